@@ -1,0 +1,1 @@
+"""Flags in, one call, a table out."""

@@ -1,0 +1,1 @@
+"""Shared value types, errors and run folders."""

@@ -1,0 +1,30 @@
+"""The one error that a user can mend."""
+
+import difflib
+from collections.abc import Collection, Iterable
+from os import PathLike
+
+
+class InputError(ValueError):
+    """A mistake in the input or the call. The message names the place, cause and way out."""
+
+    def __init__(
+        self, message: str, *, file: str | PathLike[str] | None = None, line: int | None = None
+    ) -> None:
+        self.file = None if file is None else str(file)
+        self.line = line
+        place = ", ".join(filter(None, [self.file, line and f"line {line}"]))
+        super().__init__(f"{place}: {message}" if place else message)
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence offering the nearest known name, with a leading space, or nothing."""
+    nearest = difflib.get_close_matches(name, list(known), n=1)
+    return f" Did you mean {nearest[0]!r}?" if nearest else ""
+
+
+def require_choice(flag: str, value: str, known: Collection[str]) -> None:
+    if value not in known:
+        raise InputError(
+            f"{flag} {value!r} is not one of {', '.join(known)}.{suggestion(value, known)}"
+        )

@@ -1,0 +1,22 @@
+"""Which metrics suit which kind of task."""
+
+from regraft.core.types import Kind
+
+METRICS: dict[Kind, tuple[str, ...]] = {  # The first is the default.
+    "class": ("macro_f1", "accuracy", "micro_f1", "f1", "matthews"),
+    "multilabel": ("macro_f1", "micro_f1", "accuracy"),
+    "number": ("pearson", "spearman"),
+    "tags": ("accuracy", "macro_f1", "micro_f1", "f1", "matthews"),
+    "spans": ("span_f1", "accuracy"),
+}
+
+TITLES = {
+    "accuracy": "accuracy",
+    "macro_f1": "macro F1",
+    "micro_f1": "micro F1",
+    "f1": "F1",
+    "matthews": "Matthews correlation",
+    "pearson": "Pearson correlation",
+    "spearman": "Spearman correlation",
+    "span_f1": "span F1",
+}

@@ -1,0 +1,1 @@
+"""Frozen encoders: extract, store, fit, compare."""

@@ -1,0 +1,1 @@
+"""HTML and plots, drawn from a run folder alone."""

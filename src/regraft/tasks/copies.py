@@ -1,0 +1,12 @@
+"""When two examples count as copies of each other."""
+
+import unicodedata
+
+from regraft.core.types import Input
+
+
+def copy_key(item: Input, *, word_level: bool) -> str:
+    """Equal for inputs that differ only in case, spacing, accent encoding or a pair's order."""
+    texts = [" ".join(item)] if word_level else item
+    folded = (" ".join(unicodedata.normalize("NFKC", text).casefold().split()) for text in texts)
+    return "\n".join(sorted(folded))

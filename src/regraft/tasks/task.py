@@ -1,0 +1,56 @@
+"""A task: labelled examples, what kind of answer they want, and how it is scored."""
+
+from dataclasses import dataclass, field
+
+from regraft.core.types import WORD_KINDS, Input, Kind, LabelValue, Span, Target, WordRule
+
+
+@dataclass(frozen=True, kw_only=True)
+class Examples:
+    """The examples of one source, as parallel lists."""
+
+    source: str
+    """The file as the user named it, or a few words for a table in memory."""
+    inputs: list[Input]
+    targets: list[Target]
+    lines: list[int]
+    """Where each example starts in its source, from 1."""
+    slices: dict[str, list[str]] = field(default_factory=dict)
+    """The columns that scores are to be broken down by."""
+    groups: list[str] | None = None
+    """Examples that share a non-blank value stay in one split."""
+    times: list[float] | None = None
+    """Larger is newer. The newest examples are held out."""
+    spans: list[tuple[Span, ...]] | None = None
+    """The gold spans, where tags cannot hold them all. One off the word edges starts below 0."""
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    name: str
+    kind: Kind
+    metric: str
+    text: tuple[str, ...]
+    """The names of the input columns."""
+    label: tuple[str, ...]
+    """The name of the label column, or of each 0/1 column."""
+    train: Examples
+    dev: Examples | None = None
+    tests: dict[str, Examples] = field(default_factory=dict)
+    positive: str | None = None
+    """The class that the `f1` metric is about."""
+    label_values: dict[str, LabelValue] = field(default_factory=dict)
+    """The labels that were not strings in the data, by their spelling as strings."""
+    word_rule: WordRule = "plain"
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def word_level(self) -> bool:
+        return self.kind in WORD_KINDS
+
+    @property
+    def paired(self) -> bool:
+        return not self.word_level and len(self.text) == 2

@@ -1,0 +1,1 @@
+"""Tokenizers, windows and alignment."""
