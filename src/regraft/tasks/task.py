@@ -23,6 +23,10 @@ class Examples:
     """Larger is newer. The newest examples are held out."""
     spans: list[tuple[Span, ...]] | None = None
     """The gold spans, where tags cannot hold them all. One off the word edges starts below 0."""
+    format: str = ""
+    """How the source was read, in a few words."""
+    left_out: dict[str, list[int]] = field(default_factory=dict)
+    """The lines of the rows that gave no example, by reason."""
 
     def __len__(self) -> int:
         return len(self.inputs)

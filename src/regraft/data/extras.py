@@ -1,0 +1,33 @@
+"""Libraries that only some formats need."""
+
+import importlib
+import json
+from importlib import metadata
+from typing import Any
+from urllib.parse import urlsplit
+
+from regraft.core.errors import InputError
+
+
+def import_extra(module: str, extra: str, source: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f'needs the {extra!r} extra. Add it with: pip install "{_requirement(extra)}"',
+            file=source,
+        ) from error
+
+
+def _requirement(extra: str) -> str:
+    """The extra, from where this copy was installed."""
+    try:
+        origin = json.loads(metadata.distribution("regraft").read_text("direct_url.json") or "{}")
+    except metadata.PackageNotFoundError:
+        origin = {}
+    url = urlsplit(origin.get("url", ""))
+    if url.scheme != "file":
+        return f"path/to/regraft[{extra}]"
+    from urllib.request import url2pathname
+
+    return f"{url2pathname(url.path)}[{extra}]"

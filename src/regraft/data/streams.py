@@ -1,0 +1,139 @@
+"""The bytes of a file or a pipe, unpacked."""
+
+import bz2
+import gzip
+import io
+import lzma
+import re
+import sys
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from pathlib import Path, PurePath
+from typing import IO, Any
+
+from regraft.core.errors import InputError
+from regraft.core.files import size_text
+from regraft.data import limits
+
+STDIN = "standard input"
+HEAD_BYTES = 1 << 17
+_CHUNK_BYTES = 1 << 20
+_PACKED_SUFFIXES = (".gz", ".bz2", ".xz")
+_UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh\d1AY": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
+}
+
+Opener = Callable[[], AbstractContextManager[IO[bytes]]]
+
+
+class Stream:
+    """Shows its start, and can be read many times unless it is a pipe read `once`."""
+
+    def __init__(self, name: str, opener: Opener, *, once: bool = False) -> None:
+        self.name = name
+        self.suffix = PurePath(unpacked_name(name)).suffix.lower()
+        self.once = once
+        self._opener = opener
+        with _read_errors(name), ExitStack() as stack:
+            file = _unpacked(stack.enter_context(opener()))
+            self.head = file.read(HEAD_BYTES)
+            if once:
+                self._rest = _replayed(self.head, file)
+                self._held = stack.pop_all()
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        with _read_errors(self.name):
+            if self.once:
+                with self._held:
+                    yield self._rest
+            else:
+                with self._opener() as file:
+                    yield _unpacked(file)
+
+    def chunks(self) -> Iterator[bytes]:
+        size = 0
+        with self.open() as file:
+            while chunk := file.read(_CHUNK_BYTES):
+                size += len(chunk)
+                check_size(size, self.name)
+                yield chunk
+
+    def read(self) -> bytes:
+        return b"".join(self.chunks())
+
+
+def open_stream(path: Path | None, *, streaming: bool = False) -> Stream:
+    """The stream of a file, or of standard input for None."""
+    if path is None:
+        name, pipe = STDIN, Stream(STDIN, lambda: nullcontext(sys.stdin.buffer), once=True)
+    elif path.is_file():
+        check_size(path.stat().st_size, str(path))
+        return Stream(str(path), lambda: path.open("rb"))
+    else:
+        name, pipe = str(path), Stream(str(path), lambda: path.open("rb"), once=True)
+    if streaming and len(pipe.head) == HEAD_BYTES:
+        return pipe
+    return stream_of(pipe.read(), name)
+
+
+def stream_of(content: bytes, name: str) -> Stream:
+    return Stream(name, lambda: io.BytesIO(content))
+
+
+def unpacked_name(name: str) -> str:
+    return name.rpartition(".")[0] if name.lower().endswith(_PACKED_SUFFIXES) else name
+
+
+def check_size(size: int, name: str) -> None:
+    if size > limits.FILE_BYTES:
+        raise InputError(
+            f"holds more than the limit of {size_text(limits.FILE_BYTES)}. "
+            "Use a sample of it, or cut it into parts.",
+            file=name,
+        )
+
+
+@contextmanager
+def _read_errors(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        if isinstance(error, OSError) and error.strerror:
+            raise InputError(f"cannot be read: {error.strerror}.", file=name) from error
+        raise InputError(
+            f"is cut off or damaged ({error}). Copy or pack it again.", file=name
+        ) from error
+
+
+def _unpacked(file: IO[bytes]) -> IO[bytes]:
+    magic = file.read(8)
+    whole = _replayed(magic, file)
+    for pattern, unpack in _UNPACKERS.items():
+        if re.match(pattern, magic):
+            unpacked: IO[bytes] = unpack(whole)
+            return unpacked
+    return whole
+
+
+def _replayed(start: bytes, rest: IO[bytes]) -> IO[bytes]:
+    return io.BufferedReader(_Replay(start, rest), 1 << 16)
+
+
+class _Replay(io.RawIOBase):
+    """Gives again what was already taken from a pipe, then the rest of it."""
+
+    def __init__(self, start: bytes, rest: IO[bytes]) -> None:
+        self._start = io.BytesIO(start)
+        self._read_rest = getattr(rest, "read1", rest.read)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        chunk = self._start.read(len(buffer)) or self._read_rest(len(buffer))
+        buffer[: len(chunk)] = chunk
+        return len(chunk)

@@ -1,0 +1,97 @@
+"""What is worth telling the user about their labels and their splits."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+from regraft.core.types import WORD_KINDS, Kind
+from regraft.data.table import Notes, counted, listed, name_key, quoted
+from regraft.metrics.spans import OUTSIDE, split_tag
+from regraft.tasks.copies import copy_key
+from regraft.tasks.task import Examples
+
+TOO_FEW = 5
+_PLACEHOLDERS = {"na", "n/a", "#n/a", "nan", "null", "?", "-", "-1"}
+
+
+def label_counts(examples: Examples, kind: Kind) -> Counter[str]:
+    """How many examples have each label, or how many words each tag."""
+    if kind == "number":
+        return Counter()
+    if kind == "class":
+        return Counter(map(str, examples.targets))
+    return Counter(chain.from_iterable(t for t in examples.targets if isinstance(t, tuple)))
+
+
+def _class_counts(examples: Examples, kind: Kind) -> Counter[str]:
+    """As `label_counts`, but the tags of spans go by their type."""
+    counts = label_counts(examples, kind)
+    if kind != "spans":
+        return counts
+    types: Counter[str] = Counter()
+    for tag, count in counts.items():
+        if tag != OUTSIDE:
+            types[split_tag(tag)[1]] += count
+    return types
+
+
+def check_labels(train: Examples, kind: Kind, notes: Notes) -> None:
+    counts = _class_counts(train, kind)
+    alike = defaultdict(list)
+    for label in counts:
+        alike[name_key(label).replace(" ", "")].append(label)
+    for labels in alike.values():
+        if len(labels) > 1:
+            spelled = listed(f"{quoted(label)} ({counts[label]:,})" for label in labels)
+            notes.say(f"labels that differ only in case or spacing are kept apart: {spelled}.")
+    if tiny := [f"{quoted(label)} ({n})" for label, n in counts.most_common() if n < TOO_FEW]:
+        notes.say(f"too few examples to score, but kept: {listed(tiny)}.")
+    doubtful = [label for label in counts if label.casefold() in _PLACEHOLDERS]
+    if kind == "class" and (doubtful := [d for d in doubtful if d != "-1" or len(counts) > 3]):
+        notes.say(
+            f"{listed(map(quoted, doubtful))} is read as a class. If it means no label, blank it."
+        )
+    if kind in WORD_KINDS and all(tag.isdigit() for tag in counts):
+        notes.say(
+            "the tags are numbers, so they are scored word by word. Spans need B- and I- names."
+        )
+
+
+def check_unseen(examples: Examples, kind: Kind, known: Sequence[str], notes: Notes) -> None:
+    seen = {split_tag(tag)[1] for tag in known} if kind == "spans" else set(known)
+    counts = _class_counts(examples, kind)
+    if unseen := [f"{quoted(label)} ({n:,})" for label, n in counts.items() if label not in seen]:
+        notes.say(f"labels that the training data lacks will count as errors: {listed(unseen)}.")
+
+
+def copy_keys(examples: Examples, kind: Kind) -> Iterator[str]:
+    word_level = kind in WORD_KINDS
+    return (copy_key(item, word_level=word_level) for item in examples.inputs)
+
+
+def check_copies(examples: Examples, kind: Kind, notes: Notes) -> set[str]:
+    """Note copies whose labels conflict, and return the key of every example."""
+    first: dict[str, int] = {}
+    for index, key in enumerate(copy_keys(examples, kind)):
+        original = first.setdefault(key, index)
+        if examples.targets[original] != examples.targets[index]:
+            for copy in (original, index):
+                notes.remark("copies of a text have different labels", examples.lines[copy])
+    return set(first)
+
+
+def check_overlap(
+    examples: Examples, kind: Kind, other_keys: set[str], other: str, notes: Notes
+) -> None:
+    keys = copy_keys(examples, kind)
+    lines = [line for line, key in zip(examples.lines, keys, strict=True) if key in other_keys]
+    if lines:
+        notes.say(
+            f"{len(lines):,} of {counted(len(examples), 'example')} also in the {other} data, "
+            f"case and spacing aside ({notes.places(lines)})."
+        )
+
+
+def check_groups(examples: Examples, train: Examples, notes: Notes) -> None:
+    if shared := (set(examples.groups or ()) & set(train.groups or ())) - {""}:
+        notes.say(f"groups that are also in the training data: {listed(sorted(shared))}.")

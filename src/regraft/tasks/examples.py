@@ -1,0 +1,154 @@
+"""Rows to examples. A row that gives none is counted, with its line and the reason."""
+
+from collections.abc import Iterator, Sequence
+from sys import intern
+from typing import NamedTuple
+
+from regraft.core.types import WORD_KINDS, Input, Span, Target
+from regraft.data import limits
+from regraft.data.table import Cell, Row, is_blank
+from regraft.tasks.annotations import annotated_texts
+from regraft.tasks.cells import LeftOut, cell_at, items_of, spelling, text_of
+from regraft.tasks.character_spans import counts_in_utf16, tag_text
+from regraft.tasks.labels import Spellings, target_reader
+from regraft.tasks.layout import Layout, NoLabels
+from regraft.tasks.survey import Column, Survey
+from regraft.tasks.task import Examples
+from regraft.tasks.times import times_of
+
+
+class Extras(NamedTuple):
+    """The columns that are read beside the text and the label."""
+
+    slices: dict[str, Column]
+    group: Column | None = None
+    time: Column | None = None
+
+
+class _Example(NamedTuple):
+    line: int
+    cells: Sequence[Cell]
+    input: Input
+    target: Target
+    spans: tuple[Span, ...] = ()
+
+
+def read_examples(
+    survey: Survey, layout: Layout, extras: Extras, spellings: Spellings, names: Sequence[str]
+) -> Examples:
+    notes = survey.notes
+    found = (
+        _spanned(survey, layout)
+        if layout.by_character
+        else _labelled(survey, layout, spellings, names)
+    )
+    inputs, targets, lines, spans = [], [], [], []
+    wanted = [*extras.slices.values(), extras.group, extras.time]
+    beside: dict[Column, list[str]] = {column: [] for column in wanted if column}
+    for example in found:
+        inputs.append(example.input)
+        targets.append(example.target)
+        lines.append(example.line)
+        spans.append(example.spans)
+        for column, values in beside.items():
+            values.append(_one_value(cell_at(example.cells, column.index), survey))
+    if not inputs:
+        reasons = "; ".join(f"{why} ({notes.places(at)})" for why, at in notes.left_out.items())
+        raise NoLabels(f"has no labelled rows{reasons and ': '}{reasons}.", file=notes.source)
+    time = extras.time
+    return Examples(
+        source=notes.source,
+        inputs=inputs,
+        targets=targets,
+        lines=lines,
+        slices={name: beside[column] for name, column in extras.slices.items()},
+        groups=beside[extras.group] if extras.group else None,
+        times=times_of(beside[time], lines, time.name, notes) if time else None,
+        spans=spans if layout.by_character else None,
+        format=survey.table.format,
+        left_out=notes.left_out,
+    )
+
+
+def _one_value(cell: Cell, survey: Survey) -> str:
+    """A column of a word-a-line file gives its value at the sentence's first word."""
+    first = cell[0] if survey.table.sentences and isinstance(cell, tuple) else cell
+    return intern(text_of(first).strip())
+
+
+def words_of(cell: Cell) -> tuple[str, ...]:
+    words = items_of(cell)
+    try:
+        joined = "".join(words)
+    except TypeError:
+        return tuple(map(spelling, words))
+    return tuple(map(intern, words if spelling(joined) == joined else map(spelling, words)))
+
+
+def _labelled(
+    survey: Survey, layout: Layout, spellings: Spellings, names: Sequence[str]
+) -> Iterator[_Example]:
+    read_target = target_reader(survey, layout, spellings, names)
+    positions = [column.index for column in layout.text]
+    word_level = layout.kind in WORD_KINDS
+    notes = survey.notes
+    for line, cells in _uncut(survey, layout):
+        try:
+            if word_level:
+                item = words_of(cell_at(cells, positions[0]))
+            else:
+                item = tuple([text_of(cell_at(cells, position)) for position in positions])
+            if not (item if word_level else all(map(str.strip, item))):
+                raise LeftOut("no text")
+            target = read_target(cells)
+            if word_level and isinstance(target, tuple):
+                if len(target) != len(item):
+                    raise LeftOut("the words and the tags differ in number")
+                if "" in target:
+                    raise LeftOut("a word has no tag")
+        except LeftOut as reason:
+            if not all(map(is_blank, cells)):
+                notes.leave_out(str(reason), line)
+            continue
+        _check_length(item, survey, line)
+        yield _Example(line, cells, item, target)
+
+
+def _check_length(item: Input, survey: Survey, line: int) -> None:
+    if max(map(len, item)) > limits.CELL_CHARACTERS:
+        raise survey.notes.error(
+            f"a text is longer than the limit of {limits.CELL_CHARACTERS:,} characters. Shorten it.",
+            line,
+        )
+
+
+def _uncut(survey: Survey, layout: Layout) -> Iterator[Row]:
+    """A row with too many cells may have shifted. It stays if its label is one that others have."""
+    columns = survey.table.columns
+    index = layout.label[0].index
+    usual: set[str] | None = None
+    for row in survey.rows:
+        line, cells = row
+        if len(cells) > len(columns) and not all(map(is_blank, cells[len(columns) :])):
+            if usual is None:
+                even = (cells for _, cells in survey.held if index < len(cells) <= len(columns))
+                usual = {spelling(cells[index]).strip() for cells in even}
+            if layout.kind != "number" and spelling(cells[index]).strip() not in usual:
+                survey.notes.leave_out("more cells than columns; put the text in quotes", line)
+                continue
+            survey.notes.remark("cells past the last column were ignored", line)
+        yield row
+
+
+def _spanned(survey: Survey, layout: Layout) -> Iterator[_Example]:
+    notes = survey.notes
+    texts = annotated_texts(survey, layout)
+    utf16 = counts_in_utf16([(one.text, one.marks) for one in texts])
+    if utf16:
+        notes.say("offsets count UTF-16 units, in which an emoji is two, and were converted.")
+    for line, cells, text, marks in texts:
+        _check_length((text,), survey, line)
+        try:
+            yield _Example(line, cells, *tag_text(text, marks, utf16, notes, line))
+        except LeftOut as reason:
+            notes.leave_out(str(reason), line)

@@ -1,0 +1,79 @@
+"""Whether a column of labels holds a class, several labels or a number."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+
+from regraft.core.types import Kind
+from regraft.data.table import Unlabelled, quoted
+from regraft.tasks.cells import list_of, number_of, spelling
+from regraft.tasks.survey import Column, Survey
+
+DELIMITERS = "|;,\n"
+_FEW_VALUES = 20
+_DECIMAL_COMMA = re.compile(r"[-+]?\d+(,\d+)?")
+_MEASURES = {"score", "rating", "stars", "similarity", "price", "value", "amount", "age"}
+
+
+def kind_of(survey: Survey, column: Column) -> Kind:
+    values = survey.all_values(column)
+    if column.shape == "list":
+        filled = (value for value in values if value and not isinstance(value, Unlabelled))
+        lists = (items for items in map(list_of, filled) if items is not None)
+        several = any(len(items) != 1 for items in lists) or [] in column.values
+        return "multilabel" if several else "class"
+    counts = Counter(map(str.strip, map(spelling, values)))
+    del counts[""]
+    if any("," in text for text in counts) and all(map(_DECIMAL_COMMA.fullmatch, counts)):
+        return _commas_between_digits(survey, column, counts)
+    numbers = {text: number for text in counts if (number := number_of(text)) is not None}
+    numeric = sum(counts[text] for text in numbers) >= 0.9 * counts.total()
+    if not (numeric and len(numbers) > 2 and len(counts) - len(numbers) < 10) or any(
+        "," in text and number_of(text) is None for text in counts
+    ):
+        return "multilabel" if find_delimiter(counts) else "class"
+    if not all(number.is_integer() for number in numbers.values()):
+        if len(numbers) <= _FEW_VALUES and column.key not in _MEASURES:
+            _say_read_as(survey, column, "numbers", "class")
+        return "number"
+    span = max(numbers.values()) - min(numbers.values()) + 1
+    codes = span <= 1.2 * len(numbers) and min(numbers.values()) in (0, 1)
+    padded = any(len(text) > 1 and text[0] == "0" and text.isdigit() for text in numbers)
+    if len(numbers) <= _FEW_VALUES or padded or (codes and column.key not in _MEASURES):
+        if len(numbers) > _FEW_VALUES or column.key in _MEASURES:
+            _say_read_as(survey, column, "classes", "number")
+        return "class"
+    _say_read_as(survey, column, "numbers", "class")
+    return "number"
+
+
+def _say_read_as(survey: Survey, column: Column, read_as: str, other: Kind) -> None:
+    survey.notes.say(
+        f"the values of {column.name!r} were read as {read_as}; --kind {other} changes that."
+    )
+
+
+def _commas_between_digits(survey: Survey, column: Column, counts: Collection[str]) -> Kind:
+    """`4,27` is a number in much of the world, and two labels in some data sets."""
+    pairs = [text.split(",") for text in counts if "," in text]
+    alone = {text for text in counts if "," not in text}
+    seconds = {second for _, second in pairs}
+    if len(seconds & alone) <= len(seconds) / 2 or seconds <= {"0", "5"}:
+        return "number"
+    if any(first == second or (len(second) > 1 and second[0] == "0") for first, second in pairs):
+        return "number"
+    raise survey.notes.error(
+        f"{quoted(','.join(pairs[0]))} in {column.name!r} could be a number or two labels. "
+        "Say which with --kind number or --kind multilabel."
+    )
+
+
+def find_delimiter(values: Collection[str], marks: str = DELIMITERS) -> str | None:
+    """The mark that joins labels: one whose parts also turn up alone or in other company."""
+    for mark in marks:
+        parts = [{part.strip() for part in value.split(mark)} - {""} for value in values]
+        joined = {part for found in parts if len(found) > 1 for part in found}
+        company = Counter(part for found in set(map(frozenset, parts)) for part in found)
+        if joined and sum(company[part] > 1 for part in joined) > len(joined) / 2:
+            return mark
+    return None

@@ -1,0 +1,258 @@
+"""Labelled data to a task. Every command that needs labels comes through here."""
+
+import gc
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from regraft.core.errors import InputError, suggestion
+from regraft.core.types import WORD_KINDS, Kind, WordRule
+from regraft.data import limits
+from regraft.data.sources import Data, open_table, several_sources, splits_of, stem_of
+from regraft.data.table import Notes, listed, quoted
+from regraft.metrics.names import METRICS
+from regraft.tasks import checks
+from regraft.tasks.examples import Extras, read_examples
+from regraft.tasks.labels import Spellings
+from regraft.tasks.layout import NoLabels, infer_layout, match_layout
+from regraft.tasks.reading import ColumnRef, Reading, Schema
+from regraft.tasks.survey import Column, Survey
+from regraft.tasks.task import Examples, Task
+from regraft.text.words import rule_of
+
+_INFERRED = Reading()
+_POSITIVE_NAMES = ("1", "1.0", "+1", "true", "yes", "y", "positive", "pos")
+
+
+@dataclass(frozen=True)
+class _Read:
+    examples: Examples
+    notes: Notes
+    schema: Schema
+    """As this source names its columns."""
+    reading: Reading
+    """With the names of the slice, group and time columns in place of any positions."""
+
+
+def load_task(
+    data: Data,
+    *,
+    dev: Data | None = None,
+    test: Data | Sequence[Data] | None = (),
+    reading: Reading = _INFERRED,
+) -> Task:
+    """Read the training data, and the dev and test data given or found in the same folder."""
+    found = splits_of(data)
+    spellings = Spellings()
+    with _no_cycle_collection():
+        train = _read_training(found.train, reading, spellings)
+        for message in found.notes:
+            train.notes.say(message)
+
+        def held_out(sources: Sequence[Data], *, optional: bool) -> dict[str, _Read]:
+            parts: dict[str, _Read] = {}
+            for source in sources:
+                try:
+                    part = _read_like(source, train.schema, train.reading, spellings)
+                except NoLabels as error:
+                    if not optional:
+                        raise
+                    train.notes.say(f"{error.file} has no labels and is not used.")
+                    continue
+                name = stem_of(source)
+                parts[f"{name}-{len(parts) + 1}" if name in parts else name] = part
+            return parts
+
+        given = several_sources(test)
+        devs = held_out(found.dev if dev is None else [dev], optional=dev is None)
+        tests = held_out(given or found.tests, optional=not given)
+        if len(tests) == 1:
+            tests = {"test": next(iter(tests.values()))}
+        task = _task(stem_of(data), train.schema, train.examples, spellings)
+        _check_splits(train, list(devs.values()), list(tests.values()))
+    every = [train, *devs.values(), *tests.values()]
+    return replace(
+        task,
+        dev=next((part.examples for part in devs.values()), None),
+        tests={name: part.examples for name, part in tests.items()},
+        warnings=tuple(message for part in every for message in part.notes.messages()),
+    )
+
+
+def load_for_model(data: Data, *, trained: Schema, reading: Reading = _INFERRED) -> Task:
+    """Read data to score a saved model on. All of it is in `Task.train`."""
+    if reading.kind not in (None, trained.kind):
+        raise InputError(f"--kind {reading.kind} does not fit a model of kind {trained.kind}.")
+    spellings = Spellings(trained.labels)
+    with _no_cycle_collection():
+        part = _read_like(data, trained, reading, spellings, strict=True)
+    schema = replace(
+        part.schema,
+        metric=_metric(reading.metric or trained.metric, trained.kind),
+        positive=reading.positive or trained.positive,
+    )
+    _check_positive(schema)
+    task = _task(stem_of(data), schema, part.examples, spellings)
+    return replace(task, warnings=tuple(part.notes.messages()))
+
+
+@contextmanager
+def _no_cycle_collection() -> Iterator[None]:
+    """Rows hold no cycles, and searching millions of them for some takes a third of the time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+def _task(name: str, schema: Schema, examples: Examples, spellings: Spellings) -> Task:
+    return Task(
+        name=name,
+        kind=schema.kind,
+        metric=schema.metric,
+        text=schema.text,
+        label=schema.label,
+        train=examples,
+        positive=schema.positive,
+        label_values=spellings.values,
+        word_rule=schema.word_rule,
+    )
+
+
+def _survey(data: Data, reading: Reading, like: Schema | None = None) -> Survey:
+    survey = Survey(open_table(data, reading.hints(like)))
+    if not survey.held:
+        raise survey.notes.error("has no rows.")
+    return survey
+
+
+def _names(columns: Sequence[Column]) -> tuple[str, ...]:
+    return tuple(column.name for column in columns)
+
+
+def _read_training(data: Data, reading: Reading, spellings: Spellings) -> _Read:
+    survey = _survey(data, reading)
+    layout = infer_layout(survey, reading)
+    kind, notes = layout.kind, survey.notes
+    metric = _metric(reading.metric, kind)
+    extras = _extras(survey, reading, strict=True)
+    examples = read_examples(survey, layout, extras, spellings, _names(layout.label))
+    counts = checks.label_counts(examples, kind)
+    _check_variety(examples, counts, kind, listed(_names(layout.label)), notes)
+    if spellings.evened:
+        evened = listed(map(quoted, spellings.evened))
+        notes.say(f"outer spaces and the encoding of accents were evened out in {evened}.")
+    checks.check_labels(examples, kind, notes)
+    rule: WordRule = "plain"
+    if kind in WORD_KINDS:
+        rule = "fine" if layout.by_character else rule_of(examples.inputs)
+    schema = Schema(
+        kind=kind,
+        metric=metric,
+        text=_names(layout.text),
+        label=_names(layout.label),
+        labels=tuple(sorted(counts)),
+        positive=reading.positive or _positive(counts, kind),
+        word_rule=rule,
+    )
+    _check_positive(schema)
+    by_name = replace(
+        reading,
+        text=(),
+        label=(),
+        slices=tuple(extras.slices),
+        group=extras.group.name if extras.group else None,
+        time=None,
+    )
+    return _Read(examples, notes, schema, by_name)
+
+
+def _read_like(
+    data: Data, like: Schema, reading: Reading, spellings: Spellings, *, strict: bool = False
+) -> _Read:
+    survey = _survey(data, reading, like)
+    layout = match_layout(survey, like, reading)
+    extras = _extras(survey, reading, strict=strict)
+    examples = read_examples(survey, layout, extras, spellings, like.label)
+    checks.check_unseen(examples, like.kind, like.labels, survey.notes)
+    schema = replace(like, text=_names(layout.text), label=_names(layout.label))
+    return _Read(examples, survey.notes, schema, reading)
+
+
+def _extras(survey: Survey, reading: Reading, *, strict: bool) -> Extras:
+    """Dev and test data may lack these columns, unless the flag was meant for this very source."""
+
+    def find(reference: ColumnRef | None, flag: str) -> Column | None:
+        if reference is None:
+            return None
+        column = survey.find(reference, flag) if strict else survey.named(str(reference))
+        if column is None and flag == "--slice":
+            survey.notes.say(f"has no column {reference!r}, so its scores are not sliced by it.")
+        return column
+
+    slices = {
+        column.name if strict else str(reference): column
+        for reference in reading.slices
+        if (column := find(reference, "--slice"))
+    }
+    return Extras(slices, find(reading.group, "--group"), find(reading.time, "--time"))
+
+
+def _check_splits(train: _Read, devs: Sequence[_Read], tests: Sequence[_Read]) -> None:
+    kind = train.schema.kind
+    keys = {"training": checks.check_copies(train.examples, kind, train.notes)}
+    for part in (*devs, *tests):
+        own = checks.check_copies(part.examples, kind, part.notes)
+        for other, other_keys in keys.items():
+            checks.check_overlap(part.examples, kind, other_keys, other, part.notes)
+        checks.check_groups(part.examples, train.examples, part.notes)
+        if any(part is dev for dev in devs):
+            keys["dev"] = own
+
+
+def _check_variety(
+    examples: Examples, counts: Counter[str], kind: Kind, column: str, notes: Notes
+) -> None:
+    distinct = set(examples.targets) if kind in ("number", "multilabel") else counts
+    if len(distinct) < 2:
+        only = quoted(next(iter(distinct)))
+        raise notes.error(
+            f"every label in {column} is {only}, and one class leaves nothing to learn. "
+            "Add examples of another, or name another column with --label."
+        )
+    if len(counts) > limits.CLASSES:
+        raise notes.error(
+            f"{column} has {len(counts):,} different labels, and the limit is {limits.CLASSES:,}. "
+            "Name another column with --label, or use --kind number."
+        )
+
+
+def _metric(metric: str | None, kind: Kind) -> str:
+    if metric is not None and metric not in METRICS[kind]:
+        raise InputError(
+            f"--metric {metric} does not suit a task of kind {kind}. "
+            f"Use one of {', '.join(METRICS[kind])}, or another --kind."
+        )
+    return metric or METRICS[kind][0]
+
+
+def _positive(counts: Counter[str], kind: Kind) -> str | None:
+    if len(counts) != 2 or "f1" not in METRICS[kind]:
+        return None
+    named = [label for label in counts if label.casefold() in _POSITIVE_NAMES]
+    return named[0] if len(named) == 1 else min(sorted(counts), key=counts.__getitem__)
+
+
+def _check_positive(schema: Schema) -> None:
+    labels = listed(map(quoted, schema.labels))
+    if schema.positive is None and schema.metric == "f1":
+        raise InputError(f"--metric f1 is about one class. Name it with --positive: {labels}.")
+    if schema.positive is not None and schema.positive not in schema.labels:
+        raise InputError(
+            f"--positive {schema.positive!r} is not among the labels ({labels})."
+            + suggestion(schema.positive, schema.labels)
+        )

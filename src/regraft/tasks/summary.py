@@ -1,0 +1,148 @@
+"""How a task's data was understood, for people and for programs."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from regraft.core.types import Kind
+from regraft.data.table import counted, listed
+from regraft.metrics.names import TITLES
+from regraft.metrics.spans import spans_of
+from regraft.tasks.checks import label_counts
+from regraft.tasks.task import Examples, Task
+
+_LABEL_NOUNS = {"class": "class", "multilabel": "label", "tags": "tag"}
+_KIND_TITLES = {
+    "class": "one class for each example",
+    "multilabel": "any number of labels for each example",
+    "number": "a number for each example",
+    "tags": "a tag for each word",
+    "spans": "spans of words",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Split:
+    source: str
+    format: str
+    examples: int
+    words: int | None
+    left_out: dict[str, list[int]]
+    """The lines of the rows that gave no example, by reason."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inspection:
+    """Counts are of the training data; `splits` has those of the others."""
+
+    name: str
+    kind: Kind
+    metric: str
+    positive: str | None
+    examples: int
+    """Rows, or sentences."""
+    words: int | None
+    """For word-level data."""
+    text: tuple[str, ...]
+    label: str | tuple[str, ...]
+    """The label column, or the 0/1 columns."""
+    labels: dict[str, int]
+    """The examples with each label, or the words with each tag, commonest first."""
+    spans: dict[str, int] | None
+    values: dict[str, float] | None
+    """The least, median and greatest of a label that is a number."""
+    lengths: dict[str, int]
+    """The words in an input: least, median, 95th percentile and most."""
+    splits: dict[str, Split]
+    warnings: tuple[str, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(self).items()}
+
+    def describe(self) -> list[str]:
+        """A few plain lines. The warnings are not among them."""
+        label = self.label if isinstance(self.label, str) else listed(self.label)
+        metric = TITLES[self.metric] + (f" of {self.positive}" if self.metric == "f1" else "")
+        lengths = self.lengths
+        rows = [(name, _size(split)) for name, split in self.splits.items()]
+        rows += [
+            ("text", f"{_columns(self.text)}; median {lengths['median']:,} words, "
+                     f"longest {lengths['max']:,}"),
+            ("label", f"{_columns((label,))}; {self._labels()}"),
+            ("kind", f"{self.kind} ({_KIND_TITLES[self.kind]}), scored by {metric}"),
+        ]  # fmt: skip
+        width = max(len(title) for title, _ in rows) + 2
+        return [f"{title:<{width}}{content}" for title, content in rows]
+
+    def _labels(self) -> str:
+        if self.values:
+            return "from {min:g} to {max:g}, median {median:g}".format(**self.values)
+        counts = self.labels if self.spans is None else self.spans
+        noun = _LABEL_NOUNS.get(self.kind, "span type")
+        shown = listed((f"{name} {count:,}" for name, count in counts.items()), 6)
+        return f"{counted(len(counts), noun)}: {shown}"
+
+
+def summarise(task: Task) -> Inspection:
+    train = task.train
+    parts = {"train": train, **({"dev": task.dev} if task.dev else {})}
+    parts |= {f"test {name}" if name in parts else name: t for name, t in task.tests.items()}
+    splits = {name: _split(examples, task) for name, examples in parts.items()}
+    labels = label_counts(train, task.kind)
+    if len(task.label) > 1:
+        labels.update(dict.fromkeys(task.label, 0))
+    numbers = sorted(target for target in train.targets if isinstance(target, float))
+    lengths = sorted(
+        len(item) if task.word_level else len(" ".join(item).split()) for item in train.inputs
+    )
+    return Inspection(
+        name=task.name,
+        kind=task.kind,
+        metric=task.metric,
+        positive=task.positive,
+        examples=len(train),
+        words=splits["train"].words,
+        text=task.text,
+        label=task.label[0] if len(task.label) == 1 else task.label,
+        labels=_commonest_first(labels),
+        spans=_commonest_first(_span_counts(train)) if task.kind == "spans" else None,
+        values=_spread(numbers, min=0, median=0.5, max=1) if numbers else None,
+        lengths=_spread(lengths, min=0, median=0.5, p95=0.95, max=1),
+        splits=splits,
+        warnings=task.warnings,
+    )
+
+
+def _split(examples: Examples, task: Task) -> Split:
+    return Split(
+        source=examples.source,
+        format=examples.format,
+        examples=len(examples),
+        words=sum(map(len, examples.inputs)) if task.word_level else None,
+        left_out=examples.left_out,
+    )
+
+
+def _span_counts(examples: Examples) -> Counter[str]:
+    gold = examples.spans or (spans_of(t) for t in examples.targets if isinstance(t, tuple))
+    return Counter(span_type for spans in gold for _, _, span_type in spans)
+
+
+def _commonest_first(counts: Counter[str]) -> dict[str, int]:
+    return dict(sorted(counts.items(), key=lambda entry: (-entry[1], entry[0])))
+
+
+def _spread(ordered: list[Any], **shares: float) -> dict[str, Any]:
+    return {name: ordered[round(share * (len(ordered) - 1))] for name, share in shares.items()}
+
+
+def _columns(names: tuple[str, ...]) -> str:
+    return " and ".join(f"column {name}" if name.isdigit() else name for name in names)
+
+
+def _size(split: Split) -> str:
+    if split.words is None:
+        size = counted(split.examples, "example")
+    else:
+        size = f"{counted(split.examples, 'sentence')}, {counted(split.words, 'word')}"
+    return f"{size} from {split.source}" + (f" ({split.format})" if split.format else "")

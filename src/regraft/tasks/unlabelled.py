@@ -1,0 +1,49 @@
+"""Data to be labelled, streamed as one input for each example."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from regraft.core.progress import warn
+from regraft.data.sources import Data, open_table
+from regraft.data.table import Hints, is_blank
+from regraft.tasks.cells import cell_at, list_of, text_of
+from regraft.tasks.examples import words_of
+from regraft.tasks.layout import match_text
+from regraft.tasks.reading import Reading, Schema
+from regraft.tasks.survey import Survey
+
+_INFERRED = Reading()
+
+
+def read_inputs(
+    data: Data, *, trained: Schema, reading: Reading = _INFERRED
+) -> Iterator[str | tuple[str, ...]]:
+    """A text, a pair of texts or the words of a sentence for each example, and "" for a blank.
+
+    What is noticed on the way goes to the progress listener at the end.
+    """
+    survey = Survey(open_table(data, input_hints(trained, reading)), streaming=True)
+    if survey.held:
+        columns = match_text(survey, trained, reading.text)
+        split = trained.word_level and columns[0].shape == "list"
+        for line, cells in survey.rows:
+            if not all(map(is_blank, cells[len(survey.table.columns) :])):
+                survey.notes.remark("cells past the last column were ignored", line)
+            found = [cell_at(cells, column.index) for column in columns]
+            if split and list_of(found[0]) is not None:
+                yield words_of(found[0]) or ""
+                continue
+            texts = tuple(map(text_of, found))
+            if any(map(str.strip, texts)):
+                yield texts if len(texts) == 2 else texts[0]
+            else:
+                yield ""
+    for message in survey.notes.messages():
+        warn(message)
+
+
+def input_hints(trained: Schema, reading: Reading) -> Hints:
+    hints = reading.hints(trained)
+    plain = len(trained.text) == 1 and not reading.text
+    names = trained.text if plain else hints.names
+    return replace(hints, plain=plain, streaming=True, names=(*names, *trained.label))

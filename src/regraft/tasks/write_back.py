@@ -1,0 +1,86 @@
+"""The user's table again, with predictions as new columns."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain, islice, zip_longest
+from os import PathLike
+from pathlib import Path
+
+from regraft.core.errors import InputError
+from regraft.core.files import atomic_file
+from regraft.core.types import LabelValue
+from regraft.data.sources import Data, open_table
+from regraft.data.table import Cell, Hints, name_key
+from regraft.data.writers import writer_for
+from regraft.tasks.reading import Reading, Schema
+from regraft.tasks.unlabelled import input_hints
+
+_INFERRED = Reading()
+_LOOK_AHEAD = 1000
+Added = Mapping[str, LabelValue | None]
+
+
+def write_table(
+    data: Data,
+    out: Path,
+    columns: Iterable[Added],
+    *,
+    trained: Schema,
+    reading: Reading = _INFERRED,
+) -> None:
+    """Write `data` to `out` with one dict of new cells for each input that `read_inputs` gives.
+
+    A new column whose name is taken gets a number after it.
+    """
+    write = writer_for(out)
+    _check_paths(data, out)
+    hints = replace(input_hints(trained, reading), verbatim=True)
+    own = _own_columns(data, hints)
+    columns = iter(columns)
+    opening = list(islice(columns, _LOOK_AHEAD))
+    added = list(dict.fromkeys(name for row in opening for name in row))
+
+    def rows() -> Iterator[Sequence[Cell]]:
+        for row, new in zip(open_table(data, hints).rows, chain(opening, columns), strict=True):
+            cells = [cell for _, cell in zip_longest(own, row[1][: len(own)])]
+            yield [*cells, *map(new.get, added)]
+
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_file(out) as partial:
+            write(partial, [*own, *_unclaimed(added, own)], rows())
+    except OSError as error:
+        raise InputError(f"cannot be written: {error.strerror or error}.", file=out) from error
+
+
+def _check_paths(data: Data, out: Path) -> None:
+    if isinstance(data, Iterator):
+        raise InputError("an iterator cannot be read twice to write a table. Pass a list.")
+    if not isinstance(data, str | PathLike):
+        return
+    source = Path(data).expanduser()
+    if str(data) == "-" or source.is_fifo():
+        raise InputError("a table cannot be written back from a pipe. Save the input as a file.")
+    if out.exists() and source.exists() and out.samefile(source):
+        raise InputError("is the input itself. Write the table under another name.", file=out)
+
+
+def _own_columns(data: Data, hints: Hints) -> list[str]:
+    """Every column, with those that only a late or an overlong row has."""
+    table = open_table(data, hints)
+    width = max((len(cells) for _, cells in table.rows), default=0)
+    positions = [str(position) for position in range(len(table.columns) + 1, width + 1)]
+    return [*table.columns, *_unclaimed(positions, table.columns)]
+
+
+def _unclaimed(names: Iterable[str], own: Iterable[str]) -> list[str]:
+    taken = set(map(name_key, own))
+    free = []
+    for name in names:
+        candidate, number = name, 1
+        while name_key(candidate) in taken:
+            number += 1
+            candidate = f"{name}_{number}"
+        taken.add(name_key(candidate))
+        free.append(candidate)
+    return free
