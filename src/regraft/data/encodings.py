@@ -47,7 +47,8 @@ def find_encoding(stream: Stream, notes: Notes) -> tuple[str, str]:
     wide = next((name for mark, name in _MARKS.items() if head.startswith(mark)), None)
     if wide := wide or _unmarked_utf16(head):
         return wide, "strict"
-    if len(head) - len(head.translate(None, _CONTROLS)) > max(2, len(head) // 20):
+    controls = len(head) - len(head.translate(None, _CONTROLS))
+    if controls > max(2, len(head) // 20) and not head.isascii():
         raise notes.error("is not text, nor a format that regraft reads. Save it as CSV.")
     faulty, has_utf8 = _survey([head] if stream.once else stream.chunks(), notes, stream.once)
     if not faulty:

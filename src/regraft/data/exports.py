@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from regraft.data.table import NOTHING_MARKED, Notes, Unlabelled
@@ -24,7 +25,8 @@ def find_export(records: Sequence[Any]) -> Export | None:
     if any(isinstance(r.get("data"), dict) and _annotations(r) is not None for r in records):
         return Export("Label Studio", _label_studio)
     if any("annotation_id" in record and "annotator" in record for record in records):
-        return Export("Label Studio", _label_studio_minimal)
+        spanned = {name for record in records for name in record if _holds_spans(record[name])}
+        return Export("Label Studio", partial(_label_studio_minimal, spanned))
     answers = [record["answer"] for record in records if "answer" in record]
     marked = any(record.keys() & {"_input_hash", "spans", "accept"} for record in records)
     if marked and answers and all(a in ("accept", "reject", "ignore") for a in answers):
@@ -80,9 +82,16 @@ def _studio_answers(annotation: Fields) -> dict[str, Any]:
     return dict(sorted(answers.items()))
 
 
-def _label_studio_minimal(task: Fields, line: int, notes: Notes) -> Fields:
+def _holds_spans(value: Any) -> bool:
+    return any("labels" in item for item in _objects(value))
+
+
+def _label_studio_minimal(spanned: set[str], task: Fields, line: int, notes: Notes) -> Fields:
+    """JSON-MIN has a record for each annotation, and drops a field in which nothing is marked."""
     bookkeeping = ("annotation_id", "created_at", "updated_at", "lead_time")
     fields = {name: value for name, value in task.items() if name not in bookkeeping}
+    for name in sorted(spanned - fields.keys()):
+        fields[name] = NOTHING_MARKED if task.get("annotation_id") else NOT_ANNOTATED
     return {
         name: value["choices"] if isinstance(value, dict) and "choices" in value else value
         for name, value in fields.items()

@@ -26,7 +26,7 @@ def table_of_grid(rows: Iterator[Row], format: str, hints: Hints, notes: Notes) 
     if not filled:
         raise notes.error("has no rows.")
     width = usual_width([cells for _, cells in filled])
-    at = None if hints.header is False else _header_at(filled, width, hints)
+    at = None if hints.header is False else _header_at(filled, width, hints, notes)
     if at is None:
         names = column_names([None] * width, notes)
         body: Iterator[Row] = chain(sample, rows)
@@ -35,7 +35,7 @@ def table_of_grid(rows: Iterator[Row], format: str, hints: Hints, notes: Notes) 
         header_line, header = filled[at]
         for line, _ in filled[:at]:
             notes.remark("text above the header was passed over", line)
-        names = column_names([*header, *[None] * (width - len(header))], notes)
+        names = column_names(header, notes)
         if len(header) == width - 1 and _are_row_names([cells for _, cells in filled[at + 1 :]]):
             names = column_names([None, *header], notes)
         below = (row for row in chain(sample, rows) if row[0] > header_line)
@@ -52,9 +52,9 @@ def usual_width(rows: Sequence[Sequence[Cell]]) -> int:
 
 def _are_row_names(rows: Sequence[Sequence[Cell]]) -> bool:
     """R writes a header one cell short of its numbered rows."""
-    return all(str(cells[0]).isdigit() and not is_blank(cells[-1]) for cells in rows) and len(
-        {cells[0] for cells in rows}
-    ) == len(rows)
+    numbers = {str(cells[0]) for cells in rows}
+    full = len(set(map(len, rows))) == 1 and not any(is_blank(cells[-1]) for cells in rows)
+    return full and len(numbers) == len(rows) and all(map(str.isdigit, numbers))
 
 
 def _without_repeats(rows: Iterator[Row], header: Sequence[Cell], notes: Notes) -> Iterator[Row]:
@@ -65,7 +65,7 @@ def _without_repeats(rows: Iterator[Row], header: Sequence[Cell], notes: Notes) 
             yield row
 
 
-def _header_at(rows: Sequence[Row], width: int, hints: Hints) -> int | None:
+def _header_at(rows: Sequence[Row], width: int, hints: Hints, notes: Notes) -> int | None:
     grid = [["" if cell is None else str(cell).strip() for cell in cells] for _, cells in rows]
     expected = {name_key(name) for name in hints.names if not name.isdigit()}
     usual = median(sum(map(bool, cells)) for cells in grid)
@@ -79,6 +79,10 @@ def _header_at(rows: Sequence[Row], width: int, hints: Hints) -> int | None:
         evidence = _evidence(cells, grid[at + 1 :], expected)
         sparse = filled < usual - 1 or len(cells) < width
         if evidence > (2 if sparse or at > first_full else 0):
+            if evidence <= 1 and hints.header is None:
+                notes.remark(
+                    "a row was taken as the header; if it is data, use --no-header", rows[at][0]
+                )
             return at
         if not sparse and not _is_set_apart(rows, at):
             break

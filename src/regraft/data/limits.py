@@ -7,3 +7,4 @@ COLUMNS = 20_000
 NESTING = 50
 CLASSES = 10_000
 SHEET_CELLS = 100_000_000
+FILES = 2_000_000  # In a folder or an archive.

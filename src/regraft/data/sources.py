@@ -2,16 +2,21 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
 from regraft.core.errors import InputError, suggestion
 from regraft.core.types import StrPath
+from regraft.data import excel, hub, parquet
+from regraft.data.filesets import are_aligned, companions, is_label_file, read_fileset
+from regraft.data.folders import ZIP_MAGIC, Files, Folder, folder_in_archive, folder_on_disk
 from regraft.data.formats import read_text
 from regraft.data.frames import read_frame
-from regraft.data.streams import open_stream, unpacked_name
-from regraft.data.table import Hints, Table
+from regraft.data.splits import is_bare, parts_of, role_of, with_role
+from regraft.data.streams import Stream, open_stream, unpacked_name
+from regraft.data.table import Hints, Table, listed
 
 
 class Frame(Protocol):
@@ -21,30 +26,74 @@ class Frame(Protocol):
     def columns(self) -> Any: ...
 
 
-Data: TypeAlias = StrPath | Frame | Mapping[str, Any] | Iterable[Any]
+@dataclass(frozen=True)
+class Source:
+    """Data that has been found, and the name that messages give it."""
+
+    name: str | None
+    content: Any
+    """A stream, a folder, or something in memory."""
+
+
+Data: TypeAlias = StrPath | Frame | Mapping[str, Any] | Iterable[Any] | Source
 """A path, "-" for standard input, a frame, a Dataset, a list of dicts or a dict of lists."""
 
 
+@dataclass(frozen=True)
+class Splits:
+    train: Source
+    dev: Sequence[Source] = ()
+    tests: Sequence[Source] = ()
+    unused: Sequence[str] = ()
+    """Further parts that are named for training or dev."""
+
+
 def open_table(data: Data, hints: Hints) -> Table:
-    if not isinstance(data, str | PathLike):
-        return read_frame(data, hints)
-    path = None if str(data) == "-" else existing(data)
-    return read_text(open_stream(path, streaming=hints.streaming), hints)
+    source = _find(data, streaming=hints.streaming)
+    content = source.content
+    if parts := _parts(source):
+        raise InputError(f"holds several splits: {listed(parts)}. Name one.", file=source.name)
+    if isinstance(content, Folder):
+        if len(content.files) != 1:
+            return read_fileset(content, hints)
+        stream = next(iter(content.files.values()))()
+        if archive := folder_in_archive(stream):
+            if len(archive.files) != 1:
+                return read_fileset(archive, hints)
+            stream = next(iter(archive.files.values()))()
+        content = stream
+    if not isinstance(content, Stream):
+        return read_frame(content, hints, source.name)
+    if content.head.startswith((ZIP_MAGIC, excel.OLD_MAGIC)):
+        return excel.read_excel(content, hints)
+    if content.head.startswith(parquet.MAGIC) and (
+        b"\0" in content.head or content.suffix == ".parquet"
+    ):
+        return parquet.read_parquet(content, hints)
+    return read_text(content, hints)
 
 
-def existing(name: StrPath) -> Path:
-    path = Path(name).expanduser()
-    if not path.exists():
-        near = [entry.name for entry in path.parent.iterdir()] if path.parent.is_dir() else []
-        raise InputError(f"there is no such file.{suggestion(path.name, near)}", file=name)
-    return path
-
-
-def stem_of(data: Data) -> str:
-    """A short name for a source: `tickets` for `data/tickets.csv.gz`."""
-    if not isinstance(data, str | PathLike) or str(data) == "-":
-        return "data"
-    return Path(unpacked_name(Path(data).absolute().name)).stem or "data"
+def splits_of(data: Data) -> Splits:
+    """The parts of a folder or a DatasetDict. Anything else is all for training."""
+    source = _find(data)
+    parts = _parts(source)
+    if not parts:
+        return Splits(source)
+    train, dev, tests = (with_role(parts, role) for role in ("train", "dev", "test"))
+    if not train and len(parts) == 1:
+        return Splits(next(iter(parts.values())))
+    if len(train) != 1 and sum(map(is_bare, train)) != 1:
+        raise InputError(
+            f"it is unclear which is the training data: {listed(train or parts)}. "
+            "Name that one, and the others with --dev and --test.",
+            file=source.name,
+        )
+    return Splits(
+        parts[train[0]],
+        [parts[name] for name in dev[:1]],
+        [parts[name] for name in tests],
+        [*train[1:], *dev[1:]],
+    )
 
 
 def several_sources(data: Data | Sequence[Data] | None) -> list[Data]:
@@ -56,21 +105,77 @@ def several_sources(data: Data | Sequence[Data] | None) -> list[Data]:
     return [data]
 
 
+def stem_of(data: Data) -> str:
+    """A short name for a source: `tickets` for `data/tickets.csv.gz`."""
+    name = data.name if isinstance(data, Source) else data
+    if not isinstance(name, str | PathLike) or str(name) == "-":
+        return "data"
+    return Path(unpacked_name(Path(name).resolve().name)).stem or "data"
+
+
 def _is_source(item: Any) -> bool:
-    if isinstance(item, Mapping):
-        return all(isinstance(values, list) for values in item.values()) and not (
-            {"tokens", "words"} & item.keys() and isinstance(next(iter(item.values()))[0], str)
+    if isinstance(item, list | tuple):
+        return all(isinstance(row, Mapping) for row in item)
+    return not isinstance(item, Mapping)
+
+
+def _find(data: Data, *, streaming: bool = False) -> Source:
+    if isinstance(data, Source):
+        return data
+    if not isinstance(data, str | PathLike):
+        return Source(None, data)
+    name = str(data)
+    if name == "-":
+        stream = open_stream(None, streaming=streaming)
+        return Source(stream.name, folder_in_archive(stream) or stream)
+    try:
+        return Source(name, _at_path(name, streaming))
+    except (OSError, RuntimeError, ValueError) as error:
+        if isinstance(error, InputError):
+            raise
+        cause = getattr(error, "strerror", error)
+        raise InputError(f"cannot be read: {cause}.", file=name[:200]) from error
+
+
+def _at_path(name: str, streaming: bool) -> Any:
+    path = Path(name).expanduser() if name.startswith("~/") else Path(name)
+    if not name or not path.exists():
+        if hub.is_hub_name(name):
+            return hub.load_named(name)
+        raise InputError(
+            f"there is no such file.{suggestion(path.name, _beside(path))}", file=name or "''"
         )
-    return not isinstance(item, list | tuple) or all(isinstance(row, Mapping) for row in item)
+    if path.is_dir():
+        return hub.load_saved(path) if hub.is_saved_dataset(path) else folder_on_disk(path)
+    stream = open_stream(path, streaming=streaming)
+    if is_label_file(path.name) and not streaming and _holds_labels_alone(stream):
+        together = companions(path.name, _beside(path))
+        if are_aligned(together):
+            files: Files = {(n,): partial(open_stream, path.with_name(n)) for n in together}
+            return Folder(str(path.parent), files).only(together)
+    return folder_in_archive(stream) or stream
 
 
-@dataclass(frozen=True)
-class Splits:
-    train: Data
-    dev: Sequence[Data] = ()
-    tests: Sequence[Data] = ()
-    notes: Sequence[str] = ()
+def _holds_labels_alone(stream: Stream) -> bool:
+    """Whether a file named for labels has so few different words that it cannot hold texts."""
+    words = stream.head.split()
+    return b"\t" not in stream.head and len(set(words)) <= len(stream.head.splitlines()) * 0.75
 
 
-def splits_of(data: Data) -> Splits:
-    return Splits(data)
+def _beside(path: Path) -> list[str]:
+    return sorted(entry.name for entry in path.parent.iterdir()) if path.parent.is_dir() else []
+
+
+def _parts(source: Source) -> dict[str, Source]:
+    content = source.content
+    if isinstance(content, Folder):
+        parts = parts_of(content)
+        whole = any(part.files.keys() == content.files.keys() for part in parts.values())
+        return {} if whole else {name: Source(part.name, part) for name, part in parts.items()}
+    if not isinstance(content, Mapping) or not content:
+        return {}
+    frames = all(hasattr(part, "columns") or hasattr(part, "features") for part in content.values())
+    if frames or (with_role(map(str, content), "train") and all(role_of(str(k)) for k in content)):
+        name = source.name or type(content).__name__
+        return {str(key): Source(f"{name}/{key}", part) for key, part in content.items()}
+    return {}

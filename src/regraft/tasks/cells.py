@@ -4,6 +4,7 @@ import ast
 import json
 import math
 import re
+import unicodedata
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 from regraft.data.table import Cell, Unlabelled
 
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
-_GROUPED = re.compile(r"[-+]?\d{1,3}([.,' \u00a0\u202f])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
+_GROUPED = re.compile(r"[-+]?\d{1,3}([.,'’ ])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _QUOTED_ITEM = r"""(?:'[^'\\]*'|"[^"\\]*")"""
 _NUMPY_LIST = re.compile(rf"\[{_QUOTED_ITEM}(?:\s+{_QUOTED_ITEM})+\]")
@@ -49,7 +50,9 @@ def text_of(cell: Cell) -> str:
 
 def number_of(cell: Cell) -> float | None:
     """The finite number in a cell, with a decimal point or comma, or else None."""
-    text = spelling(only_item(cell)).strip().replace("\u2212", "-")
+    text = spelling(only_item(cell)).strip()
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).replace("\u2212", "-")
     if not _NUMBER.fullmatch(text):
         grouped = _GROUPED.fullmatch(text)
         if grouped is None:

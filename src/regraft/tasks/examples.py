@@ -16,6 +16,8 @@ from regraft.tasks.survey import Column, Survey
 from regraft.tasks.task import Examples
 from regraft.tasks.times import times_of
 
+_TOTALS = {"total", "total:", "grand total", "sum", "average", "mean"}
+
 
 class Extras(NamedTuple):
     """The columns that are read beside the text and the label."""
@@ -92,6 +94,7 @@ def _labelled(
     positions = [column.index for column in layout.text]
     word_level = layout.kind in WORD_KINDS
     notes = survey.notes
+    last_line = survey.held[-1][0]
     for line, cells in _uncut(survey, layout):
         try:
             if word_level:
@@ -100,7 +103,11 @@ def _labelled(
                 item = tuple([text_of(cell_at(cells, position)) for position in positions])
             if not (item if word_level else all(map(str.strip, item))):
                 raise LeftOut("no text")
+            if line == last_line and layout.kind == "number" and item[0].casefold() in _TOTALS:
+                raise LeftOut("a total")
             target = read_target(cells)
+            if target == () and len(layout.label) == 1 and not survey.table.vouched:
+                notes.remark("an empty list means no labels; remove texts that nobody read", line)
             if word_level and isinstance(target, tuple):
                 if len(target) != len(item):
                     raise LeftOut("the words and the tags differ in number")
@@ -117,7 +124,7 @@ def _labelled(
 def _check_length(item: Input, survey: Survey, line: int) -> None:
     if max(map(len, item)) > limits.CELL_CHARACTERS:
         raise survey.notes.error(
-            f"a text is longer than the limit of {limits.CELL_CHARACTERS:,} characters. Shorten it.",
+            f"a text is longer than the limit of {limits.CELL_CHARACTERS:,} characters. Split it.",
             line,
         )
 
@@ -133,8 +140,14 @@ def _uncut(survey: Survey, layout: Layout) -> Iterator[Row]:
             if usual is None:
                 even = (cells for _, cells in survey.held if index < len(cells) <= len(columns))
                 usual = {spelling(cells[index]).strip() for cells in even}
-            if layout.kind != "number" and spelling(cells[index]).strip() not in usual:
-                survey.notes.leave_out("more cells than columns; put the text in quotes", line)
+            if layout.kind == "number":
+                shifted = index == len(columns) - 1 and spelling(cells[index + 1]).isdigit()
+            else:
+                shifted = spelling(cells[index]).strip() not in usual
+            if shifted:
+                survey.notes.leave_out(
+                    "more cells than columns; quote the cell that holds a separator", line
+                )
                 continue
             survey.notes.remark("cells past the last column were ignored", line)
         yield row

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection
 
 from regraft.core.types import Kind
-from regraft.data.table import Unlabelled, quoted
+from regraft.data.table import quoted
 from regraft.tasks.cells import list_of, number_of, spelling
 from regraft.tasks.survey import Column, Survey
 
@@ -18,9 +18,7 @@ _MEASURES = {"score", "rating", "stars", "similarity", "price", "value", "amount
 def kind_of(survey: Survey, column: Column) -> Kind:
     values = survey.all_values(column)
     if column.shape == "list":
-        filled = (value for value in values if value and not isinstance(value, Unlabelled))
-        lists = (items for items in map(list_of, filled) if items is not None)
-        several = any(len(items) != 1 for items in lists) or [] in column.values
+        several = any(len(items) > 1 for items in map(list_of, values) if items)
         return "multilabel" if several else "class"
     counts = Counter(map(str.strip, map(spelling, values)))
     del counts[""]

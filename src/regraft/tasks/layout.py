@@ -78,8 +78,8 @@ def _texts(survey: Survey, reading: Reading, label: Sequence[Column]) -> list[Co
     taken = [*label, *_set_aside(survey, reading)]
     text = roles.text_columns(survey, taken)
     unused = [c for c in survey.columns if c.shape == "prose" and c not in (*text, *taken)]
-    if unused := [column.name for column in unused if not roles.is_named_label(column)]:
-        survey.notes.say(f"the text in {listed(unused)} is not used; --text chooses.")
+    if names := [column.name for column in unused if not roles.is_named_label(column)]:
+        survey.notes.say(f"the text in {listed(names)} is not used; --text chooses.")
     return text
 
 
@@ -97,6 +97,8 @@ def _label(survey: Survey, text: Sequence[Column], reading: Reading) -> Column:
         candidates = [column for column in candidates if column.shape == "number"]
     filled = [column for column in others if column.values and column not in aside]
     likely = roles.without_bookkeeping(candidates or filled)
+    if candidates and all(column.cells == likely[0].cells for column in likely):
+        likely = likely[:1]
     if len(likely) == 1 and (candidates or likely[0].shape != "id" or len(likely[0].values) < 10):
         if passed_over := [column.name for column in candidates if column not in likely]:
             survey.notes.say(
@@ -122,9 +124,9 @@ def _tagged(
 ) -> Layout | None:
     """The layout of sentences with a tag for each word, if that is what the table holds."""
     words = text[0] if text else roles.word_column(survey, label)
-    if words is None:
+    if not text and not (words and roles.tag_candidates(survey, words)):
         prose = [c for c in survey.columns if c.shape == "prose" and c not in label]
-        words = max(prose, key=lambda column: len(column.vocabulary), default=None)
+        words = max(prose, key=lambda column: len(column.vocabulary), default=words)
     if words is None or len(text) > 1:
         return None
     candidates = roles.tag_candidates(survey, words)

@@ -47,8 +47,8 @@ def load_task(
     spellings = Spellings()
     with _no_cycle_collection():
         train = _read_training(found.train, reading, spellings)
-        for message in found.notes:
-            train.notes.say(message)
+        if found.unused:
+            train.notes.say(f"not used beside it: {listed(found.unused)}.")
 
         def held_out(sources: Sequence[Data], *, optional: bool) -> dict[str, _Read]:
             parts: dict[str, _Read] = {}

@@ -45,5 +45,4 @@ def read_inputs(
 def input_hints(trained: Schema, reading: Reading) -> Hints:
     hints = reading.hints(trained)
     plain = len(trained.text) == 1 and not reading.text
-    names = trained.text if plain else hints.names
-    return replace(hints, plain=plain, streaming=True, names=(*names, *trained.label))
+    return replace(hints, plain=plain, streaming=True, names=trained.text if plain else hints.names)

@@ -1,0 +1,212 @@
+"""Where one model is right and wrong: by label, by confidence, by column, by example."""
+
+from collections import Counter, defaultdict
+
+import numpy as np
+
+from regraft.core.results import (
+    Breakdown,
+    ClassScore,
+    Confusion,
+    CoveragePoint,
+    Mistake,
+    Overlap,
+    SliceScore,
+    rounded,
+)
+from regraft.core.types import Array
+from regraft.metrics.bootstrap import Resampled
+from regraft.metrics.scores import Tally
+from regraft.metrics.spans import OUTSIDE
+from regraft.tasks.scoring import label_counts, tally, widened
+from regraft.tasks.splits import Corpus
+
+MOST_MISTAKES = 25
+MOST_CONFUSIONS = 400
+MOST_SLICES = 30
+MOST_VALUES = 600
+_CONTEXT_WORDS = 8
+_LONGEST_TEXT = 400
+
+
+class Judged:
+    """A model's answers for some examples of a corpus."""
+
+    def __init__(self, corpus: Corpus, examples: Array, answers: Array, confidence: Array) -> None:
+        self._corpus, self._examples = corpus, examples
+        self._gold = gold = corpus.gold.take(examples)
+        self._answers = widened(gold, answers) if gold.kind == "multilabel" else answers
+        self._confidence = confidence
+        agree = self._answers == gold.values
+        self._right = agree.all(1) if gold.kind == "multilabel" else agree
+
+    def tally(self, part: Array | None = None, metric: str | None = None) -> Tally:
+        """Of all the examples, or of those at the positions in `part`."""
+        task, gold, answers = self._corpus.task, self._gold, self._answers
+        if part is not None:
+            gold, answers = gold.take(part), answers[gold.rows(part)]
+        return tally(gold, answers, metric or task.metric, task.positive)
+
+    def overlap(self, seen: Array) -> Overlap | None:
+        copies = self._corpus.copies
+        clean = np.flatnonzero(~np.isin(copies[self._examples], copies[seen]))
+        if len(clean) == len(self._examples):
+            return None
+        return Overlap(
+            copies=len(self._examples) - len(clean),
+            clean_examples=len(clean),
+            clean_score=round(self.tally(clean).score, 2) if len(clean) else None,
+        )
+
+    def breakdown(self, split: str, *, seed: int, with_text: bool) -> Breakdown:
+        slices = [each for column in self._corpus.slices for each in self._slices(column, seed)]
+        mistakes = self._mistakes(with_text)
+        if self._gold.kind == "number":
+            pairs = np.stack([self._gold.values, self._answers], axis=1)
+            values = [(gold, float(f"{got:.6g}")) for gold, got in pairs.tolist()]
+            values = values[:: -(-len(values) // MOST_VALUES)]
+            return Breakdown(split=split, values=values, slices=slices, mistakes=mistakes)
+        return Breakdown(
+            split=split,
+            classes=self._classes(),
+            confusions=self._confusions(),
+            coverage=self._coverage(),
+            calibration_error=self._calibration_error(),
+            slices=slices,
+            mistakes=mistakes,
+        )
+
+    def _classes(self) -> list[ClassScore]:
+        labels, *tables = label_counts(
+            self._gold, self._answers, by_span=self._gold.kind == "spans"
+        )
+        totals = zip(labels, *(table.sum(0).tolist() for table in tables), strict=True)
+        scores = [
+            ClassScore(
+                label=label,
+                support=int(gold),
+                precision=round(100 * hits / max(1, predicted), 2),
+                recall=round(100 * hits / max(1, gold), 2),
+                f1=round(200 * hits / (predicted + gold), 2),
+            )
+            for label, hits, predicted, gold in totals
+            if predicted + gold
+        ]
+        return sorted(scores, key=lambda score: -score.support)
+
+    def _confusions(self) -> list[Confusion]:
+        """For several labels, each missed label against each wrongly given one."""
+        gold, answers = self._gold.values, self._answers
+        if self._gold.kind == "multilabel":
+            table = (gold & ~answers).T.astype(float) @ (answers & ~gold)
+            cells = zip(*np.nonzero(table), strict=True)
+            counts = Counter({cell: int(table[cell]) for cell in cells})
+        else:
+            counts = Counter(zip(gold.tolist(), answers.tolist(), strict=True))
+        labels = self._gold.labels
+        return [
+            Confusion(gold=labels[wanted], predicted=labels[got], count=count)
+            for (wanted, got), count in counts.most_common(MOST_CONFUSIONS)
+        ]
+
+    def _coverage(self) -> list[CoveragePoint]:
+        """For spans, among the words that the model puts inside one."""
+        rows = np.arange(len(self._right))
+        if self._gold.kind == "spans":
+            rows = rows[np.array(self._gold.labels)[self._answers] != OUTSIDE]
+        if not len(rows):
+            return []
+        confidence, right = self._confidence[rows], self._right[rows]
+        levels = np.unique(np.quantile(confidence, np.linspace(0, 0.95, 20), method="lower"))
+        return [
+            CoveragePoint(
+                confidence=round(float(level), 4),
+                coverage=round(100 * float(np.mean(confidence >= level)), 2),
+                precision=round(100 * float(right[confidence >= level].mean()), 2),
+            )
+            for level in levels
+        ]
+
+    def _calibration_error(self) -> float:
+        bins = np.minimum(9, (self._confidence * 10).astype(int))
+        gaps = np.bincount(bins, weights=self._confidence - self._right)
+        return round(100 * float(np.abs(gaps).sum()) / len(bins), 2)
+
+    def _slices(self, column: str, seed: int) -> list[SliceScore]:
+        cells = _binned([self._corpus.slices[column][index] for index in self._examples])
+        common = {value for value, _ in Counter(cells).most_common(MOST_SLICES)}
+        members = defaultdict(list)
+        for position, cell in enumerate(cells):
+            members[cell if cell in common else "(all other values)"].append(position)
+        scores = []
+        for value, part in sorted(members.items(), key=lambda item: -len(item[1])):
+            units = self._corpus.copies[self._examples[part]]
+            resampled = Resampled([self.tally(np.array(part))], units, seed)
+            scores.append(
+                SliceScore(
+                    column=column,
+                    value=value,
+                    examples=len(part),
+                    score=round(resampled.scores[0], 2),
+                    interval=rounded(resampled.interval(0)),
+                )
+            )
+        return scores
+
+    def _mistakes(self, with_text: bool) -> list[Mistake]:
+        gold, is_number = self._gold, self._gold.kind == "number"
+        gravity = np.abs(self._answers - gold.values) if is_number else self._confidence
+        wrong = np.flatnonzero(~self._right)
+        ends = np.cumsum(gold.lengths)
+        mistakes = []
+        for row in wrong[np.argsort(-gravity[wrong], kind="stable")][:MOST_MISTAKES]:
+            position = int(np.searchsorted(ends, row, side="right"))
+            example = self._examples[position]
+            word = int(row - ends[position] + gold.lengths[position])
+            file, line = self._corpus.places[example]
+            mistakes.append(
+                Mistake(
+                    file=file,
+                    line=line,
+                    text=self._excerpt(example, word) if with_text else None,
+                    gold=self._spelled(gold.values[row]),
+                    predicted=self._spelled(self._answers[row]),
+                    confidence=None if is_number else round(float(self._confidence[row]), 4),
+                )
+            )
+        return mistakes
+
+    def _spelled(self, value: Array) -> str:
+        labels = self._gold.labels
+        if self._gold.kind == "multilabel":
+            return ", ".join(labels[index] for index in np.flatnonzero(value)) or "(none)"
+        return f"{value:.6g}" if self._gold.kind == "number" else labels[int(value)]
+
+    def _excerpt(self, example: int, word: int) -> str:
+        item = self._corpus.inputs[example]
+        if not self._corpus.task.word_level:
+            return "\n".join(_shortened(text) for text in item)
+        start, end = max(0, word - _CONTEXT_WORDS), word + 1 + _CONTEXT_WORDS
+        words = [*item[start:word], f"⟦{item[word]}⟧", *item[word + 1 : end]]
+        return " ".join(["…"] * (start > 0) + words + ["…"] * (end < len(item)))
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT] + "…"
+
+
+def _binned(cells: list[str]) -> list[str]:
+    """A column of many different numbers becomes five ranges of about equal size."""
+    if len(set(cells)) <= MOST_SLICES:
+        return cells
+    try:
+        numbers = np.array([float(cell) for cell in cells if cell])
+    except ValueError:
+        return cells
+    bins = np.searchsorted(np.quantile(numbers, [0.2, 0.4, 0.6, 0.8]), numbers)
+    names = {
+        each: f"{numbers[bins == each].min():g} to {numbers[bins == each].max():g}"
+        for each in set(bins)
+    }
+    named = iter(bins)
+    return [names[next(named)] if cell else "" for cell in cells]
