@@ -28,3 +28,11 @@ def require_choice(flag: str, value: str, known: Collection[str]) -> None:
         raise InputError(
             f"{flag} {value!r} is not one of {', '.join(known)}.{suggestion(value, known)}"
         )
+
+
+def reason(error: BaseException) -> str:
+    """Any error as one sentence."""
+    lines = str(error).strip().splitlines() or [""]
+    if isinstance(error, InputError):
+        return lines[0]
+    return f"{type(error).__name__}: {lines[0][:300].rstrip('.')}."

@@ -1,45 +1,93 @@
-"""How a job tells of its progress, without knowing who listens."""
+"""Progress and warnings, on standard error. Silent outside `showing`."""
 
+import re
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.console import Console
 
 Advance = Callable[[float], None]
 
-
-class Listener:
-    """Hears nothing. The terminal's listener overrides both methods."""
-
-    def say(self, message: str, *, warning: bool = False) -> None:
-        pass
-
-    @contextmanager
-    def step(self, title: str, total: float | None) -> Iterator[Advance]:
-        yield lambda amount: None
+LOG_EVERY_SECONDS = 30
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_console: ContextVar["Console | None"] = ContextVar("console", default=None)
 
 
-_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+def printable(text: str) -> str:
+    """Spell out the characters by which a user's text could drive a terminal."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def plain_console(*, stderr: bool) -> "Console":
+    """A console that reads no markup or emoji codes in what it is given."""
+    from rich.console import Console
+
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
 @contextmanager
-def listening(listener: Listener) -> Iterator[None]:
-    token = _listener.set(listener)
+def showing(shown: bool = True) -> Iterator[None]:
+    token = _console.set(plain_console(stderr=True) if shown else None)
     try:
         yield
     finally:
-        _listener.reset(token)
+        _console.reset(token)
 
 
 def say(message: str) -> None:
-    (_listener.get() or Listener()).say(message)
+    if console := _console.get():
+        console.print(printable(message))
 
 
 def warn(message: str) -> None:
-    (_listener.get() or Listener()).say(message, warning=True)
+    if console := _console.get():
+        console.print(printable(f"warning: {message}"), style="yellow")
 
 
 @contextmanager
 def step(title: str, total: float | None = None) -> Iterator[Advance]:
     """A piece of work of `total` units. Call what it yields with each amount done."""
-    with (_listener.get() or Listener()).step(title, total) as advance:
-        yield advance
+    console = _console.get()
+    if console is None:
+        yield lambda amount: None
+    elif console.is_terminal or console.is_jupyter:
+        with _bar(console, printable(title), total) as advance:
+            yield advance
+    else:
+        yield _log_lines(title, total)
+
+
+@contextmanager
+def _bar(console: "Console", title: str, total: float | None) -> Iterator[Advance]:
+    from rich import progress
+
+    columns = [progress.SpinnerColumn(), progress.TextColumn("{task.description}", markup=False)]
+    if total is not None:
+        left = progress.TimeRemainingColumn(compact=True)
+        columns += [progress.BarColumn(20), progress.TaskProgressColumn(), left, "left"]  # type: ignore[list-item]
+    with progress.Progress(
+        *columns, console=console, transient=True, refresh_per_second=4, redirect_stdout=False
+    ) as bar:
+        task = bar.add_task(title, total=total)
+        yield lambda amount: bar.advance(task, amount)
+
+
+def _log_lines(title: str, total: float | None) -> Advance:
+    """For a log file: a line at the start, and now and then one with the time left."""
+    say(title)
+    start = last = time.monotonic()
+    done = 0.0
+
+    def advance(amount: float) -> None:
+        nonlocal done, last
+        done, now = done + amount, time.monotonic()
+        if total and 0 < done < total and now - last >= LOG_EVERY_SECONDS:
+            minutes, seconds = divmod(round((now - start) * (total - done) / done), 60)
+            say(f"{title} {done / total:.0%}, {minutes}:{seconds:02} left")
+            last = now
+
+    return advance

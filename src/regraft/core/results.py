@@ -1,0 +1,196 @@
+"""The schema of `results.json`, which every job that fits or trains writes."""
+
+from typing import Literal
+
+from regraft.core.records import Record
+from regraft.core.types import Kind
+
+FORMAT = 1
+
+Interval = tuple[float, float]
+Standing = Literal["best", "tied", "undecided", "worse"]
+Scheme = Literal["holdout", "cross-validation", "dev-only", "cross-validation-and-test"]
+
+
+def rounded(interval: Interval) -> Interval:
+    return round(interval[0], 2), round(interval[1], 2)
+
+
+class Row(Record):
+    """One candidate on one task. Scores run from 0 to 100, correlations from -100."""
+
+    task: str
+    encoder: str
+    layer: int | Literal["mix"] | None
+    method: str
+    baseline: bool
+    pooling: str | None = None
+    pairing: Literal["joined", "apart"] | None = None
+    penalty: float | None = None
+    """The L2 penalty that dev data chose."""
+    weighting: Literal["none", "balanced"] = "none"
+    dev: float
+    dev_interval: Interval
+    test: float
+    interval: Interval
+    tests: dict[str, float] = {}
+    corrected: bool = False
+    """Whether `test` was corrected for this row's having been chosen among many."""
+    tied: bool
+    standing: Standing
+    gap: Interval
+    """The 95% interval of how far this row is behind the best on dev data."""
+    parameters: int
+    size_mb: float
+    operations: int
+    """Multiply-adds for one request of the mean length."""
+    latency_ms: float
+    predictions: str
+    """The file of this row's predictions, relative to the run folder."""
+
+    @property
+    def title(self) -> str:
+        parts = [self.encoder, self.layer is not None and f"layer {self.layer}", self.pairing]
+        return ", ".join(part for part in parts if part)
+
+
+class Picks(Record):
+    """Indices into `rows`."""
+
+    best: int
+    lean: int
+
+
+class Tokenizing(Record):
+    pieces_per_word: float
+    characters_per_piece: float
+    unknown_rate: float
+    stand_ins: int
+    """Words or texts that gave no pieces."""
+    long_inputs: int
+    """Inputs that passed the window."""
+
+
+class EncoderRecord(Record):
+    name: str
+    revision: str | None
+    pooling: list[str]
+    precision: str
+    prefix: str
+    window: int
+    depth: int
+    context: str
+    tokenizing: Tokenizing
+    encoded: int
+    """How many inputs passed through it. The rest were in the cache."""
+
+
+class Failure(Record):
+    encoder: str
+    reason: str
+
+
+class ClassScore(Record):
+    label: str
+    support: int
+    precision: float
+    recall: float
+    f1: float
+
+
+class Confusion(Record):
+    gold: str
+    predicted: str
+    count: int
+
+
+class CoveragePoint(Record):
+    confidence: float
+    coverage: float
+    precision: float
+
+
+class SliceScore(Record):
+    column: str
+    value: str
+    examples: int
+    score: float
+    interval: Interval
+
+
+class Mistake(Record):
+    file: str
+    line: int
+    text: str | None
+    gold: str
+    predicted: str
+    confidence: float | None
+
+
+class Breakdown(Record):
+    """Where one model is right and wrong."""
+
+    split: str
+    classes: list[ClassScore] = []
+    confusions: list[Confusion] = []
+    coverage: list[CoveragePoint] = []
+    calibration_error: float | None = None
+    values: list[tuple[float, float]] = []
+    """A sample of (gold, predicted) for a number."""
+    slices: list[SliceScore] = []
+    mistakes: list[Mistake] = []
+
+
+class Overlap(Record):
+    """Test examples that are copies of training or dev ones, and the score without them."""
+
+    copies: int
+    clean_examples: int
+    clean_score: float | None
+
+
+class Handover(Record):
+    """The saved model."""
+
+    pick: Literal["best", "lean"]
+    row: int
+    fitted_on: int
+    refit: bool
+    """If so, its scores belong to an earlier fit on part of its examples."""
+    note: str
+
+
+class TaskRecord(Record):
+    name: str
+    kind: Kind
+    metric: str
+    warnings: list[str]
+    text: list[str]
+    label: list[str]
+    positive: str | None
+    description: list[str]
+    scheme: Scheme
+    folds: int
+    sizes: dict[str, int]
+    tolerance: float
+    model: Handover
+    breakdown: Breakdown
+    overlap: Overlap | None
+
+
+class Results(Record):
+    format: int = FORMAT
+    command: str
+    invocation: str
+    """The command line that repeats the run."""
+    created: str
+    seed: int
+    versions: dict[str, str]
+    device: str
+    threads: int
+    tasks: list[TaskRecord]
+    encoders: list[EncoderRecord]
+    failures: list[Failure]
+    rows: list[Row]
+    picks: dict[str, Picks]
+    seconds: dict[str, float]
