@@ -1,0 +1,76 @@
+"""Windows to padded arrays, with little padding."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple, get_args
+
+import numpy as np
+
+from regraft.core.types import Array
+from regraft.text.tokenizer import NO_ROW, Tokenized, Window
+
+Pooling = Literal["mean", "first", "last", "max"]
+POOLINGS: tuple[Pooling, ...] = get_args(Pooling)
+
+
+class Bags(NamedTuple):
+    """The positions of a flattened batch to pool: bag `i` starts at `starts[i]`, for `rows[i]`."""
+
+    positions: Array
+    starts: Array
+    rows: Array
+
+
+class Batch(NamedTuple):
+    """Arrays of shape (windows, positions), padded on the right."""
+
+    ids: Array
+    mask: Array
+    segments: Array
+    rows: Array
+    firsts: Array
+    lasts: Array
+
+    def bags(self, pooling: Pooling) -> Bags:
+        chosen = {"first": self.firsts, "last": self.lasts}.get(pooling, self.rows != NO_ROW)
+        positions = np.flatnonzero(chosen)
+        rows = self.rows.ravel()[positions]
+        starts = np.flatnonzero(np.diff(rows, prepend=NO_ROW))
+        return Bags(positions, starts, rows[starts])
+
+
+def batches(inputs: Sequence[Tokenized], *, tokens: int, pad_id: int) -> Iterator[Batch]:
+    """Batches of about `tokens` positions, longest first. Rows count through all of `inputs`."""
+    first_rows = np.cumsum([0, *(item.rows for item in inputs)])
+    windows = [
+        (window, int(first_row))
+        for item, first_row in zip(inputs, first_rows, strict=False)
+        for window in item.windows
+    ]
+    windows.sort(key=lambda entry: -len(entry[0].ids))
+    start = 0
+    while start < len(windows):
+        count = max(1, tokens // len(windows[start][0].ids))
+        yield _pad(windows[start : start + count], pad_id)
+        start += count
+
+
+def _pad(windows: list[tuple[Window, int]], pad_id: int) -> Batch:
+    shape = (len(windows), len(windows[0][0].ids))
+    batch = Batch(
+        ids=np.full(shape, pad_id, np.int64),
+        mask=np.zeros(shape, np.int64),
+        segments=np.zeros(shape, np.int64),
+        rows=np.full(shape, NO_ROW, np.int64),
+        firsts=np.zeros(shape, bool),
+        lasts=np.zeros(shape, bool),
+    )
+    for index, (window, first_row) in enumerate(windows):
+        real = (index, slice(len(window.ids)))
+        rows = np.array(window.rows)
+        batch.ids[real] = window.ids
+        batch.mask[real] = 1
+        batch.segments[real] = window.segments
+        batch.rows[real] = np.where(rows == NO_ROW, NO_ROW, rows + first_row)
+        batch.firsts[real] = window.firsts
+        batch.lasts[real] = window.lasts
+    return batch

@@ -1,0 +1,205 @@
+"""Texts, pairs and words to windows of piece ids. Needs `tokenizers` and nothing heavier."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from typing import Literal, NamedTuple
+
+import tokenizers
+
+from regraft.core.errors import InputError
+from regraft.core.types import Input
+from regraft.text.normal import normal_form
+from regraft.text.windows import slide, slide_pair
+
+Shape = Literal["text", "pair", "words"]
+Layout = Literal["text", "joined", "apart", "words"]
+"""How an example reaches the encoder. A pair is `joined` in one input or encoded `apart`."""
+
+NO_ROW = -1
+SMALLEST_CAPACITY = 4
+
+
+def encoder_inputs(inputs: Sequence[Input], layout: Layout) -> tuple[Sequence[Input], Shape]:
+    if layout == "apart":
+        return [(text,) for pair in inputs for text in pair], "text"
+    return inputs, "pair" if layout == "joined" else layout
+
+
+class Window(NamedTuple):
+    """One input to the encoder, with one entry per position in each list."""
+
+    ids: list[int]
+    segments: list[int]
+    rows: list[int]
+    """Which of the input's vectors the position is pooled into, or `NO_ROW`."""
+    firsts: list[bool]
+    lasts: list[bool]
+
+
+class Tokenized(NamedTuple):
+    windows: list[Window]
+    rows: int
+    """How many vectors the input gives: one per word, or one in all."""
+    pieces: list[int]
+    """The input's own pieces, with no special token, prefix or overlap."""
+    stand_ins: int
+
+
+class _Template(NamedTuple):
+    """The special tokens around the texts, each with its segment, and each text's segment."""
+
+    specials: list[list[tuple[int, int]]]
+    segments: list[int]
+
+    def fill(self, *texts: list[int]) -> tuple[list[int], list[int]]:
+        tokens = list(self.specials[0])
+        for text, segment, after in zip(texts, self.segments, self.specials[1:], strict=True):
+            tokens += [(piece, segment) for piece in text] + after
+        return [piece for piece, _ in tokens], [segment for _, segment in tokens]
+
+    @property
+    def length(self) -> int:
+        return sum(map(len, self.specials))
+
+
+@dataclass(frozen=True, kw_only=True)
+class TokenizerSettings:
+    window: int
+    """The most positions in one input, special tokens included."""
+    prefix: str = ""
+    pad_id: int = 0
+    unknown_id: int | None = None
+    end_id: int | None = None
+
+
+class Tokenizer:
+    def __init__(self, definition: str, settings: TokenizerSettings) -> None:
+        """`definition` is the content of a `tokenizer.json`."""
+        self.definition = definition
+        self.settings = settings
+        self._backend = tokenizers.Tokenizer.from_str(definition)
+        self._backend.no_truncation()
+        self._backend.no_padding()
+        self._single, self._pair = self._template("a"), self._template("a", "b")
+        if not self._pair.specials[1] and settings.end_id is not None:
+            self._pair.specials[1].append((settings.end_id, 0))  # GPT-2 would run the two together.
+        stand_ins = (settings.unknown_id, settings.end_id, settings.pad_id)
+        self._stand_in = next(piece for piece in stand_ins if piece is not None)
+        # Byte-level BPE spells the space into the next piece; the others add or ignore it.
+        the, cat, both = self._pieces(["the", "cat", "the cat"])
+        self._space = "" if the + cat == both else " "
+        self._prefix = self._pieces([settings.prefix.rstrip(" ")])[0] if settings.prefix else []
+        if self._capacity(self._pair) < SMALLEST_CAPACITY:
+            raise InputError(
+                f"a window of {settings.window} leaves no room for text beside the special "
+                "tokens and the prefix. Raise --window or shorten --prefix."
+            )
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return hashlib.sha256(f"{self.settings}{self.definition}".encode()).hexdigest()
+
+    def __call__(self, inputs: Sequence[Input], shape: Shape) -> list[Tokenized]:
+        if shape == "words":
+            words = list(dict.fromkeys(chain.from_iterable(inputs)))
+            pieces = self._pieces([self._space + word for word in words])
+            spelling = dict(zip(words, pieces, strict=True))
+            return [self._words([spelling[word] for word in item]) for item in inputs]
+        firsts = self._pieces([self._after_prefix(item[0]) for item in inputs])
+        if shape == "text":
+            return [self._text(pieces) for pieces in firsts]
+        seconds = self._pieces([item[1] for item in inputs])
+        return [self._joined(*pair) for pair in zip(firsts, seconds, strict=True)]
+
+    def sample_ids(self) -> list[int]:
+        """The ids of fixed inputs, which a saved model keeps to notice a changed tokenizer."""
+        text = "Ships leave Bergen at 7:45, naïvely unhurried. 港"
+        samples = [
+            *self([(text,)], "text"),
+            *self([(text, "Do they?")], "pair"),
+            *self([tuple(text.split())], "words"),
+        ]
+        return [piece for sample in samples for window in sample.windows for piece in window.ids]
+
+    def _pieces(self, texts: list[str]) -> list[list[int]]:
+        normal = [normal_form(text) for text in texts]
+        encodings = self._backend.encode_batch_fast(normal, add_special_tokens=False)
+        return [encoding.ids for encoding in encodings]
+
+    def _template(self, *texts: str) -> _Template:
+        """Read the layout off a sample, as each tokenizer states it in a way of its own."""
+        lengths = [len(pieces) for pieces in self._pieces(list(texts))]
+        if not all(lengths):
+            raise InputError("its tokenizer turns plain letters into no pieces at all.")
+        sample = self._backend.encode(*texts)
+        template = _Template([[]], [])
+        position = 0
+        while position < len(sample.ids):
+            if sample.special_tokens_mask[position]:
+                template.specials[-1].append((sample.ids[position], sample.type_ids[position]))
+                position += 1
+            else:
+                template.segments.append(sample.type_ids[position])
+                template.specials.append([])
+                position += lengths.pop(0)
+        return template
+
+    def _capacity(self, template: _Template) -> int:
+        return self.settings.window - template.length - len(self._prefix)
+
+    def _after_prefix(self, text: str) -> str:
+        prefix = self.settings.prefix
+        if not prefix:
+            return text
+        return (self._space if prefix.endswith(" ") else "") + text.removeprefix(prefix)
+
+    def _text(self, pieces: list[int]) -> Tokenized:
+        lost = not pieces
+        pieces = pieces or [self._stand_in]
+        stretches = slide(len(pieces), self._capacity(self._single))
+        windows = [self._whole(self._single, pieces[part.start : part.end]) for part in stretches]
+        return Tokenized(windows, 1, pieces, int(lost))
+
+    def _joined(self, first: list[int], second: list[int]) -> Tokenized:
+        lost = (not first) + (not second)
+        first, second = first or [self._stand_in], second or [self._stand_in]
+        windows = [
+            self._whole(self._pair, first[left.start : left.end], second[right.start : right.end])
+            for left, right in slide_pair(len(first), len(second), self._capacity(self._pair))
+        ]
+        return Tokenized(windows, 1, first + second, lost)
+
+    def _whole(self, template: _Template, first: list[int], *others: list[int]) -> Window:
+        ids, segments = template.fill(self._prefix + first, *others)
+        inner = [False] * (len(ids) - 1)
+        return Window(ids, segments, [0] * len(ids), [True, *inner], [*inner, True])
+
+    def _words(self, spellings: list[list[int]]) -> Tokenized:
+        pieces: list[int] = []
+        rows: list[int] = []
+        for row, spelling in enumerate(spellings):
+            pieces += spelling or [self._stand_in]
+            rows += [row] * (len(spelling) or 1)
+        firsts = [row != before for row, before in zip(rows, [NO_ROW, *rows], strict=False)]
+        lasts = [*firsts[1:], True]
+        lead = len(self._single.specials[0]) + len(self._prefix)
+        windows = []
+        for start, end, own_start, own_end in slide(len(pieces), self._capacity(self._single)):
+            ids, segments = self._single.fill(self._prefix + pieces[start:end])
+            before = lead + own_start - start
+            after = len(ids) - before - (own_end - own_start)
+            owned = slice(own_start, own_end)
+            windows.append(
+                Window(
+                    ids,
+                    segments,
+                    [NO_ROW] * before + rows[owned] + [NO_ROW] * after,
+                    [False] * before + firsts[owned] + [False] * after,
+                    [False] * before + lasts[owned] + [False] * after,
+                )
+            )
+        lost = sum(not spelling for spelling in spellings)
+        return Tokenized(windows if pieces else [], len(spellings), pieces, lost)
