@@ -1,0 +1,105 @@
+"""Intervals, paired comparisons and the correction for choosing, all from resampled examples.
+
+`units` numbers the examples that are drawn together, because they are copies of one text.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from regraft.core.results import Interval, Standing
+from regraft.core.types import Array
+from regraft.metrics.scores import Tally
+
+DRAWS = 1000
+_WEIGHTS_AT_ONCE = 2_000_000
+_Z_SQUARED = 1.96**2
+
+
+def _draws(units: Array, seed: int) -> Iterator[Array]:
+    _, unit_of = np.unique(units, return_inverse=True)
+    count = int(unit_of.max()) + 1
+    random = np.random.default_rng(seed)
+    step = max(1, _WEIGHTS_AT_ONCE // len(units))
+    for start in range(0, DRAWS, step):
+        drawn = random.integers(count, size=(min(step, DRAWS - start), count))
+        times = np.stack([np.bincount(draw, minlength=count) for draw in drawn], axis=1)
+        yield times[unit_of].astype(np.float64)
+
+
+def _evidence(tally: Tally, units: Array) -> float:
+    return max(1e-9, tally.evidence * len(np.unique(units)) / len(units))
+
+
+def _interval(score: float, draws: Array, evidence: float) -> Interval:
+    low, high = np.percentile(draws, [2.5, 97.5])
+    # Resamples of a flawless sample are all flawless; Wilson's bound is the most it can show.
+    most_shown = 100 * evidence / (evidence + _Z_SQUARED)
+    return float(min(low, score, most_shown)), float(min(100, max(high, score)))
+
+
+class Resampled:
+    """The scores of several models on the same resamples of the same examples."""
+
+    def __init__(self, tallies: Sequence[Tally], units: Array, seed: int) -> None:
+        self.scores = [tally.score for tally in tallies]
+        self._evidence = _evidence(tallies[0], units)
+        blocks = [[tally.scores(weights) for tally in tallies] for weights in _draws(units, seed)]
+        self._draws = np.concatenate(blocks, axis=1)
+
+    def interval(self, model: int) -> Interval:
+        return _interval(self.scores[model], self._draws[model], self._evidence)
+
+    def gap(self, best: int, model: int) -> Interval:
+        """The 95% interval of how far `model` is behind `best`.
+
+        Two models that agree on all n examples may still differ on 3 in n, which no resample
+        shows. That much is added, in quadrature, to each side.
+        """
+        if model == best:
+            return 0.0, 0.0
+        gap = self.scores[best] - self.scores[model]
+        low, high = np.percentile(self._draws[best] - self._draws[model], [2.5, 97.5])
+        unseen = min(100, 300 / self._evidence)
+        below, above = (float(np.hypot(max(0, side), unseen)) for side in (gap - low, high - gap))
+        return gap - below, gap + above
+
+    def standing(self, best: int, model: int, tolerance: float) -> Standing:
+        """A tie must be shown, just as a difference must. Failing both is `undecided`."""
+        low, high = self.gap(best, model)
+        if model == best:
+            return "best"
+        if high <= tolerance:
+            return "tied"
+        return "worse" if low > 0 else "undecided"
+
+
+class Estimate(NamedTuple):
+    score: float
+    interval: Interval
+
+
+def corrected(chosen: Tally, rivals: Sequence[Tally], units: Array, seed: int) -> Estimate:
+    """What `chosen` scores on new data, given that it was picked from `rivals` on this data.
+
+    Bootstrap bias correction: each resample picks its own winner, which is scored on the
+    examples that the resample left out. Those are few, which biases macro F1 and the like, so
+    the result is moved by the bias that `chosen` itself shows on them.
+    """
+    winners, own = [], []
+    for weights in _draws(units, seed):
+        left_out = (weights == 0).astype(np.float64)
+        usable = left_out.any(0)
+        winner = np.argmax([rival.scores(weights) for rival in rivals], axis=0)
+        scores = np.empty(len(winner))
+        for index in np.unique(winner):
+            scores[winner == index] = rivals[index].scores(left_out[:, winner == index])
+        winners.append(scores[usable])
+        own.append(chosen.scores(left_out)[usable])
+    draws = np.concatenate(winners)
+    if not len(draws):
+        return Estimate(chosen.score, (min(0.0, chosen.score), 100.0))
+    optimism = max(0.0, float(np.concatenate(own).mean() - draws.mean()))
+    score = chosen.score - optimism
+    return Estimate(score, _interval(score, draws - draws.mean() + score, _evidence(chosen, units)))

@@ -1,0 +1,77 @@
+"""Predictions against the right answers, for each kind of task."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from regraft.core.types import Array
+from regraft.metrics.scores import Correlation, Counts, Tally
+from regraft.metrics.spans import spans_of
+from regraft.tasks.targets import Gold
+
+
+class LabelCounts(NamedTuple):
+    """Sparse (examples, labels) tables."""
+
+    labels: tuple[str, ...]
+    hits: sparse.csr_array
+    predicted: sparse.csr_array
+    gold: sparse.csr_array
+
+
+def tally(gold: Gold, predicted: Array, metric: str, positive: str | None = None) -> Tally:
+    if gold.kind == "number":
+        return Correlation(metric, gold.values, predicted)
+    if gold.kind == "multilabel" and metric == "accuracy":
+        exact = (widened(gold, predicted) == gold.values).all(1, keepdims=True)
+        every = sparse.csr_array(np.ones(exact.shape))
+        return Counts(metric, sparse.csr_array(exact.astype(float)), every, every)
+    labels, *tables = label_counts(gold, predicted, by_span=metric == "span_f1")
+    if metric == "f1":
+        tables = [table[:, [labels.index(str(positive))]] for table in tables]
+    return Counts(metric, *tables)
+
+
+def widened(gold: Gold, predicted: Array) -> Array:
+    """Multi-label predictions, with a column for each label that the model cannot give."""
+    return np.pad(predicted, [(0, 0), (0, len(gold.labels) - predicted.shape[1])])
+
+
+def label_counts(gold: Gold, predicted: Array, *, by_span: bool) -> LabelCounts:
+    if by_span:
+        return _span_counts(gold, predicted)
+    if gold.kind == "multilabel":
+        predicted = widened(gold, predicted)
+        tables = (predicted & gold.values, predicted, gold.values)
+        return LabelCounts(gold.labels, *(sparse.csr_array(each).astype(float) for each in tables))
+    shape = (len(gold.lengths), len(gold.labels))
+    example = np.repeat(np.arange(shape[0]), gold.lengths)
+    right = predicted == gold.values
+    return LabelCounts(
+        gold.labels,
+        _table(example[right], predicted[right], shape),
+        _table(example, predicted, shape),
+        _table(example, gold.values, shape),
+    )
+
+
+def _span_counts(gold: Gold, predicted: Array) -> LabelCounts:
+    tags: list[Any] = gold.targets(predicted)
+    found = {(index, *span) for index, each in enumerate(tags) for span in spans_of(each)}
+    wanted = {(index, *span) for index, each in enumerate(gold.spans or []) for span in each}
+    types = sorted({span[-1] for span in found | wanted}) or [""]
+    number = {name: index for index, name in enumerate(types)}
+    tables = [
+        _table(
+            np.array([span[0] for span in spans], int),
+            np.array([number[span[-1]] for span in spans], int),
+            (len(tags), len(types)),
+        )
+        for spans in (found & wanted, found, wanted)
+    ]
+    return LabelCounts(tuple(types), *tables)
+
+
+def _table(examples: Array, labels: Array, shape: tuple[int, int]) -> sparse.csr_array:
+    return sparse.csr_array((np.ones(len(examples)), (examples, labels)), shape=shape)

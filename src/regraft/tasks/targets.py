@@ -1,0 +1,98 @@
+"""Targets as arrays."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from regraft.core.types import WORD_KINDS, Array, Kind, Span, Target
+from regraft.metrics.spans import spans_of
+
+
+def labels_in(kind: Kind, targets: Iterable[Any]) -> set[str]:
+    if kind == "number":
+        return set()
+    return set(targets) if kind == "class" else {label for each in targets for label in each}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gold:
+    """The right answers, one row per example or, for word labels, per word."""
+
+    kind: Kind
+    labels: tuple[str, ...]
+    known: int
+    """A model can give the first `known` labels. The rest are absent from its training data."""
+    values: Array
+    """Label numbers, a (rows, labels) table of booleans, or the numbers to predict."""
+    lengths: Array
+    """How many rows each example has."""
+    spans: list[Sequence[Span]] | None
+
+    @classmethod
+    def of(
+        cls,
+        kind: Kind,
+        targets: Sequence[Target],
+        known: Sequence[str],
+        spans: Sequence[Sequence[Span] | None] | None = None,
+    ) -> "Gold":
+        labels = (*known, *sorted(labels_in(kind, targets) - set(known)))
+        number = {label: index for index, label in enumerate(labels)}
+        each: Sequence[Any] = targets
+        lengths = np.ones(len(targets), np.int64)
+        values: Array
+        if kind == "number":
+            values = np.array(each, np.float64)
+        elif kind == "multilabel":
+            values = np.zeros((len(each), len(labels)), bool)
+            for row, chosen in enumerate(each):
+                values[row, [number[label] for label in chosen]] = True
+        elif kind in WORD_KINDS:
+            lengths = np.array([len(tags) for tags in each])
+            values = np.fromiter((number[tag] for tags in each for tag in tags), np.int32)
+        else:
+            values = np.array([number[label] for label in each], np.int32)
+        gold_spans = None
+        if kind == "spans":
+            stated = spans or [None] * len(each)
+            gold_spans = [
+                spans_of(tags) if given is None else given
+                for tags, given in zip(each, stated, strict=True)
+            ]
+        return cls(
+            kind=kind,
+            labels=labels,
+            known=len(known),
+            values=values,
+            lengths=lengths,
+            spans=gold_spans,
+        )
+
+    def rows(self, examples: Array) -> Array:
+        """The rows of these examples, in their order."""
+        lengths = self.lengths[examples]
+        starts = (np.cumsum(self.lengths) - self.lengths)[examples]
+        shifts = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+        return np.asarray(np.arange(lengths.sum()) + shifts)
+
+    def take(self, examples: Array) -> "Gold":
+        return replace(
+            self,
+            values=self.values[self.rows(examples)],
+            lengths=self.lengths[examples],
+            spans=self.spans and [self.spans[index] for index in examples],
+        )
+
+    def targets(self, values: Array) -> list[Target]:
+        """An array shaped like `values`, back as one target per example."""
+        if self.kind == "number":
+            return [float(value) for value in values]
+        if self.kind == "multilabel":
+            return [tuple(self.labels[index] for index in np.flatnonzero(row)) for row in values]
+        names = [self.labels[index] for index in values.tolist()]
+        if self.kind == "class":
+            return list(names)
+        ends = np.cumsum(self.lengths).tolist()
+        return [tuple(names[start:end]) for start, end in zip([0, *ends], ends, strict=False)]
