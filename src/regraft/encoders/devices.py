@@ -1,0 +1,34 @@
+"""Where, and in what precision, an encoder runs."""
+
+import torch
+
+from regraft.core.errors import InputError, require_choice
+
+DTYPES = {"float32": torch.float32, "float16": torch.float16, "bfloat16": torch.bfloat16}
+
+
+def choose_device(name: str | None) -> torch.device:
+    """The named device, or else a GPU or Apple's MPS when there is one."""
+    if name in (None, "auto"):
+        if torch.cuda.is_available():
+            return torch.device("cuda")
+        return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+    try:
+        device = torch.device(str(name))
+        torch.zeros(1, device=device).cpu()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise InputError(
+            f"--device {name!r} is not available here. Use cpu, cuda, cuda:N or mps, or leave "
+            "the flag out to take the best one present."
+        ) from error
+    return device
+
+
+def choose_dtype(name: str) -> torch.dtype:
+    require_choice("--dtype", name, DTYPES)
+    return DTYPES[name]
+
+
+def batch_tokens(device: torch.device) -> int:
+    """A CPU is fastest while a batch's activations fit its cache; a GPU wants far more."""
+    return {"cpu": 1024, "mps": 4096}.get(device.type, 16384)

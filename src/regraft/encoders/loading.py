@@ -1,0 +1,32 @@
+"""The one way from an encoder's name to an `Encoder`."""
+
+from dataclasses import dataclass
+
+import torch
+
+from regraft.encoders.base import Encoder
+from regraft.encoders.sources import locate
+from regraft.text.tokenizer import Tokenizer
+
+
+@dataclass(frozen=True, kw_only=True)
+class Loading:
+    device: torch.device
+    dtype: torch.dtype = torch.float32
+    prefix: str | None = None
+    """Replaces the prefix that the encoder usually takes."""
+    window: int | None = None
+    allow_pickle: bool = False
+
+
+def load_encoder(name: str, loading: Loading, tokenizer: Tokenizer | None = None) -> Encoder:
+    from regraft.encoders.pretrained import load_pretrained  # transformers takes seconds to import.
+
+    encoder = load_pretrained(
+        locate(name, allow_pickle=loading.allow_pickle),
+        dtype=loading.dtype,
+        prefix=loading.prefix,
+        window=loading.window,
+        tokenizer=tokenizer,
+    )
+    return encoder.to(loading.device)

@@ -1,0 +1,61 @@
+"""Looking into, and cutting, a torch module whose layout is not known in advance."""
+
+from collections.abc import Callable
+from typing import Any
+
+from torch import Tensor, nn
+
+Run = Callable[[], list[Tensor]]
+
+
+def _calls(root: nn.Module, run: Run) -> tuple[list[tuple[str, nn.Module, Any]], list[Tensor]]:
+    """Each submodule that `run` calls, with its output, and what `run` returns."""
+    calls: list[tuple[str, nn.Module, Any]] = []
+
+    def watch(name: str) -> Callable[[nn.Module, Any, Any], None]:
+        return lambda module, inputs, output: calls.append((name, module, output))
+
+    hooks = [module.register_forward_hook(watch(name)) for name, module in root.named_modules()]
+    try:
+        return calls, run()
+    finally:
+        for hook in hooks:
+            hook.remove()
+
+
+def final_norm(root: nn.Module, run: Run) -> str | None:
+    """The name of a norm that comes after the numbered blocks and acts on the top layer only."""
+    calls, _ = _calls(root, run)
+    norms = [name for name, module, _ in calls if "norm" in type(module).__name__.lower()]
+    if not norms or any(part.isdigit() for part in norms[-1].split(".")):
+        return None
+    return norms[-1]
+
+
+def products_per_position(root: nn.Module, run: Run) -> int:
+    """Counted by running, since layers may share their weights."""
+    calls, layers = _calls(root, run)
+    matrices = [
+        weight
+        for _, module, _ in calls
+        if not isinstance(module, nn.Embedding)
+        for weight in module.parameters(recurse=False)
+        if weight.dim() > 1
+    ]
+    return layers[-1].shape[-1] + sum(weight.numel() for weight in matrices)
+
+
+def bypass(module: nn.Module) -> None:
+    """Make a module pass its input on. It keeps its weights, so the checkpoint stays whole."""
+    module.register_forward_hook(lambda module, inputs, output: inputs[0])
+
+
+def share_weights(source: nn.Module, target: nn.Module) -> None:
+    """Give each part of `target` the very tensors of the part of that name in `source`."""
+    for name, module in target.named_modules():
+        twin = source.get_submodule(name)
+        module._parameters.update({key: twin._parameters[key] for key in module._parameters})
+        module._buffers.update({key: twin._buffers[key] for key in module._buffers})
+        for key, value in vars(module).items():
+            if isinstance(value, Tensor):
+                vars(module)[key] = vars(twin)[key]

@@ -1,0 +1,55 @@
+"""A linear head, and the rule that turns its outputs into answers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from regraft.core.types import Array, Kind
+
+
+@dataclass(frozen=True)
+class Head:
+    weight: Array
+    """Of shape (features, outputs). Standardising and calibration are folded in."""
+    bias: Array
+
+    def scaled(self, scale: float, shift: float) -> "Head":
+        return Head(
+            (self.weight * scale).astype(np.float32), (self.bias * scale + shift).astype(np.float32)
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decision:
+    kind: Kind
+    cuts: tuple[float, ...] = ()
+    """With several labels, the logit from which each is given."""
+    at_least_one: bool = False
+
+    def __call__(self, logits: Array) -> Array:
+        if self.kind == "number":
+            return logits[:, 0]
+        if self.kind != "multilabel":
+            return np.asarray(logits.argmax(1), np.int32)
+        margins = logits - np.array(self.cuts)
+        chosen = margins >= 0
+        if self.at_least_one:
+            chosen[np.arange(len(chosen)), margins.argmax(1)] = True
+        return np.asarray(chosen)
+
+    def probabilities(self, logits: Array) -> Array:
+        logits = logits.astype(np.float64)
+        if self.kind == "multilabel":
+            return np.asarray(np.exp(-np.logaddexp(0, -logits)))
+        odds = np.exp(logits - logits.max(1, keepdims=True))
+        return np.asarray(odds / odds.sum(1, keepdims=True))
+
+    def confidence(self, logits: Array) -> Array:
+        """The probability that each row's whole answer is right. A number has none."""
+        if self.kind == "number":
+            return np.full(len(logits), np.nan, np.float32)
+        probabilities = self.probabilities(logits)
+        if self.kind == "multilabel":
+            each = np.where(self(logits), probabilities, 1 - probabilities)
+            return np.asarray(each.prod(1), np.float32)
+        return np.asarray(probabilities.max(1), np.float32)
