@@ -1,0 +1,49 @@
+"""What can be had with no encoder."""
+
+from regraft.core import progress
+from regraft.probing.candidates import Candidate, measure_cost, refitted_head, typical_requests
+from regraft.probing.fitting import Problem, fit_candidate
+from regraft.probing.learners import Counter, MakeLearner, linear
+from regraft.runtime.baseline import BaselineModel
+from regraft.runtime.terms import Baseline, Terms
+
+MOST_WEIGHTS = 4_000_000
+_NAMES: dict[Baseline, str] = {
+    "majority": "majority label",
+    "tfidf": "TF-IDF",
+    "lexicon": "most frequent tag",
+}
+
+
+def fit_baselines(problem: Problem) -> list[Candidate]:
+    methods: list[Baseline] = ["majority", "lexicon" if problem.task.word_level else "tfidf"]
+    with progress.step("baselines"):
+        return [_fit(problem, method) for method in methods]
+
+
+def _fit(problem: Problem, method: Baseline) -> Candidate:
+    task, inputs = problem.task, problem.corpus.inputs
+    make: MakeLearner = linear if method == "tfidf" else Counter
+    most = None
+    if method == "tfidf":
+        most = MOST_WEIGHTS // max(1, problem.gold.known) // (4 if task.paired else 1)
+    training = [inputs[index] for index in problem.splits.train]
+    terms = Terms.learn(method, training, word_level=task.word_level, most=most)
+    matrix = terms(inputs)
+    fit = fit_candidate(problem, matrix, make)
+
+    def build(refit: bool) -> BaselineModel:
+        if not refit:
+            return BaselineModel(terms, fit.head)
+        every = Terms.learn(method, inputs, word_level=task.word_level, most=most)
+        return BaselineModel(every, refitted_head(problem, every(inputs), make, fit.settings))
+
+    operations = matrix.nnz / len(inputs) * len(fit.head.bias)
+    is_mean = method == "majority" and task.kind == "number"
+    return Candidate(
+        name="mean value" if is_mean else _NAMES[method],
+        method=method,
+        fit=fit,
+        cost=measure_cost(problem, build(False), fit, operations, typical_requests(problem)),
+        build=build,
+    )

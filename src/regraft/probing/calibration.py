@@ -1,0 +1,83 @@
+"""One scale and shift of a head's outputs, fitted on dev data. No answer changes by it."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from regraft.core.types import Array
+from regraft.tasks.targets import Gold
+
+MOST_ROWS = 20_000
+_SCALES = (0.02, 50.0)
+
+
+def calibrate(logits: Array, gold: Gold) -> tuple[float, float]:
+    """A temperature for classes and tags, Platt scaling for several labels, a line for numbers."""
+    if gold.kind == "number":
+        predicted = logits[:, 0].astype(np.float64)
+        spread = predicted.var()
+        slope = np.cov(predicted, gold.values, bias=True)[0, 1] / spread if spread > 1e-20 else 1
+        scale = float(np.clip(slope, *_SCALES))
+        return scale, float(gold.values.mean() - scale * predicted.mean())
+    outputs, values = _scorable(logits, gold)
+    if not len(values):
+        return 1.0, 0.0
+    # Targets are softened, or a dev set with no mistakes would ask for infinite confidence.
+    doubt = 1 / (len(values) + 2)
+    if gold.kind == "multilabel":
+        return _platt(outputs.flatten(), values.flatten().double() * (1 - 2 * doubt) + doubt)
+    right = outputs.gather(1, values.long()[:, None])[:, 0]
+    others = (outputs.sum(1) - right) / max(1, outputs.shape[1] - 1)
+    wanted = float(torch.lerp(right, others, doubt).mean())
+
+    def excess(scale: float) -> float:
+        return float(((scale * outputs).softmax(1) * outputs).sum(1).mean()) - wanted
+
+    return _scale_where_zero(excess), 0.0
+
+
+def mean_loss(logits: Array, gold: Gold) -> float:
+    if gold.kind == "number":
+        return float(np.mean((logits[:, 0] - gold.values) ** 2))
+    outputs, values = _scorable(logits, gold)
+    if gold.kind == "multilabel":
+        return float(torch.nn.functional.binary_cross_entropy_with_logits(outputs, values.double()))
+    return float(torch.nn.functional.cross_entropy(outputs, values.long())) if len(values) else 0.0
+
+
+def _scorable(logits: Array, gold: Gold) -> tuple[Tensor, Tensor]:
+    """An even sample of rows, less the labels that the head cannot give."""
+    step = -(-len(logits) // MOST_ROWS)
+    logits, values = logits[::step], gold.values[::step]
+    if gold.kind == "multilabel":
+        return torch.tensor(logits).double(), torch.tensor(values[:, : gold.known])
+    known = values < gold.known
+    return torch.tensor(logits[known]).double(), torch.tensor(values[known])
+
+
+def _platt(logits: Tensor, targets: Tensor) -> tuple[float, float]:
+    from scipy.optimize import minimize
+
+    def loss(parameters: Array) -> tuple[float, list[float]]:
+        shifted = parameters[0] * logits + parameters[1]
+        errors = shifted.sigmoid() - targets
+        total = torch.nn.functional.binary_cross_entropy_with_logits(shifted, targets)
+        return float(total), [float((errors * logits).mean()), float(errors.mean())]
+
+    best = minimize(
+        loss, [1.0, 0.0], jac=True, method="SLSQP", bounds=[_SCALES, (None, None)], tol=1e-9
+    )
+    return float(best.x[0]), float(best.x[1])
+
+
+def _scale_where_zero(rising: Callable[[float], float]) -> float:
+    from scipy.optimize import brentq
+
+    low, high = _SCALES
+    if rising(low) >= 0:
+        return low
+    if rising(high) <= 0:
+        return high
+    return float(np.exp(brentq(lambda x: rising(np.exp(x)), np.log(low), np.log(high), xtol=1e-3)))

@@ -1,0 +1,98 @@
+"""A fitted candidate, what it costs to run, and the model that it stands for."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from regraft.core.types import Input
+from regraft.core.version import __version__
+from regraft.models.model import Model
+from regraft.probing.designs import Matrix
+from regraft.probing.fitting import Fit, Problem, Settings
+from regraft.probing.learners import MakeLearner
+from regraft.runtime.baseline import BaselineModel
+from regraft.runtime.head import Head
+from regraft.runtime.manifest import Manifest
+from regraft.runtime.predictor import Predictor
+from regraft.runtime.terms import Baseline
+from regraft.tasks.targets import Gold
+from regraft.text.batches import Pooling
+
+REQUESTS = 9
+
+AnyModel = Model | BaselineModel
+
+
+class Cost(NamedTuple):
+    parameters: int
+    size_mb: float
+    operations: int
+    latency_ms: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Candidate:
+    name: str
+    method: Literal["linear"] | Baseline
+    layer: int | None = None
+    pooling: Pooling | None = None
+    pairing: Literal["joined", "apart"] | None = None
+    fit: Fit
+    cost: Cost
+    build: Callable[[bool], AnyModel]
+    """Makes the model again; given True, fitted on every example."""
+
+
+def everything_known(gold: Gold) -> Gold:
+    return replace(gold, known=len(gold.labels))
+
+
+def refitted_head(problem: Problem, matrix: Matrix, make: MakeLearner, settings: Settings) -> Head:
+    gold = everything_known(problem.gold)
+    return settings.head(make(matrix, np.arange(len(gold.values)), gold), gold)
+
+
+def manifest_of(
+    problem: Problem, model: AnyModel, settings: Settings, *, refit: bool = False
+) -> Manifest:
+    task = problem.task
+    gold = everything_known(problem.gold) if refit else problem.gold
+    return Manifest(
+        regraft=__version__,
+        kind=task.kind,
+        metric=task.metric,
+        text=task.text,
+        label=task.label,
+        positive=task.positive,
+        labels=gold.labels[: gold.known],
+        label_values=task.label_values,
+        word_rule=task.word_rule,
+        method="linear" if isinstance(model, Model) else model.terms.method,
+        encoder=model.part() if isinstance(model, Model) else None,
+        decision=settings.decision(gold, gold.values if refit else problem.train_values),
+    )
+
+
+def typical_requests(problem: Problem) -> list[Input]:
+    """Inputs at evenly spaced quantiles of length, so that a few stand for them all."""
+    inputs = problem.corpus.inputs
+    by_length = np.argsort([sum(map(len, item)) for item in inputs], kind="stable")
+    places = (np.arange(REQUESTS) + 0.5) / REQUESTS * len(inputs)
+    return [inputs[index] for index in by_length[places.astype(int)]]
+
+
+def measure_cost(
+    problem: Problem, model: AnyModel, fit: Fit, operations: float, requests: list[Input]
+) -> Cost:
+    predictor = Predictor(manifest_of(problem, model, fit.settings), model.logits)
+    seconds = []
+    for request in [requests[0], *requests]:
+        start = time.perf_counter()
+        predictor.predict([request])
+        seconds.append(time.perf_counter() - start)
+    parameters, size = model.size()
+    latency = 1000 * float(np.median(seconds[1:]))  # The first request only warms up.
+    return Cost(parameters, round(size / 1e6, 3), round(operations), round(latency, 3))

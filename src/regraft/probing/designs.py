@@ -1,0 +1,157 @@
+"""A feature matrix as the solver sees it: standardised, rotated to uncorrelated coordinates.
+
+Logits and residuals are laid out as (outputs, rows), so that a softmax runs along long rows.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from regraft.core.types import Array
+from regraft.runtime.head import Head
+
+Matrix = Array | sparse.csr_array
+Residuals = Callable[[Tensor, slice], Tensor]
+"""Given some rows' logits, the loss's gradient with respect to them."""
+
+BLOCK_VALUES = 1 << 20  # A block stays in the CPU's cache between its two products.
+RESIDENT_ROWS = 8192
+SAMPLE_ROWS = 12288
+
+
+class Design(ABC):
+    variances: Tensor
+    """Of each coordinate."""
+    energy: float
+    """A row's typical squared length, against which the penalty is scaled."""
+
+    @abstractmethod
+    def sweep(self, weights: Tensor, residuals: Residuals) -> Tensor:
+        """The gradient for (outputs, coordinates) weights, summed over the rows."""
+
+    @abstractmethod
+    def head(self, weights: Tensor, bias: Tensor) -> Head:
+        """The same function, of the raw features."""
+
+
+def design_of(matrix: Matrix, rows: Array, *, ends_in_cosine: bool = False) -> Design:
+    if isinstance(matrix, sparse.csr_array):
+        return _Sparse(matrix[rows])
+    family = _Resident if len(rows) <= RESIDENT_ROWS else _Streamed
+    return family(matrix, rows, ends_in_cosine)
+
+
+def apply_head(matrix: Matrix, rows: Array, head: Head) -> Array:
+    if isinstance(matrix, sparse.csr_array):
+        return np.asarray(matrix[rows] @ head.weight + head.bias)
+    weight, bias = torch.from_numpy(head.weight), torch.from_numpy(head.bias)
+    blocks = [torch.addmm(bias, block, weight) for _, block in _blocks(matrix, rows)]
+    return torch.cat(blocks).numpy()
+
+
+def _blocks(matrix: Array, rows: Array) -> Iterator[tuple[slice, Tensor]]:
+    """Float32 copies of the rows, each overwriting the one before."""
+    whole, index = torch.from_numpy(matrix), torch.from_numpy(rows)
+    size = max(256, BLOCK_VALUES // matrix.shape[1])
+    buffer = torch.empty(min(size, len(rows)), matrix.shape[1])
+    for start in range(0, len(rows), size):
+        part = slice(start, start + size)
+        wanted = rows[part]
+        in_a_run = (np.diff(wanted) == 1).all()
+        block = (
+            whole[wanted[0] : wanted[-1] + 1] if in_a_run else whole.index_select(0, index[part])
+        )
+        yield part, buffer[: len(wanted)].copy_(block)
+
+
+class _Dense(Design):
+    _basis: Tensor
+    """(coordinates, features): from centred raw features to the coordinates."""
+
+    def __init__(self, matrix: Array, rows: Array, ends_in_cosine: bool) -> None:
+        self._matrix, self._rows = matrix, rows
+        self.energy = matrix.shape[1]
+        # Sums are taken around a first guess at the mean, or float32 would lose small spreads.
+        guess = next(_blocks(matrix, rows))[1].mean(0)
+        sums = torch.zeros(2, matrix.shape[1], dtype=torch.float64)
+        for _, block in _blocks(matrix, rows):
+            sums[0] += block.sub_(guess).sum(0)
+            sums[1] += block.square_().sum(0)
+        offset, square = sums / len(rows)
+        self._mean = (guess + offset).float()
+        spread = (square - offset**2).clamp(min=0).sqrt().float()
+        varies = spread > 1e-4 * self._mean.abs() + 1e-12
+        self._scale = torch.where(varies, 1 / spread, 0)
+        if ends_in_cosine:  # One feature that is worth as much as all the others together.
+            self._scale[-1] *= self.energy**0.5
+
+    def head(self, weights: Tensor, bias: Tensor) -> Head:
+        raw = weights @ self._basis
+        shifted = bias.double() - raw.double() @ self._mean.double()
+        return Head(raw.T.contiguous().numpy(), shifted.float().numpy())
+
+    def _standardised(self, rows: Array) -> Tensor:
+        return torch.from_numpy(self._matrix[rows]).float().sub_(self._mean).mul_(self._scale)
+
+    def _rotate(self, sample: Tensor) -> Tensor:
+        """Find the sample's principal axes, and return them as rows."""
+        count, width = sample.shape
+        wide = count < width  # The solution then lies in the span of the rows.
+        values, vectors = torch.linalg.eigh(sample @ sample.T if wide else sample.T @ sample)
+        axes = vectors.T
+        if wide:
+            real = values > 1e-6 * values[-1].clamp(min=1e-6)
+            values, axes = values[real], axes[real] @ sample / values[real].sqrt()[:, None]
+        self.variances = values.clamp(min=0) / count
+        self._basis = axes * self._scale
+        return axes
+
+
+class _Resident(_Dense):
+    """Few rows: rotated once and kept."""
+
+    def __init__(self, matrix: Array, rows: Array, ends_in_cosine: bool) -> None:
+        super().__init__(matrix, rows, ends_in_cosine)
+        standardised = self._standardised(rows)
+        self._coordinates = standardised @ self._rotate(standardised).T
+
+    def sweep(self, weights: Tensor, residuals: Residuals) -> Tensor:
+        return residuals(weights @ self._coordinates.T, slice(None)) @ self._coordinates
+
+
+class _Streamed(_Dense):
+    """Many rows: read block by block as stored, while the weights are rotated instead."""
+
+    def __init__(self, matrix: Array, rows: Array, ends_in_cosine: bool) -> None:
+        super().__init__(matrix, rows, ends_in_cosine)
+        count = min(len(rows), max(SAMPLE_ROWS, matrix.shape[1]))
+        self._rotate(self._standardised(rows[np.linspace(0, len(rows) - 1, count).astype(int)]))
+
+    def sweep(self, weights: Tensor, residuals: Residuals) -> Tensor:
+        raw = weights @ self._basis
+        gradient = torch.zeros_like(raw)
+        for part, block in _blocks(self._matrix, self._rows):
+            block.sub_(self._mean)
+            gradient.addmm_(residuals(raw @ block.T, part), block)
+        return gradient @ self._basis.T
+
+
+class _Sparse(Design):
+    """Rows of unit length, left as they are, since centring would fill in the zeros."""
+
+    def __init__(self, matrix: sparse.csr_array) -> None:
+        self._matrix, self._transposed = matrix, matrix.T.tocsr()
+        self.variances = torch.from_numpy(matrix.power(2).sum(0) / matrix.shape[0]).float()
+        self.energy = 1.0
+
+    def sweep(self, weights: Tensor, residuals: Residuals) -> Tensor:
+        logits = torch.from_numpy(self._matrix @ weights.T.contiguous().numpy())
+        slopes = residuals(logits.T.contiguous(), slice(None))
+        return torch.from_numpy(self._transposed @ slopes.T.contiguous().numpy()).T
+
+    def head(self, weights: Tensor, bias: Tensor) -> Head:
+        return Head(weights.T.contiguous().numpy(), bias.clone().numpy())

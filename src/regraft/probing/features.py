@@ -1,0 +1,195 @@
+"""An encoder's vectors for a list of inputs, layer by layer, each computed once."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from regraft.core import progress
+from regraft.core.cache import Cache
+from regraft.core.errors import InputError
+from regraft.core.files import size_text
+from regraft.core.results import Tokenizing
+from regraft.core.types import Array, Input
+from regraft.encoders.base import Encoder
+from regraft.encoders.devices import batch_tokens
+from regraft.models.pooling import pair_features, pooled_layers
+from regraft.probing.shelf import (
+    RESIDENT_BYTES,
+    LostFeaturesError,
+    Shelf,
+    compact,
+    content_keys,
+    new_matrix,
+)
+from regraft.text.batches import Pooling
+from regraft.text.tokenizer import Layout, Shape, Tokenizer, encoder_inputs
+
+RECIPE = 1  # Raise it when tokenising or pooling changes, so that stored vectors are not reused.
+SHARD_BATCHES = 16  # A stopped run loses at most this many batches.
+SHARD_BYTES = 256_000_000
+UNWRITTEN_BYTES = 1_000_000_000
+_BLOCK = 2048
+
+View = tuple[Pooling, int]
+"""A pooling of a layer."""
+
+
+@dataclass
+class _Lengths:
+    positions: Array
+    tokenizing: Tokenizing
+
+
+def _measure(tokenizer: Tokenizer, inputs: Sequence[Input], shape: Shape) -> _Lengths:
+    positions: list[int] = []
+    pieces = unknown = stand_ins = long = 0
+    for start in range(0, len(inputs), _BLOCK):
+        for item in tokenizer(inputs[start : start + _BLOCK], shape):
+            positions.append(sum(len(window.ids) for window in item.windows))
+            pieces += len(item.pieces)
+            unknown += item.pieces.count(tokenizer.settings.unknown_id)  # type: ignore[arg-type]
+            stand_ins += item.stand_ins
+            long += len(item.windows) > 1
+    words = sum(len(text.split()) or 1 for item in inputs for text in item)
+    characters = sum(len(text) for item in inputs for text in item)
+    tokenizing = Tokenizing(
+        pieces_per_word=round(pieces / words, 3),
+        characters_per_piece=round(characters / pieces, 3),
+        unknown_rate=round(unknown / pieces, 5),
+        stand_ins=stand_ins,
+        long_inputs=long,
+    )
+    return _Lengths(np.array(positions), tokenizing)
+
+
+class Features:
+    def __init__(
+        self, encoder: Encoder, inputs: Sequence[Input], layout: Layout, cache: Cache
+    ) -> None:
+        self.encoder, self.layout, self._cache = encoder, layout, cache
+        parts, self._shape = encoder_inputs(inputs, layout)
+        self._keys, first, self._order = np.unique(
+            content_keys(parts), return_index=True, return_inverse=True
+        )
+        self._inputs = [parts[index] for index in first]
+        self._rows = np.array([len(item) if layout == "words" else 1 for item in self._inputs])
+        lengths = _measure(encoder.tokenizer, self._inputs, self._shape)
+        self._positions, self.tokenizing = lengths.positions, lengths.tokenizing
+        self._shelves: dict[View, Shelf] = {}
+        self.encoded = 0
+        """How many inputs have passed through the encoder."""
+
+    @property
+    def title(self) -> str:
+        paired = self.layout in ("joined", "apart")
+        return f"{self.encoder.name} ({self.layout})" if paired else self.encoder.name
+
+    @property
+    def mean_positions(self) -> float:
+        return float(self._positions[self._order].mean())
+
+    def identity(self, view: View) -> str:
+        """A name for everything but the inputs that decides a view's vectors."""
+        settings = f"{RECIPE} {self.encoder.fingerprint} {self._shape} {view}"
+        return hashlib.sha256(settings.encode()).hexdigest()[:32]
+
+    def groups(self, views: Sequence[View]) -> list[list[View]]:
+        """The views in as few groups as fit the cache's limit and the disk, one group at a time."""
+        each = int(self._rows.sum()) * self.encoder.traits.width * 2
+        under_limit, on_disk = self._cache.capacity()
+        gathered = int(self._rows[self._order].sum()) * self.encoder.traits.width * 2
+        gathered *= 5 if self.layout == "apart" else 1
+        on_disk -= gathered if gathered > RESIDENT_BYTES else 0
+        if each > max(on_disk, UNWRITTEN_BYTES):
+            raise InputError(
+                f"one layer of its features takes {size_text(each + gathered)} of disk, which "
+                f"{self._cache.folder} does not have. Free some, or move it with REGRAFT_CACHE."
+            )
+        size = max(1, min(under_limit, on_disk) // each)
+        ordered = sorted(views, key=lambda view: view[1])
+        # Full groups go on top: the deeper a pass, the more it costs to repeat.
+        ends = range(len(ordered), 0, -size)
+        groups = [ordered[max(0, end - size) : end] for end in reversed(ends)]
+        if len(groups) > 1 or each > under_limit:
+            bound = "the cache's limit" if under_limit < on_disk else "the free disk"
+            progress.warn(
+                f"{self.encoder.name}: its features take {size_text(each * len(views))} and "
+                f"{bound} allows {size_text(max(0, min(under_limit, on_disk)))}, so it works "
+                f"through {len(groups)} groups of layers, with one pass each. REGRAFT_CACHE_LIMIT "
+                "sets the limit, and REGRAFT_CACHE the folder."
+            )
+        return groups
+
+    def extract(self, views: Sequence[View]) -> None:
+        """Hold these views in the cache, letting go of all others."""
+        self._cache.release()
+        self._shelves = {
+            view: Shelf(self._cache, self.identity(view), self._keys) for view in views
+        }
+        self._fill()
+
+    @contextmanager
+    def matrix(self, view: View) -> Iterator[Array]:
+        """What a head sees: one row per example, or per word."""
+        if view not in self._shelves:
+            self.extract([view])
+        with ExitStack() as stack:
+            try:
+                vectors = stack.enter_context(self._gathered(view))
+            except LostFeaturesError:
+                self._fill()
+                vectors = stack.enter_context(self._gathered(view))
+            if self.layout != "apart":
+                yield vectors
+                return
+            shape = (len(vectors) // 2, 4 * vectors.shape[1] + 1)
+            pairs = stack.enter_context(new_matrix(self._cache, shape, np.dtype(np.float32)))
+            for start in range(0, len(pairs), _BLOCK):
+                sides = torch.from_numpy(vectors[2 * start : 2 * (start + _BLOCK)])
+                pairs[start : start + _BLOCK] = pair_features(sides[0::2], sides[1::2]).numpy()
+            yield pairs
+
+    @contextmanager
+    def _gathered(self, view: View) -> Iterator[Array]:
+        with self._shelves[view].gathered(self._order, self._rows[self._order]) as matrix:
+            yield matrix
+
+    def _fill(self) -> None:
+        missing = {view: shelf.missing for view, shelf in self._shelves.items()}
+        todo = np.flatnonzero(np.logical_or.reduce(list(missing.values())))
+        if not len(todo):
+            return
+        todo = todo[np.argsort(-self._positions[todo], kind="stable")]
+        with progress.step(f"{self.title}: encoding", self._positions[todo].sum()) as done:
+            for which in self._shards(todo, len(missing)):
+                self._encode(which, [view for view in missing if missing[view][which].any()], done)
+
+    def _shards(self, todo: Array, views: int) -> list[Array]:
+        positions = self._positions[todo] / (SHARD_BATCHES * batch_tokens(self.encoder.device))
+        memory = self._rows[todo] * (views * self.encoder.traits.width * 4 / SHARD_BYTES)
+        numbers = np.cumsum(np.maximum(positions, memory)).astype(int)
+        return np.split(todo, np.flatnonzero(np.diff(numbers)) + 1)
+
+    def _encode(self, which: Array, views: list[View], advance: progress.Advance) -> None:
+        encoder = self.encoder.cut(max(layer for _, layer in views))
+        tokenized = encoder.tokenizer([self._inputs[index] for index in which], self._shape)
+        pooled = pooled_layers(encoder, tokenized, views, advance)
+        self.encoded += len(which)
+        if not all(vectors.sum().isfinite() for vectors in pooled.values()):
+            raise InputError(
+                f"it gives NaN or infinite vectors in {encoder.precision}."
+                + (" Use --dtype bfloat16 or float32." if encoder.precision == "float16" else "")
+            )
+        shards = {view: compact(pooled.pop(view)) for view in views}
+        self._cache.make_room(sum(vectors.nbytes for vectors in shards.values()))
+        for view, vectors in shards.items():
+            self._shelves[view].put(which, self._rows[which], vectors)
+        if sum(shelf.unwritten_bytes for shelf in self._shelves.values()) > UNWRITTEN_BYTES:
+            raise InputError(
+                f"the disk under {self._cache.folder} is full. Free some, or move the cache with "
+                "REGRAFT_CACHE, and run again: what was stored is kept."
+            )

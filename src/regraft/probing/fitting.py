@@ -1,0 +1,213 @@
+"""Fit one candidate: choose its penalty, weighting and threshold on dev data, and calibrate it."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from regraft.core.types import Array
+from regraft.metrics.scores import Tally
+from regraft.probing.calibration import calibrate, mean_loss
+from regraft.probing.designs import Matrix, apply_head
+from regraft.probing.learners import Learner, MakeLearner
+from regraft.probing.solver import prior_logits
+from regraft.runtime.head import Decision, Head
+from regraft.tasks.scoring import tally
+from regraft.tasks.splits import Corpus, Splits
+from regraft.tasks.targets import Gold
+
+RUNGS = range(-2, 4)
+"""At rung r the penalty is the features' energy over 10 ** r."""
+WORTH_ANOTHER_RUNG = 0.1
+THRESHOLDS = (0.5, 0.4, 0.3, 0.24, 0.18, 0.13, 0.08)
+_MINDS_RARE_LABELS = ("macro_f1", "f1", "matthews")
+
+
+class Problem:
+    """A task with its splits."""
+
+    def __init__(self, corpus: Corpus, splits: Splits) -> None:
+        self.corpus, self.splits, self.task, self.gold = corpus, splits, corpus.task, corpus.gold
+        self.dev = self.gold.take(splits.dev)
+        self.tests = {name: self.gold.take(examples) for name, examples in splits.tests.items()}
+
+    def tally(self, gold: Gold, answers: Array) -> Tally:
+        return tally(gold, answers, self.task.metric, self.task.positive)
+
+    @cached_property
+    def train_values(self) -> Array:
+        return np.asarray(self.gold.values[self.gold.rows(self.splits.train)])
+
+    @cached_property
+    def lopsided(self) -> bool:
+        """Whether weighting could pay: labels are uneven (two to one, say) and the metric minds."""
+        if self.task.metric not in _MINDS_RARE_LABELS:
+            return False
+        values = self.train_values
+        counts = values.sum(0) if self.task.kind == "multilabel" else np.bincount(values)
+        shares = counts[counts > 0] / counts.sum()
+        return bool(np.exp(-shares @ np.log(shares)) < 0.95 * len(shares))
+
+
+class Settings(NamedTuple):
+    penalty: float
+    balanced: bool
+    threshold: float
+    scale: float = 1.0
+    shift: float = 0.0
+
+    def decision(self, gold: Gold, values: Array) -> Decision:
+        """The rule for a head that was fitted to `values`, and scaled and shifted."""
+        if gold.kind != "multilabel":
+            return Decision(kind=gold.kind)
+        cuts = np.full(gold.known, np.log(self.threshold / (1 - self.threshold)))
+        if self.balanced:  # As weighting a label would, this moves a rare one's threshold down.
+            priors = prior_logits(gold.kind, values, gold.known)
+            cuts += (priors - priors.mean()) / 3
+        return Decision(
+            kind=gold.kind,
+            cuts=tuple((cuts * self.scale + self.shift).tolist()),
+            at_least_one=bool(values.any(1).all()),
+        )
+
+    def head(self, learner: Learner, gold: Gold) -> Head:
+        head = learner.fit(self.penalty, self.balanced and gold.kind != "multilabel")
+        return head.scaled(self.scale, self.shift)
+
+
+class Answers(NamedTuple):
+    values: Array
+    confidence: Array
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fit:
+    settings: Settings
+    head: Head
+    dev: Answers
+    tests: list[Answers]
+    rivals: Array
+    """With no test split, the dev answers under every setting that was tried."""
+
+    def arrays(self) -> dict[str, Array]:
+        answers = {
+            f"{field}{index}": array
+            for index, each in enumerate([self.dev, *self.tests])
+            for field, array in each._asdict().items()
+        }
+        settings = np.array(json.dumps(self.settings))
+        return {"settings": settings, "rivals": self.rivals, **vars(self.head), **answers}
+
+    @classmethod
+    def of(cls, arrays: dict[str, Array]) -> "Fit":
+        dev, *tests = (
+            Answers(arrays[f"values{index}"], arrays[f"confidence{index}"])
+            for index in range(sum(name.startswith("values") for name in arrays))
+        )
+        return cls(
+            settings=Settings(*json.loads(str(arrays["settings"]))),
+            head=Head(arrays["weight"], arrays["bias"]),
+            dev=dev,
+            tests=tests,
+            rivals=arrays["rivals"],
+        )
+
+
+class _Trial(NamedTuple):
+    score: float
+    loss: float
+    rung: int
+    settings: Settings
+    logits: Array
+    head: Head
+
+    def beats(self, other: "_Trial") -> bool:
+        return (self.score, -self.loss) > (other.score, -other.loss)
+
+
+class _Search:
+    def __init__(self, problem: Problem, matrix: Matrix, make: MakeLearner) -> None:
+        gold = problem.gold
+        self._problem, self._matrix = problem, matrix
+        self._folds = [
+            (make(matrix, gold.rows(fit), gold), gold.rows(held))
+            for fit, held in problem.splits.folds
+        ]
+        self._energy = self._folds[0][0].energy
+        self.rivals: list[Array] = []
+
+    def best(self) -> _Trial:
+        best = self._try(0, balanced=False)
+        if not self._energy:
+            return best
+        best = self._climb(best, +1)
+        if best.rung == 0:
+            best = self._climb(best, -1)
+        if self._problem.lopsided and self._problem.task.kind != "multilabel":
+            weighted = self._climb(self._try(best.rung, balanced=True), -1)
+            best = weighted if weighted.beats(best) else best
+        return best
+
+    def _climb(self, best: _Trial, direction: int) -> _Trial:
+        while best.rung + direction in RUNGS:
+            trial = self._try(best.rung + direction, best.settings.balanced)
+            if not trial.beats(best):
+                break
+            best, gain = trial, trial.score - best.score
+            if 0 < gain < WORTH_ANOTHER_RUNG:
+                break
+        return best
+
+    def _try(self, rung: int, balanced: bool) -> _Trial:
+        problem = self._problem
+        plain = Settings(self._energy / 10**rung, balanced, THRESHOLDS[0])
+        heads = [plain.head(learner, problem.gold) for learner, _ in self._folds]
+        logits = np.concatenate(
+            [
+                apply_head(self._matrix, held, head)
+                for head, (_, held) in zip(heads, self._folds, strict=True)
+            ]
+        )
+        options = [plain]
+        if problem.task.kind == "multilabel" and self._energy:
+            options = [
+                Settings(plain.penalty, weighted, threshold)
+                for weighted in sorted({False, problem.lopsided})
+                for threshold in THRESHOLDS
+            ]
+        answers = [each.decision(problem.gold, problem.train_values)(logits) for each in options]
+        scores = [problem.tally(problem.dev, each).score for each in answers]
+        if not problem.tests:
+            self.rivals += answers
+        top = int(np.argmax(scores))
+        loss = mean_loss(logits, problem.dev)
+        return _Trial(scores[top], loss, rung, options[top], logits, heads[0])
+
+
+def fit_candidate(problem: Problem, matrix: Matrix, make: MakeLearner) -> Fit:
+    """Test rows are only ever predicted, once, by the finished head."""
+    gold, splits = problem.gold, problem.splits
+    search = _Search(problem, matrix, make)
+    best = search.best()
+    scale, shift = calibrate(best.logits, problem.dev)
+    settings = best.settings._replace(scale=scale, shift=shift)
+    if len(splits.folds) == 1:
+        head = best.head.scaled(scale, shift)
+    else:
+        head = settings.head(make(matrix, gold.rows(splits.train), gold), gold)
+    decision = settings.decision(gold, problem.train_values)
+
+    def answers(logits: Array) -> Answers:
+        return Answers(decision(logits), decision.confidence(logits))
+
+    return Fit(
+        settings=settings,
+        head=head,
+        dev=answers(best.logits.astype(np.float64) * scale + shift),
+        tests=[
+            answers(apply_head(matrix, gold.rows(each), head)) for each in splits.tests.values()
+        ],
+        rivals=np.array(search.rivals),
+    )

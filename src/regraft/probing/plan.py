@@ -1,0 +1,31 @@
+"""What a probe run is asked to do."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from regraft.text.batches import Pooling
+from regraft.text.tokenizer import Layout
+
+LAST_LAYER = -1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """An empty list of encoders, layers or poolings asks for the default."""
+
+    encoders: Sequence[str]
+    layers: Sequence[int]
+    poolings: Sequence[Pooling]
+    layouts: Sequence[Layout]
+    prefix: str | None
+    window: int | None
+    device: str | None
+    dtype: str
+    allow_pickle: bool
+    tolerance: float
+    seed: int
+    pick: Literal["best", "lean"]
+    refit: bool
+    with_text: bool
+    """Whether the user's texts may be written to the run folder."""

@@ -1,0 +1,76 @@
+"""A run's `predictions/`: the held-out examples, and each row's answers in the same order."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from regraft.core.results import Row
+from regraft.core.types import Target
+from regraft.probing.candidates import Candidate
+from regraft.probing.fitting import Fit, Problem
+
+
+def write_predictions(
+    folder: Path,
+    problem: Problem,
+    candidates: Sequence[Candidate],
+    rows: Sequence[Row],
+    *,
+    with_text: bool,
+) -> None:
+    (folder / "predictions").mkdir()
+    _write_lines(folder / "predictions" / "examples.jsonl", _examples(problem, with_text))
+    for candidate, row in zip(candidates, rows, strict=True):
+        _write_lines(folder / row.predictions, _answers(problem, candidate.fit))
+
+
+def _examples(problem: Problem, with_text: bool) -> Iterator[dict[str, Any]]:
+    corpus, splits = problem.corpus, problem.splits
+    parts = [("dev", number, fold.held) for number, fold in enumerate(splits.folds)]
+    for split, fold, examples in [
+        *parts,
+        *((name, None, each) for name, each in splits.tests.items()),
+    ]:
+        for index in examples.tolist():
+            file, line = corpus.places[index]
+            entry = {"example": index, "split": split, "fold": fold, "file": file, "line": line}
+            entry["gold"] = _as_given(problem, corpus.targets[index])
+            yield entry | ({"input": corpus.inputs[index]} if with_text else {})
+
+
+def _answers(problem: Problem, fit: Fit) -> Iterator[dict[str, Any]]:
+    splits = problem.splits
+    for split, examples, gold, answers in zip(
+        ["dev", *splits.tests],
+        [splits.dev, *splits.tests.values()],
+        [problem.dev, *problem.tests.values()],
+        [fit.dev, *fit.tests],
+        strict=True,
+    ):
+        confidence = answers.confidence.astype(np.float64).round(4).tolist()
+        starts = (np.cumsum(gold.lengths) - gold.lengths).tolist()
+        targets = gold.targets(answers.values)
+        for index, start, target in zip(examples.tolist(), starts, targets, strict=True):
+            entry = {"example": index, "split": split, "predicted": _as_given(problem, target)}
+            if isinstance(target, tuple) and problem.task.word_level:
+                entry["confidence"] = confidence[start : start + len(target)]
+            elif gold.kind != "number":
+                entry["confidence"] = confidence[start]
+            yield entry
+
+
+def _as_given(problem: Problem, target: Target) -> Any:
+    values = problem.task.label_values
+    if not values or isinstance(target, float):
+        return target
+    if isinstance(target, str):
+        return values.get(target, target)
+    return [values.get(label, label) for label in target]
+
+
+def _write_lines(path: Path, entries: Iterable[dict[str, Any]]) -> None:
+    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
+        file.writelines(json.dumps(entry, ensure_ascii=False) + "\n" for entry in entries)

@@ -1,0 +1,67 @@
+"""Compare fitted candidates: scores, intervals, standings and the two picks."""
+
+from collections.abc import Sequence
+
+from regraft.core.results import Picks, Row, rounded
+from regraft.metrics.bootstrap import Estimate, Resampled, corrected
+from regraft.probing.candidates import Candidate
+from regraft.probing.fitting import Problem
+
+
+def rank(
+    problem: Problem, candidates: Sequence[Candidate], *, tolerance: float, seed: int
+) -> tuple[list[Row], Picks]:
+    """One row per candidate, in their order. Picks and standings see dev predictions only."""
+    copies, splits = problem.corpus.copies, problem.splits
+    indices = range(len(candidates))
+    dev_tallies = [problem.tally(problem.dev, each.fit.dev.values) for each in candidates]
+    dev = Resampled(dev_tallies, copies[splits.dev], seed)
+    operations = [each.cost.operations for each in candidates]
+    best = min(indices, key=lambda index: (-round(dev.scores[index], 9), operations[index]))
+    standings = [dev.standing(best, index, tolerance) for index in indices]
+    tied = [index for index in indices if standings[index] in ("best", "tied")]
+    lean = min(tied, key=lambda index: (operations[index], -dev.scores[index]))
+
+    tests = {
+        name: [problem.tally(gold, each.fit.tests[number].values) for each in candidates]
+        for number, (name, gold) in enumerate(problem.tests.items())
+    }
+    judged = Resampled(next(iter(tests.values())), copies[splits.judged], seed) if tests else dev
+    estimates = [Estimate(judged.scores[index], judged.interval(index)) for index in indices]
+    # The best was chosen from all; the lean pick, in effect, from those that cost no more.
+    budgets = {} if tests else {lean: operations[lean], best: max(operations)}
+    for pick, budget in budgets.items():
+        rivals = [
+            problem.tally(problem.dev, answers)
+            for each in candidates
+            if each.cost.operations <= budget
+            for answers in each.fit.rivals
+        ]
+        estimates[pick] = corrected(dev_tallies[pick], rivals, copies[splits.dev], seed)
+
+    rows = [
+        Row(
+            task=problem.task.name,
+            encoder=each.name,
+            layer=each.layer,
+            method=each.method,
+            baseline=each.method != "linear",
+            pooling=each.pooling,
+            pairing=each.pairing,
+            penalty=each.fit.settings.penalty or None,
+            weighting="balanced" if each.fit.settings.balanced else "none",
+            dev=round(dev.scores[index], 2),
+            dev_interval=rounded(dev.interval(index)),
+            test=round(estimates[index].score, 2),
+            interval=rounded(estimates[index].interval),
+            tests={name: round(tallies[index].score, 2) for name, tallies in tests.items()},
+            corrected=index in budgets,
+            tied=index in tied,
+            standing=standings[index],
+            gap=rounded(dev.gap(best, index)),
+            predictions=f"predictions/row-{index:03}.jsonl",
+            **each.cost._asdict(),
+        )
+        for index, each in enumerate(candidates)
+    ]
+    return rows, Picks(best=best, lean=lean)

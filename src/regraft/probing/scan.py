@@ -1,0 +1,161 @@
+"""Probe every wanted layer of one encoder."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+import torch
+
+from regraft.core import progress
+from regraft.core.cache import Cache
+from regraft.core.errors import InputError
+from regraft.core.results import EncoderRecord
+from regraft.core.timing import Stopwatch
+from regraft.core.version import __version__
+from regraft.encoders.base import Encoder
+from regraft.encoders.loading import Loading, load_encoder
+from regraft.models.model import Model
+from regraft.probing.candidates import Candidate, measure_cost, refitted_head, typical_requests
+from regraft.probing.features import Features, View
+from regraft.probing.fitting import Fit, Problem, fit_candidate
+from regraft.probing.learners import MakeLearner, linear
+from regraft.probing.plan import LAST_LAYER, Plan
+from regraft.text.batches import Pooling
+from regraft.text.tokenizer import Layout
+
+
+class Scanner:
+    """Finished fits wait in the cache until `forget_fits`, so that a stopped run resumes."""
+
+    def __init__(
+        self, problem: Problem, plan: Plan, loading: Loading, cache: Cache, clock: Stopwatch
+    ) -> None:
+        self._problem, self._plan, self._loading = problem, plan, loading
+        self._cache, self._clock = cache, clock
+        self._fits = f"fits-{_fingerprint(problem)}"
+
+    def scan(self, name: str) -> tuple[EncoderRecord, list[Candidate]]:
+        with self._clock("load"), progress.step(f"{name}: loading"):
+            encoder = load_encoder(name, self._loading)
+            poolings = self._poolings(encoder)
+            views = [(pooling, layer) for pooling in poolings for layer in self._layers(encoder)]
+        inputs = self._problem.corpus.inputs
+        with self._clock("extract"):
+            features = [Features(encoder, inputs, each, self._cache) for each in self._plan.layouts]
+        fits = [self._fit_all(each, views) for each in features]
+        encoder.cpu()
+        with (
+            self._clock("latency"),
+            progress.step(f"{name}: timing", len(views) * len(fits)) as done,
+        ):
+            candidates = [
+                self._candidate(each, view, fitted[view], done)
+                for each, fitted in zip(features, fits, strict=True)
+                for view in views
+            ]
+        record = EncoderRecord(
+            name=name,
+            revision=encoder.revision,
+            pooling=list(poolings),
+            precision=encoder.precision,
+            prefix=encoder.tokenizer.settings.prefix,
+            window=encoder.tokenizer.settings.window,
+            depth=encoder.traits.depth,
+            context=encoder.traits.context,
+            tokenizing=features[0].tokenizing,
+            encoded=sum(each.encoded for each in features),
+        )
+        return record, candidates
+
+    def forget_fits(self) -> None:
+        self._cache.delete(self._cache.names(self._fits))
+
+    def _poolings(self, encoder: Encoder) -> Sequence[Pooling]:
+        if self._plan.poolings:
+            return self._plan.poolings
+        if not self._problem.task.word_level:
+            return ["mean"]
+        # A causal model has not yet seen the whole word at its first piece.
+        return ["last" if encoder.traits.context == "causal" else "first"]
+
+    def _layers(self, encoder: Encoder) -> list[int]:
+        depth = encoder.traits.depth
+        wanted = {depth if layer == LAST_LAYER else layer for layer in self._plan.layers}
+        layers = [layer for layer in range(depth + 1) if layer in wanted or not wanted]
+        if not layers:
+            raise InputError(f"its layers are 0 to {depth}, and --layers names none of them.")
+        return layers
+
+    def _fit_all(self, features: Features, views: list[View]) -> dict[View, Fit]:
+        entry = {
+            view: f"{self._fits}/{features.layout}-{features.identity(view)}" for view in views
+        }
+        stored = {view: self._cache.read(entry[view]) for view in views}
+        fits = {view: Fit.of(arrays) for view, arrays in stored.items() if arrays}
+        for group in features.groups([view for view in views if view not in fits]):
+            with self._clock("extract"):
+                features.extract(group)
+            with (
+                self._clock("fit"),
+                progress.step(f"{features.title}: probing", len(group)) as done,
+            ):
+                for view in group:
+                    with features.matrix(view) as matrix:
+                        fits[view] = fit_candidate(self._problem, matrix, _learner(features.layout))
+                    with suppress(OSError):  # Only a resumed run would miss it.
+                        self._cache.write(entry[view], fits[view].arrays())
+                    done(1)
+        return fits
+
+    def _candidate(
+        self, features: Features, view: View, fit: Fit, done: progress.Advance
+    ) -> Candidate:
+        (pooling, layer), layout, problem = view, features.layout, self._problem
+        model = Model(features.encoder.cut(layer), pooling, layout, fit.head)
+        passes = 2 if layout == "apart" else 1
+        rows = len(problem.gold.values) / len(problem.corpus.inputs)
+        operations = passes * model.encoder.operations(features.mean_positions)
+        operations += rows * fit.head.weight.size
+        cost = measure_cost(problem, model, fit, operations, typical_requests(problem))
+        done(1)
+        name = features.encoder.name
+        return Candidate(
+            name=name,
+            method="linear",
+            layer=layer,
+            pooling=pooling,
+            pairing=layout if layout in ("joined", "apart") else None,
+            fit=fit,
+            cost=cost,
+            build=partial(self._build, name, layout, view, fit),
+        )
+
+    def _build(self, name: str, layout: Layout, view: View, fit: Fit, refit: bool) -> Model:
+        """Loads the encoder again, so that only one is ever in memory."""
+        loading = self._loading if refit else replace(self._loading, device=torch.device("cpu"))
+        encoder, head = load_encoder(name, loading), fit.head
+        if refit:
+            features = Features(encoder, self._problem.corpus.inputs, layout, self._cache)
+            with features.matrix(view) as matrix:
+                head = refitted_head(self._problem, matrix, _learner(layout), fit.settings)
+        return Model(encoder.cpu().cut(view[1]), view[0], layout, head)
+
+
+def _learner(layout: Layout) -> MakeLearner:
+    return partial(linear, ends_in_cosine=layout == "apart")
+
+
+def _fingerprint(problem: Problem) -> str:
+    """A digest of everything but the encoder that decides a fit."""
+    task, splits, gold = problem.task, problem.splits, problem.gold
+    parts = [splits.train, *(fold.held for fold in splits.folds), *splits.tests.values()]
+    settings = [__version__, task.kind, task.metric, task.positive, gold.labels, gold.known]
+    digest = hashlib.sha256(json.dumps([settings, gold.spans, list(map(len, parts))]).encode())
+    for array in [gold.values, *parts]:
+        digest.update(array.tobytes())
+    for item in problem.corpus.inputs:
+        digest.update(json.dumps(item).encode())
+    return digest.hexdigest()[:32]
