@@ -1,1 +1,61 @@
-"""regraft"""
+"""Find the pretrained encoder and layer that suit your labelled text, and get the model."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from regraft.core.version import __version__
+
+if TYPE_CHECKING:
+    from regraft.core.errors import InputError
+    from regraft.core.runs import Run
+    from regraft.jobs.cache import CacheState, cache
+    from regraft.jobs.download import download
+    from regraft.jobs.evaluate import Evaluation, evaluate
+    from regraft.jobs.inspect import inspect
+    from regraft.jobs.load import load
+    from regraft.jobs.predict import predict
+    from regraft.jobs.probe import probe
+    from regraft.jobs.report import report
+    from regraft.runtime.predictor import Prediction, Predictor
+    from regraft.tasks.summary import Inspection
+
+__all__ = [
+    "CacheState",
+    "Evaluation",
+    "InputError",
+    "Inspection",
+    "Prediction",
+    "Predictor",
+    "Run",
+    "__version__",
+    "cache",
+    "download",
+    "evaluate",
+    "inspect",
+    "load",
+    "predict",
+    "probe",
+    "report",
+]
+
+# Imported on first use, so that only the jobs that need torch pay for it.
+_CLASSES = {
+    "CacheState": "jobs.cache",
+    "Evaluation": "jobs.evaluate",
+    "InputError": "core.errors",
+    "Inspection": "tasks.summary",
+    "Prediction": "runtime.predictor",
+    "Predictor": "runtime.predictor",
+    "Run": "core.runs",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in __all__:
+            raise AttributeError(f"module 'regraft' has no attribute {name!r}")
+        return getattr(import_module(f"regraft.{_CLASSES.get(name, f'jobs.{name}')}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,231 @@
+"""The commands. Each is a thin shell over the public function of the same name."""
+
+from typing import Annotated
+
+from cyclopts import App, Group, Parameter
+
+import regraft
+from regraft.cli import flags, output
+from regraft.cli.flags import flag, options
+from regraft.core import progress
+from regraft.core.files import size_text
+
+EVERYDAY = Group("Everyday commands", sort_key=0)
+HOUSEKEEPING = Group("Housekeeping", sort_key=1)
+ENCODERS = Group("Encoders", sort_key=1)
+RESULT = Group("Result", sort_key=4)
+
+app = App(
+    name="regraft",
+    help=regraft.__doc__,
+    version=regraft.__version__,
+    help_format="plaintext",
+    default_parameter=Parameter(negative=()),
+    result_action="return_none",
+    suppress_keyboard_interrupt=False,
+)
+
+
+@app.command(group=EVERYDAY, sort_key=0)
+def probe(
+    data: flags.Data,
+    /,
+    *,
+    dev: flags.Dev = None,
+    test: flags.Test = None,
+    encoder: Annotated[
+        list[str] | None,
+        flag(
+            "A Hugging Face name or a folder. Repeatable. A short list by default.",
+            "--encoder",
+            "-e",
+            group=ENCODERS,
+        ),
+    ] = None,
+    layers: Annotated[
+        str | None, flag("Such as 0,4-6,last. All by default.", group=ENCODERS)
+    ] = None,
+    pooling: Annotated[
+        list[str] | None,
+        flag("mean, first, last or (texts only) max. Repeatable.", group=ENCODERS),
+    ] = None,
+    pairing: Annotated[
+        str | None, flag("Try pairs only joined, or only apart.", group=ENCODERS)
+    ] = None,
+    prefix: Annotated[
+        str | None,
+        flag("Put this before each text, in place of an encoder's own prefix.", group=ENCODERS),
+    ] = None,
+    window: Annotated[
+        int | None,
+        flag(
+            "The most pieces in one input. Longer ones go in overlapping windows.", group=ENCODERS
+        ),
+    ] = None,
+    dtype: Annotated[str, flag("float32, bfloat16 or float16.", group=ENCODERS)] = "float32",
+    out: Annotated[str | None, flag("The run folder. runs/NAME by default.", group=RESULT)] = None,
+    tolerance: Annotated[
+        float, flag("How many points behind the best is a tie.", group=RESULT)
+    ] = 1.0,
+    pick: Annotated[str, flag("The model to save: best, or lean.", group=RESULT)] = "best",
+    refit: Annotated[
+        bool, flag("Fit the saved model on every row, dev and test too.", group=RESULT)
+    ] = False,
+    no_examples: Annotated[
+        bool, flag("Keep your texts out of the run folder.", group=RESULT)
+    ] = False,
+    seed: flags.Seed = 0,
+    device: flags.Device = None,
+    allow_pickle: flags.AllowPickle = False,
+    quiet: flags.Quiet = False,
+    reading: flags.TaskFlags | None = None,
+) -> None:
+    """Rank encoders and their layers; write a report and the winning model.
+
+    Example: regraft probe tickets.csv -e sentence-transformers/all-MiniLM-L6-v2 --slice channel
+    """
+    run = regraft.probe(
+        data,
+        dev=dev,
+        test=test,
+        encoder=encoder,
+        layers=layers,
+        pooling=pooling,
+        pairing=pairing,
+        prefix=prefix,
+        window=window,
+        dtype=dtype,
+        out=out,
+        tolerance=tolerance,
+        pick=pick,
+        refit=refit,
+        examples=not no_examples,
+        seed=seed,
+        device=device,
+        allow_pickle=allow_pickle,
+        quiet=quiet,
+        **options(reading),
+    )
+    output.print_run(run)
+
+
+@app.command(group=EVERYDAY, sort_key=1)
+def inspect(
+    data: flags.Data,
+    /,
+    *,
+    dev: flags.Dev = None,
+    test: flags.Test = None,
+    json: flags.Json = False,
+    reading: flags.TaskFlags | None = None,
+) -> None:
+    """Say how a file is understood, without loading a model.
+
+    Example: regraft inspect treebank.conllu --label upos
+    """
+    inspection = regraft.inspect(data, dev=dev, test=test, **options(reading))
+    if json:
+        output.print_json(inspection.to_dict(), indent=2)
+    else:
+        output.print_lines(
+            [*inspection.describe(), *(f"warning: {each}" for each in inspection.warnings)]
+        )
+
+
+@app.command(group=EVERYDAY, sort_key=2)
+def predict(
+    model: flags.SavedModel,
+    file: Annotated[
+        str,
+        flag("A table, CoNLL or a text per line. - is standard input.", allow_leading_hyphen=True),
+    ] = "-",
+    /,
+    *,
+    out: Annotated[
+        str | None, flag("Write your table here instead, with the predictions as new columns.")
+    ] = None,
+    device: flags.Device = None,
+    reading: flags.InputFlags | None = None,
+) -> None:
+    """Label new data: one line of JSON for each example, in order.
+
+    Example: echo "Where is my parcel?" | regraft predict runs/tickets
+    """
+    with progress.showing():
+        predictions = regraft.predict(model, file, out=out, device=device, **options(reading))
+        if out is not None:
+            progress.say(f"Wrote {sum(1 for _ in predictions):,} predictions to {out}")
+        for prediction in predictions:
+            output.print_json(prediction.to_dict())
+
+
+@app.command(group=EVERYDAY, sort_key=3)
+def evaluate(
+    model: flags.SavedModel,
+    data: flags.Data,
+    /,
+    *,
+    json: flags.Json = False,
+    seed: flags.Seed = 0,
+    device: flags.Device = None,
+    quiet: flags.Quiet = False,
+    reading: flags.ScoringFlags | None = None,
+) -> None:
+    """Score a saved model on labelled data.
+
+    Example: regraft evaluate runs/tickets new-tickets.csv --slice channel
+    """
+    evaluation = regraft.evaluate(
+        model, data, seed=seed, device=device, quiet=quiet, **options(reading)
+    )
+    if json:
+        output.print_json(evaluation.to_dict(), indent=2)
+    else:
+        output.print_evaluation(evaluation)
+
+
+@app.command(group=HOUSEKEEPING)
+def report(
+    run: Annotated[list[str], flag("One or more run folders.")],
+    /,
+    *,
+    out: Annotated[str | None, flag("The page to write. A single run's own by default.")] = None,
+) -> None:
+    """Draw one report again from finished runs.
+
+    Example: regraft report runs/tickets runs/tickets-2 --out both.html
+    """
+    output.print_lines([str(regraft.report(run, out=out))])
+
+
+@app.command(group=HOUSEKEEPING)
+def download(
+    encoder: Annotated[
+        list[str] | None, flag("Hugging Face names. The short list by default.")
+    ] = None,
+    /,
+    *,
+    out: Annotated[str, flag("Each encoder gets a folder in here.")],
+    allow_pickle: flags.AllowPickle = False,
+    quiet: flags.Quiet = False,
+) -> None:
+    """Copy encoders to plain folders, for a machine with no network.
+
+    Example: regraft download intfloat/e5-small-v2 --out models
+    """
+    folders = regraft.download(encoder, out=out, allow_pickle=allow_pickle, quiet=quiet)
+    output.print_lines([str(folder) for folder in folders.values()])
+
+
+@app.command(group=HOUSEKEEPING)
+def cache(*, clear: Annotated[bool, flag("Delete all that no live run is using.")] = False) -> None:
+    """Show or clear the stored features.
+
+    Example: regraft cache --clear
+    """
+    state = regraft.cache(clear=clear)
+    lines = [f"Freed {size_text(state.freed)}."] if clear else []
+    lines.append(
+        f"{state.folder} holds {size_text(state.size)}; the limit is {size_text(state.limit)}."
+    )
+    output.print_lines(lines)

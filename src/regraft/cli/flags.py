@@ -1,0 +1,96 @@
+"""The flags that several commands share."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from cyclopts import Group, Parameter
+
+COLUMNS = Group("Columns (inferred when left out)", sort_key=2)
+FILE = Group("File format (inferred when left out)", sort_key=3)
+RUNNING = Group("Running", sort_key=5)
+
+
+def flag(description: str, *names: str, group: Group | None = None, **more: Any) -> Parameter:
+    return Parameter(help=description, name=names or None, group=group, **more)
+
+
+Data = Annotated[
+    str, flag("A labelled file or folder, or - for standard input.", allow_leading_hyphen=True)
+]
+SavedModel = Annotated[str, flag("A run folder, or the model folder in it.")]
+Dev = Annotated[str | None, flag("Labelled data to choose on. Made from DATA when left out.")]
+Test = Annotated[list[str] | None, flag("Labelled data to report on. Repeatable.")]
+Json = Annotated[bool, flag("Print JSON.", "--json")]
+Seed = Annotated[int, flag("Decides splits and resamples.", group=RUNNING)]
+Device = Annotated[
+    str | None, flag("cpu, cuda, cuda:N or mps. The best present by default.", group=RUNNING)
+]
+Quiet = Annotated[bool, flag("Print no progress or warnings.", group=RUNNING)]
+AllowPickle = Annotated[
+    bool, flag("Read pickled weights where there are no safetensors.", group=RUNNING)
+]
+
+
+@Parameter(name="*")
+@dataclass(kw_only=True)
+class InputFlags:
+    text: Annotated[
+        list[str] | None,
+        flag("The text column: a name, or a position from 1. Twice for a pair.", group=COLUMNS),
+    ] = None
+    format: Annotated[
+        str | None, flag("The file's format. docs/data.md lists them.", group=FILE)
+    ] = None
+    sheet: Annotated[str | None, flag("A workbook's sheet, by name or position.", group=FILE)] = (
+        None
+    )
+    separator: Annotated[
+        str | None, flag("One character, or tab, comma, semicolon.", group=FILE)
+    ] = None
+    encoding: Annotated[str | None, flag("Such as utf-8 or cp1252.", group=FILE)] = None
+    header: Annotated[
+        bool | None,
+        flag("Whether the first row names the columns.", group=FILE, negative="--no-header"),
+    ] = None
+    quoting: Annotated[
+        bool | None, flag("Whether quotes wrap cells.", group=FILE, negative="--no-quoting")
+    ] = None
+
+
+@Parameter(name="*")
+@dataclass(kw_only=True)
+class ScoringFlags(InputFlags):
+    label: Annotated[
+        list[str] | None, flag("The label column. Repeat it for 0/1 columns.", group=COLUMNS)
+    ] = None
+    metric: Annotated[
+        str | None,
+        flag(
+            "accuracy, macro_f1, micro_f1, f1, matthews, pearson, spearman or span_f1.",
+            group=COLUMNS,
+        ),
+    ] = None
+    positive: Annotated[str | None, flag("The class that --metric f1 is about.", group=COLUMNS)] = (
+        None
+    )
+    slice: Annotated[
+        list[str] | None, flag("Also score by this column's values. Repeatable.", group=COLUMNS)
+    ] = None
+
+
+@Parameter(name="*")
+@dataclass(kw_only=True)
+class TaskFlags(ScoringFlags):
+    kind: Annotated[
+        str | None, flag("class, multilabel, number, tags or spans.", group=COLUMNS)
+    ] = None
+    group: Annotated[
+        str | None, flag("Keep rows that share this column's value in one split.", group=COLUMNS)
+    ] = None
+    time: Annotated[str | None, flag("Hold out the newest rows by this column.", group=COLUMNS)] = (
+        None
+    )
+
+
+def options(flags: InputFlags | None) -> dict[str, Any]:
+    return {} if flags is None else vars(flags)

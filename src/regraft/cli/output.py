@@ -1,0 +1,110 @@
+"""Results on standard output."""
+
+import json
+import re
+import shlex
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from regraft.core.progress import plain_console, printable
+from regraft.metrics.names import TITLES
+
+if TYPE_CHECKING:
+    from regraft import Evaluation, Run
+
+# Legal in JSON as they are, but a terminal obeys some, and others end a line for some readers.
+_UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    for line in lines:
+        print(printable(line))
+
+
+def print_json(value: object, indent: int | None = None) -> None:
+    text = json.dumps(value, ensure_ascii=False, indent=indent)
+    print(_UNSAFE_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", text), flush=True)
+
+
+def _print_table(
+    headers: Sequence[str], rows: Sequence[Sequence[str]], left: Sequence[int]
+) -> None:
+    """The columns at the positions in `left` are words, and the others numbers."""
+    from rich import box
+    from rich.table import Table
+
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False)
+    for index, header in enumerate(headers):
+        justify = "left" if index in left else "right"
+        table.add_column(header, justify=justify, no_wrap=index > 0, overflow="fold")  # type: ignore[arg-type]
+    for row in rows:
+        table.add_row(*map(printable, row))
+    console = plain_console(stderr=False)
+    if not console.is_terminal:
+        console.width = 200
+    console.print(table, soft_wrap=False)
+
+
+def print_run(run: "Run") -> None:
+    from regraft.reporting.verdict import Outcome, megabytes, milliseconds
+
+    for task in run.results.tasks:
+        outcome = Outcome(run.results, task)
+        rows = [
+            [
+                outcome.series(row),
+                "" if row.layer is None else str(row.layer),
+                f"{row.dev:.1f}",
+                f"{'*' * row.corrected}{row.test:.1f}",
+                "{:.1f} to {:.1f}".format(*row.interval),
+                megabytes(row.size_mb),
+                milliseconds(row.latency_ms),
+                outcome.standing(row),
+            ]
+            for row in outcome.leaders
+        ]
+        print()
+        headers = ["candidate", "layer", "dev", "test", "95% interval", "MB", "ms", "standing"]
+        _print_table(headers, rows, left=(0, 7))
+        footnote = ["* corrected for having been chosen among many"] * outcome.best.corrected
+        notes = [" ".join(outcome.verdict()), outcome.handover(), outcome.overlap()]
+        notes += [f"{each.encoder} is left out: {each.reason}" for each in run.results.failures]
+        print_lines([*footnote, "", *filter(None, notes)])
+    use = f"regraft predict {shlex.quote(str(run.model))} FILE"
+    print_lines(["", f"Report: {run.report}", f"Use it: {use}"])
+
+
+def print_evaluation(evaluation: "Evaluation") -> None:
+    low, high = evaluation.interval
+    others = ", ".join(
+        f"{TITLES[metric]} {score:.2f}"
+        for metric, score in evaluation.scores.items()
+        if metric != evaluation.metric
+    )
+    print(
+        f"{TITLES[evaluation.metric]} {evaluation.score:.2f} (95% interval {low:.1f} to "
+        f"{high:.1f}) on {evaluation.examples:,} examples\n{others}"
+    )
+    if evaluation.classes:
+        print()
+        rows = [
+            [
+                each.label,
+                f"{each.support:,}",
+                *(f"{x:.1f}" for x in (each.precision, each.recall, each.f1)),
+            ]
+            for each in evaluation.classes
+        ]
+        _print_table(["label", "count", "precision", "recall", "F1"], rows, left=(0,))
+    if evaluation.slices:
+        print()
+        rows = [
+            [
+                f"{each.column}: {each.value}",
+                f"{each.examples:,}",
+                f"{each.score:.1f}",
+                "{:.1f} to {:.1f}".format(*each.interval),
+            ]
+            for each in evaluation.slices
+        ]
+        _print_table(["slice", "examples", "score", "95% interval"], rows, left=(0,))

@@ -1,0 +1,64 @@
+"""Arguments as people give them, and the command line that gives them again."""
+
+import re
+import shlex
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from typing import Any, TypeVar
+
+from regraft.core.errors import InputError
+from regraft.probing.plan import LAST_LAYER
+
+_DEEPEST = 1000
+
+T = TypeVar("T")
+
+
+def several(values: T | Iterable[T] | None) -> list[T]:
+    """One value, several or none as a list, without repeats."""
+    if values is None:
+        return []
+    if isinstance(values, str | PathLike) or not isinstance(values, Iterable):
+        return [values]  # type: ignore[list-item]
+    return list(dict.fromkeys(values))
+
+
+def parse_layers(layers: str | int | Iterable[str | int] | None) -> list[int]:
+    """`"0,4-6,last"` is layers 0, 4, 5, 6 and each encoder's top one."""
+    numbers: list[int] = []
+    for part in (part for each in several(layers) for part in str(each).split(",")):
+        match = re.fullmatch(r"\s*(?:(last|-1)|all|(\d+)(?:\s*-\s*(\d+|last))?)\s*", part)
+        if match is None:
+            found = []
+        elif match[1]:
+            found = [LAST_LAYER]
+        else:
+            end = _DEEPEST if match[3] == "last" else int(match[3] or match[2] or _DEEPEST)
+            found = list(range(int(match[2] or 0), min(end, _DEEPEST) + 1))
+        if not found:
+            raise InputError(
+                f"--layers {part!r} is not understood. Give numbers from 0 (the embeddings), "
+                "ranges or `last`, as in 0,4-6,last."
+            )
+        numbers += found
+    return numbers
+
+
+def command_line(command: str, data: object, options: Mapping[str, Any]) -> str:
+    """Options that are None are left out. A table in memory stands as DATA."""
+    words = ["regraft", command, _word(data)]
+    for name, value in options.items():
+        flag = name.replace("_", "-")
+        if isinstance(value, bool) and name != "positive":
+            words.append(f"--{flag}" if value else f"--no-{flag}")
+        elif value is not None:
+            is_list = isinstance(value, list | tuple | range) and not any(
+                isinstance(each, Mapping) for each in value
+            )
+            for word in map(_word, value if is_list else [value]):
+                words += [f"--{flag}={word}"] if word.startswith("-") else [f"--{flag}", word]
+    return shlex.join(words)
+
+
+def _word(value: object) -> str:
+    return str(value) if isinstance(value, str | int | float | PathLike) else "DATA"

@@ -1,0 +1,62 @@
+"""`regraft predict`: label new data with a saved model."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Unpack
+
+from regraft.core.types import LabelValue, StrPath
+from regraft.data.sources import Data
+from regraft.jobs.load import load_scorer, schema_of
+from regraft.runtime.manifest import model_folder, read_manifest
+from regraft.runtime.predictor import Prediction, Predictor
+from regraft.tasks.reading import Reading, ReadingOptions
+from regraft.tasks.unlabelled import read_inputs
+from regraft.tasks.write_back import write_table
+
+
+def predict(
+    model: StrPath,
+    data: Data = "-",
+    *,
+    out: StrPath | None = None,
+    device: str | None = None,
+    **reading: Unpack[ReadingOptions],
+) -> Iterator[Prediction]:
+    """One prediction for each example of `data`, in order, read and made as they are asked for.
+
+    With `out`, all are made at once, and the table is written there with them as new columns.
+    """
+    folder, how = model_folder(model), Reading.of(**reading)
+    manifest = read_manifest(folder)
+    schema = schema_of(manifest)
+    inputs = read_inputs(data, trained=schema, reading=how)
+    predictions = Predictor(manifest, load_scorer(folder, manifest, device)).stream(inputs)
+    if out is None:
+        return predictions
+    made: list[Prediction] = []
+
+    def columns() -> Iterator[dict[str, LabelValue | None]]:
+        for prediction in predictions:
+            made.append(prediction)
+            yield _columns(prediction)
+
+    write_table(data, Path(out).expanduser(), columns(), trained=schema, reading=how)
+    return iter(made)
+
+
+def _columns(prediction: Prediction) -> dict[str, LabelValue | None]:
+    """A blank example gets empty cells."""
+    line = prediction.to_dict()
+    if prediction.kind == "number":
+        return {"predicted": prediction.value}
+    if prediction.kind == "class":
+        confidence = max(prediction.scores.values()) if prediction.scores else None
+        return {"predicted": prediction.label, "confidence": confidence}
+    fields = {"multilabel": ["labels"], "tags": ["words", "labels"], "spans": ["spans"]}
+    return {
+        f"predicted_{field}": None
+        if prediction.blank
+        else json.dumps(line[field], ensure_ascii=False)
+        for field in fields[prediction.kind]
+    }

@@ -1,0 +1,151 @@
+"""Plots as inline SVG. They hold no user text, and take their ink from the page."""
+
+import io
+import re
+import uuid
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import matplotlib
+from markupsafe import Markup, escape
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+
+from regraft.core.results import Row
+from regraft.metrics.names import TITLES
+from regraft.reporting.verdict import Outcome
+
+# Okabe and Ito's colours, which the colour-blind can tell apart; each has its own marker too.
+_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8c8c8c")
+_MARKERS = (("o", "●"), ("s", "■"), ("^", "▲"), ("D", "◆"), ("v", "▼"), ("*", "★"))
+_INK = "#010203"
+_STYLE: Any = {
+    "svg.fonttype": "none",
+    "font.size": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "grid.alpha": 0.12,
+    **dict.fromkeys(
+        ["text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color"], _INK
+    ),
+    "grid.color": _INK,
+}
+
+
+@dataclass
+class Plot:
+    description: str
+    svg: Markup = field(default_factory=Markup)
+    legend: list[tuple[str, str, str]] = field(default_factory=list)
+    """Symbol, colour and name. It is set in HTML, where it can wrap."""
+    note: str = ""
+
+
+@contextmanager
+def _drawing(plot: Plot, x_label: str, y_label: str) -> Iterator[Any]:
+    with matplotlib.rc_context(_STYLE | {"svg.hashsalt": uuid.uuid4().hex}):
+        figure = Figure(figsize=(5.4, 3.6))
+        axes = figure.add_axes((0.125, 0.135, 0.85, 0.84), xlabel=x_label, ylabel=y_label)
+        yield axes
+        buffer = io.StringIO()
+        figure.savefig(buffer, format="svg", transparent=True)
+    svg = buffer.getvalue()
+    svg = re.sub(r"<metadata>.*?</metadata>|<style.*?</style>", "", svg, flags=re.DOTALL)
+    svg = re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :]).replace(_INK, "currentColor")
+    opening = f'<svg role="img" aria-label="{escape(plot.description)}"'
+    plot.svg = Markup(re.sub(r"<svg[^>]*?(?= viewBox)", lambda _: opening, svg, count=1))
+
+
+def _series(outcome: Outcome, plot: Plot) -> Iterator[tuple[list[Row], dict[str, Any]]]:
+    """Each encoder's rows, in layer order, with a style that is added to the legend."""
+    groups = defaultdict(list)
+    for row in outcome.results.rows:
+        if row.task == outcome.task.name and not row.baseline:
+            groups[outcome.series(row)].append(row)
+    for index, (name, rows) in enumerate(groups.items()):
+        colour, (marker, symbol) = _COLOURS[index % len(_COLOURS)], _MARKERS[index % len(_MARKERS)]
+        plot.legend.append((symbol, colour, name))
+        yield rows, {"color": colour, "marker": marker, "markersize": 4.5}
+
+
+def _finish_scores(axes: Any, outcome: Outcome, plot: Plot, x: Any) -> None:
+    """Ring the picks, and keep the scale for the rows that are in the running."""
+    for row, name in ((outcome.best, "best"), (outcome.lean, "lean")):
+        if x(row) is not None and (name == "best" or row is not outcome.best):
+            axes.plot(x(row), row.dev, "o", markersize=12, fillstyle="none", color=_INK)
+            axes.annotate(name, (x(row), row.dev), (0, 9), textcoords="offset points", ha="center")
+    shown = [row for row in outcome.ranked if row.method != "majority" or row is outcome.best]
+    low, high = min(row.dev_interval[0] for row in shown), max(row.dev_interval[1] for row in shown)
+    margin = max(0.5, high - low)
+    axes.set_ylim(low - 0.03 * margin, high + 0.1 * margin)
+    if hidden := [row for row in outcome.ranked if row.dev < axes.get_ylim()[0]]:
+        plot.note = f"Below the axis: {hidden[0].encoder}, at {hidden[0].dev:.1f}."
+
+
+def by_layer(outcome: Outcome) -> Plot:
+    plot = Plot("Dev score by layer, with 95% intervals")
+    with _drawing(
+        plot, "layer (0 is the embeddings)", f"dev {TITLES[outcome.task.metric]}"
+    ) as axes:
+        for rows, style in _series(outcome, plot):
+            layers = [row.layer for row in rows]
+            lows, highs = zip(*(row.dev_interval for row in rows), strict=True)
+            axes.plot(layers, [row.dev for row in rows], linewidth=1.6, **style)
+            if len(rows) == 1:
+                axes.vlines(layers, lows, highs, color=style["color"])
+            axes.fill_between(layers, lows, highs, color=style["color"], alpha=0.13, linewidth=0)
+        for row in outcome.ranked:
+            if row.baseline:
+                plain = row.method == "majority"
+                axes.axhline(row.dev, color=_INK, linewidth=1, linestyle=":" if plain else "--")
+                plot.legend.append(("⋯" if plain else "╌", "currentColor", row.encoder))
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        _finish_scores(axes, outcome, plot, lambda row: row.layer)
+    return plot
+
+
+def by_latency(outcome: Outcome) -> Plot:
+    plot = Plot("Dev score against latency")
+    with _drawing(plot, "latency in ms (log scale)", f"dev {TITLES[outcome.task.metric]}") as axes:
+        for rows, style in _series(outcome, plot):
+            axes.plot(
+                [row.latency_ms for row in rows], [row.dev for row in rows], linewidth=0, **style
+            )
+        for row in outcome.ranked:
+            if row.baseline and (row.method != "majority" or row is outcome.best):
+                axes.plot(row.latency_ms, row.dev, "x", color=_INK)
+                plot.legend.append(("×", "currentColor", row.encoder))
+        axes.set_xscale("log")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+        axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+        axes.xaxis.set_minor_formatter(NullFormatter())
+        _finish_scores(axes, outcome, plot, lambda row: row.latency_ms)
+    return plot
+
+
+def coverage(outcome: Outcome) -> Plot:
+    plot, points = Plot("Precision against coverage"), outcome.task.breakdown.coverage
+    with _drawing(plot, "coverage: % answered, surest first", "precision: % right") as axes:
+        coverages, precisions = (
+            [each.coverage for each in points],
+            [each.precision for each in points],
+        )
+        axes.plot(coverages, precisions, color=_COLOURS[0], marker="o", markersize=3)
+        axes.set_xlim(0, 102)
+    return plot
+
+
+def values(outcome: Outcome) -> Plot:
+    plot = Plot("Predicted against true values")
+    gold, predicted = zip(*outcome.task.breakdown.values, strict=True)
+    with _drawing(plot, "true value", "predicted value") as axes:
+        axes.plot(
+            gold, predicted, "o", markersize=3, alpha=0.45, markeredgewidth=0, color=_COLOURS[0]
+        )
+        ends = [min(gold), max(gold)]
+        axes.plot(ends, ends, color=_INK, linewidth=1, linestyle="--")
+    return plot
