@@ -1,0 +1,127 @@
+"""Tiny random transformers models with real tokenizers of each sort, made with no network."""
+
+import csv
+import random
+from functools import cache
+from pathlib import Path
+
+import tokenizers
+import torch
+import transformers
+from tokenizers import models, normalizers, pre_tokenizers, processors, trainers
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+SPECIALS = ["<s>", "<pad>", "</s>", "<unk>"]
+DEPTH, WIDTH = 3, 32
+
+_BERT = {
+    "hidden_size": WIDTH,
+    "num_hidden_layers": DEPTH,
+    "num_attention_heads": 2,
+    "intermediate_size": 48,
+}
+_BART = {
+    f"{half}_{field}": value
+    for half in ("encoder", "decoder")
+    for field, value in (("layers", DEPTH), ("attention_heads", 2), ("ffn_dim", 48))
+}
+FAMILIES = {  # The tokenizer, and the configuration.
+    "bert": ("wordpiece", _BERT),
+    "roberta": ("roberta", _BERT | {"max_position_embeddings": 514}),
+    "distilbert": ("wordpiece", {"dim": WIDTH, "n_layers": DEPTH, "n_heads": 2, "hidden_dim": 48}),
+    "albert": ("unigram", _BERT | {"embedding_size": 16}),
+    "modernbert": ("roberta", _BERT | {"cls_token_id": 0, "sep_token_id": 2}),
+    "deberta-v2": ("unigram", _BERT | {"relative_attention": True}),
+    "xlnet": ("unigram", {"d_model": WIDTH, "n_layer": DEPTH, "n_head": 2, "d_inner": 48}),
+    "gpt2": ("gpt2", {"n_embd": WIDTH, "n_layer": DEPTH, "n_head": 2}),
+    "llama": ("pads-left", _BERT),
+    "t5": ("unigram", {"d_model": WIDTH, "num_layers": DEPTH, "num_heads": 2, "d_ff": 48}),
+    "bart": ("roberta", {"d_model": WIDTH, **_BART}),
+}
+CAUSAL = {"gpt2", "llama"}
+
+
+@cache
+def tokenizer(sort):
+    with (EXAMPLES / "tickets.csv").open(encoding="utf-8", newline="") as file:
+        texts = [row["text"] for row in csv.DictReader(file)]
+    texts += [" ".join(words) for words in TOPICS.values()] * 30
+    options = {"vocab_size": 900, "special_tokens": SPECIALS, "show_progress": False}
+    if sort == "wordpiece":
+        backend = tokenizers.Tokenizer(models.WordPiece(unk_token="<unk>"))
+        backend.normalizer = normalizers.BertNormalizer()
+        backend.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+        trainer = trainers.WordPieceTrainer(**options)
+    elif sort == "unigram":
+        backend = tokenizers.Tokenizer(models.Unigram())
+        backend.normalizer = normalizers.Nmt()
+        splitters = [pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Metaspace()]
+        backend.pre_tokenizer = pre_tokenizers.Sequence(splitters)
+        trainer = trainers.UnigramTrainer(unk_token="<unk>", **options)
+    else:
+        backend = tokenizers.Tokenizer(models.BPE())
+        backend.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+        alphabet = pre_tokenizers.ByteLevel.alphabet()
+        trainer = trainers.BpeTrainer(initial_alphabet=alphabet, **options)
+    backend.train_from_iterator(texts, trainer)
+    if sort == "roberta":
+        backend.post_processor = processors.RobertaProcessing(("</s>", 2), ("<s>", 0))
+    elif sort in ("wordpiece", "unigram"):
+        backend.post_processor = processors.BertProcessing(("</s>", 2), ("<s>", 0))
+    return transformers.PreTrainedTokenizerFast(
+        tokenizer_object=backend,
+        eos_token="</s>",
+        unk_token="<unk>",
+        pad_token=None if sort == "gpt2" else "<pad>",
+        padding_side="left" if sort == "pads-left" else "right",
+    )
+
+
+def save_encoder(family, folder, seed=0):
+    sort, settings = FAMILIES[family]
+    ids = {"pad_token_id": 1, "bos_token_id": 0, "eos_token_id": 2}
+    config = transformers.AutoConfig.for_model(family, vocab_size=900, **ids, **settings)
+    torch.manual_seed(seed)
+    model = transformers.AutoModel.from_config(config)
+    with torch.no_grad():  # A fresh norm is nearly the identity, and would hide a missing one.
+        for weight in model.parameters():
+            if weight.dim() == 1:
+                weight.add_(0.2 * torch.randn_like(weight))
+    model.save_pretrained(folder)
+    tokenizer(sort).save_pretrained(folder)
+    return folder
+
+
+TOPICS = {
+    "money": ["invoice", "charged", "card", "refund", "price"],
+    "post": ["parcel", "driver", "late", "box", "address"],
+    "app": ["screen", "crash", "button", "update", "login"],
+}
+FILLER = ["the", "my", "is", "please", "again", "today", "and", "not", "this", "was", "a", "it"]
+
+
+def sentence(chance, topic):
+    words = chance.choices(TOPICS[topic], k=3) + chance.choices(FILLER, k=chance.randint(2, 5))
+    chance.shuffle(words)
+    return " ".join(words)
+
+
+def rows(kind, count, seed=0):
+    """Examples that even a random encoder can learn, since their words give the answer away."""
+    chance, topics = random.Random(seed), list(TOPICS)
+    made = []
+    for _ in range(count):
+        topic, other = chance.choice(topics), chance.choice(topics)
+        text, second = sentence(chance, topic), sentence(chance, other)
+        tags = ["B-THING" if word in TOPICS[topic] else "O" for word in text.split()]
+        made.append(
+            {
+                "class": {"text": text, "label": topic},
+                "multilabel": {"text": f"{text} {second}", "label": sorted({topic, other})},
+                "number": {"text": text, "label": 10 * topics.index(topic) + chance.random()},
+                "pair": {"text": text, "text2": second, "label": f"{other} reply"},
+                "spans": {"tokens": text.split(), "label": tags},
+                "tags": {"tokens": text.split(), "label": [tag.strip("B-") for tag in tags]},
+            }[kind]
+        )
+    return made
