@@ -17,6 +17,7 @@ _BOUNDARY = re.compile(r"# ?(newdoc|newpar|begin document|end document)\b")
 _NOT_A_WORD = re.compile(r"\d+[-.]\d+")
 _SPAN_TAG = re.compile(r"[BIESLUM]-\S+")
 _DOCUMENT = "-DOCSTART-"
+_LONG_SENTENCE = 100
 _BLANKS = " \t\r\n"
 
 
@@ -42,21 +43,25 @@ def looks_like_conll(text: Text, hints: Hints) -> bool:
     even = [cells for cells in rows if len(cells) == shape.width]
     if not rows or (len(even) < 0.9 * len(rows) and not shape.numbered):
         return False
-    cells = [cell for row in even for cell in row]
-    if sum(" " in cell for cell in cells) > 0.02 * len(cells) + shape.numbered * len(rows) / 9:
-        return False
     blocks = sum(filled for filled, _ in groupby(map(bool, lines)))
+    restarts = sum(cells[0] == "1" for cells in rows)
+    if shape.numbered and shape.tabs and shape.width >= len(_CONLLU) and restarts == blocks:
+        return blocks > 1 or any("_" in cells for cells in rows)
+    cells = [cell for row in even for cell in row]
+    if sum(" " in cell for cell in cells) > 0.02 * len(cells):
+        return False
     if shape.width == 1:
         return bool(hints.words) and 1 < blocks <= len(rows) / 2
     tagged = any(
         all(tag == "O" or _SPAN_TAG.fullmatch(tag) for tag in column) and "O" in column
         for column in zip(*even, strict=True)
     )
-    if tagged or (shape.numbered and shape.width == len(_CONLLU) and shape.tabs):
+    if tagged or lines[0].startswith(_DOCUMENT):
         return True
-    if hints.words and not hints.plain:
-        return True
-    return max(1, len(rows) / 300) < blocks <= len(rows) / 2
+    if not shape.tabs and any(all(mark in "".join(row)[1:-1] for row in even) for mark in ",;|"):
+        return shape.numbered and restarts == blocks
+    in_sentences = max(1, len(rows) / _LONG_SENTENCE) < blocks <= len(rows) / 2
+    return in_sentences or bool(hints.words and not hints.plain)
 
 
 def read_conll(text: Text, hints: Hints) -> Table:

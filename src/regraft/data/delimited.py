@@ -108,7 +108,7 @@ def _faults(lines: Sequence[str], dialect: Dialect) -> int:
 
 
 def _opening_rows(lines: Sequence[str], dialect: Dialect) -> list[Sequence[str]]:
-    return [cells for _, cells in quoted_rows(lines, dialect, Notes(""), None) if cells]
+    return [cells for _, cells in quoted_rows(lines, dialect, Notes(""), None, cut=True) if cells]
 
 
 def _rejoined(rows: Iterator[Row], separator: str, width: int, notes: Notes) -> Iterator[Row]:

@@ -69,6 +69,10 @@ def find_encoding(stream: Stream, notes: Notes) -> tuple[str, str]:
 def guess_code_page(sample: bytes) -> str | None:
     if _is_western(sample.decode(WESTERN, AS_WESTERN)):
         return WESTERN
+    for encoding in ("cp932", "euc_jp"):  # Kana give Japanese away where detectors see Korean.
+        wide = [c for c in sample.decode(encoding, "replace") if not c.isascii()]
+        if sum("\u3041" <= c <= "\u30ff" for c in wide) > len(wide) / 4:
+            return encoding
     from charset_normalizer import from_bytes
 
     matches = list(from_bytes(sample, cp_isolation=_CODE_PAGES, preemptive_behaviour=False))

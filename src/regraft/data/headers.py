@@ -76,7 +76,7 @@ def _header_at(rows: Sequence[Row], width: int, hints: Hints, notes: Notes) -> i
             continue
         if first_full is None:
             first_full = at
-        evidence = _evidence(cells, grid[at + 1 :], expected)
+        evidence = _evidence(cells, [row for row in grid[at + 1 :] if row != cells], expected)
         sparse = filled < usual - 1 or len(cells) < width
         if evidence > (2 if sparse or at > first_full else 0):
             if evidence <= 1 and hints.header is None:
@@ -116,13 +116,13 @@ def _evidence(cells: Sequence[str], body: Sequence[Sequence[str]], expected: set
 def _column_evidence(cell: str, values: list[str], expected: set[str], *, alone: bool) -> float:
     counts = Counter(values)
     key = name_key(cell)
-    if (key in expected or key in USUAL_NAMES) and counts[cell] <= len(values) / 20 + 1:
-        return 1 if counts[cell] and len(values) < 20 else 3
+    if (key in expected or key in USUAL_NAMES) and not counts[cell]:
+        return 3
     if not values:
         return 0
     if sum(bool(_NUMBER.fullmatch(value)) for value in values) >= 0.9 * len(values):
         return -2 if _NUMBER.fullmatch(cell) else 2
-    if counts[cell] > 1 or (counts[cell] and len(values) < 50):
+    if counts[cell]:
         return -2
     repeated = 1 - sum(count == 1 for count in counts.values()) / len(values)
     if repeated > 0.5 and not alone:

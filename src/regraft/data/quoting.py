@@ -67,10 +67,12 @@ def plain_rows(lines: Iterable[str], separator: str, notes: Notes) -> Iterator[R
 
 
 def quoted_rows(
-    lines: Iterable[str], dialect: Dialect, notes: Notes, width: int | None
+    lines: Iterable[str], dialect: Dialect, notes: Notes, width: int | None, *, cut: bool = False
 ) -> Iterator[Row]:
     """Rows by the rules of CSV. A line that breaks them is taken literally, if it then has
     `width` cells: a lenient parser would let its stray quote swallow the rows after it.
+
+    `cut` lines are only the start of a file, and may end inside a cell.
     """
     csv.field_size_limit(max(csv.field_size_limit(), limits.CELL_CHARACTERS))
     source = iter(lines)
@@ -105,6 +107,8 @@ def quoted_rows(
                 taken.clear()
             return
         except csv.Error as error:
+            if cut and number > 1 and "end of data" in str(error):
+                return
             cells = _literal_cells(taken[0], dialect)
             if width is not None:
                 if "field limit" in str(error) and len(cells) != width:

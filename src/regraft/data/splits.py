@@ -13,6 +13,7 @@ _WORDS: dict[Role, str] = {
     "dev": "dev|devel|development|val|valid|validation|trial|testa",
     "test": "test|testing|testb",
 }
+_CODE = (".py", ".ipynb", ".sh", ".log", ".md")
 _ROLES = {role: re.compile(rf"(?<![a-z])(?:{words})(?![a-z])") for role, words in _WORDS.items()}
 
 
@@ -30,7 +31,7 @@ def parts_of(folder: Folder) -> dict[str, Folder]:
     Line-aligned files make one part.
     """
     parts = {}
-    loose = [name for name in folder.loose_files() if role_of(name)]
+    loose = [name for name in folder.loose_files() if role_of(name) and not name.endswith(_CODE)]
     for name in filter(is_label_file, list(loose)):
         if name in loose and are_aligned(together := companions(name, loose)):
             parts[name] = folder.only(together)

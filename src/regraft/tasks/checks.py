@@ -6,7 +6,7 @@ from itertools import chain
 
 from regraft.core.types import WORD_KINDS, Kind
 from regraft.data.table import Notes, counted, listed, name_key, quoted
-from regraft.metrics.spans import OUTSIDE, split_tag
+from regraft.metrics.spans import OUTSIDE, are_span_tags, split_tag
 from regraft.tasks.copies import copy_key
 from regraft.tasks.task import Examples
 
@@ -50,6 +50,16 @@ def check_labels(train: Examples, kind: Kind, notes: Notes) -> None:
     if kind == "class" and (doubtful := [d for d in doubtful if d != "-1" or len(counts) > 3]):
         notes.say(
             f"{listed(map(quoted, doubtful))} is read as a class. If it means no label, blank it."
+        )
+    if (
+        kind == "class"
+        and OUTSIDE in counts
+        and are_span_tags(counts)
+        and max(map(len, counts)) > 2
+    ):
+        notes.say(
+            "the labels look like word tags, but each row is read alone. To find spans, use tabs "
+            "and a blank line after each sentence."
         )
     if kind in WORD_KINDS and all(tag.isdigit() for tag in counts):
         notes.say(

@@ -68,7 +68,7 @@ def _commas_between_digits(survey: Survey, column: Column, counts: Collection[st
 
 def find_delimiter(values: Collection[str], marks: str = DELIMITERS) -> str | None:
     """The mark that joins labels: one whose parts also turn up alone or in other company."""
-    for mark in marks:
+    for mark in (mark for mark in marks if any(mark in value for value in values)):
         parts = [{part.strip() for part in value.split(mark)} - {""} for value in values]
         joined = {part for found in parts if len(found) > 1 for part in found}
         company = Counter(part for found in set(map(frozenset, parts)) for part in found)

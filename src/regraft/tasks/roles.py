@@ -121,7 +121,8 @@ def word_column(survey: Survey, taken: Sequence[Column] = ()) -> Column | None:
     lists = [column for column in survey.columns if column.shape == "list" and column not in taken]
     named = [column for column in lists if column.key in _WORD_NAMES]
     spelled = [c for c in lists if not (_is_numeric(c) or has_span_tags(c) or is_named_label(c))]
-    if named or not spelled:
+    beside_prose = not survey.table.sentences and any(c.shape == "prose" for c in survey.columns)
+    if named or not spelled or beside_prose:
         return next(iter(named), None)
     richest = max(len(column.vocabulary) for column in spelled)
     return next(column for column in spelled if len(column.vocabulary) >= 0.8 * richest)
@@ -147,7 +148,7 @@ def is_aligned(words: Column, tags: Column) -> bool:
     if not sizes or sum(first == second for first, second in sizes) < 0.8 * len(sizes):
         return False
     if words.shape == "list" and tags.shape == "list":
-        return True
+        return words.cells != tags.cells
     longer = sum(second > 2 for _, second in sizes) > len(sizes) / 2
     return longer and (has_span_tags(tags) or len(tags.vocabulary) * 3 < len(words.vocabulary))
 

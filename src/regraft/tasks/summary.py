@@ -1,5 +1,6 @@
 """How a task's data was understood, for people and for programs."""
 
+import re
 from collections import Counter
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -11,6 +12,7 @@ from regraft.metrics.spans import spans_of
 from regraft.tasks.checks import label_counts
 from regraft.tasks.task import Examples, Task
 
+_LONG_WORD = 12
 _LABEL_NOUNS = {"class": "class", "multilabel": "label", "tags": "tag"}
 _KIND_TITLES = {
     "class": "one class for each example",
@@ -53,6 +55,8 @@ class Inspection:
     """The least, median and greatest of a label that is a number."""
     lengths: dict[str, int]
     """The words in an input: least, median, 95th percentile and most."""
+    characters: dict[str, int]
+    """The same in characters."""
     splits: dict[str, Split]
     warnings: tuple[str, ...]
 
@@ -63,16 +67,17 @@ class Inspection:
         """A few plain lines. The warnings are not among them."""
         label = self.label if isinstance(self.label, str) else listed(self.label)
         metric = TITLES[self.metric] + (f" of {self.positive}" if self.metric == "f1" else "")
-        lengths = self.lengths
+        unspaced = self.characters["median"] > _LONG_WORD * self.lengths["median"]
+        lengths, unit = (self.characters, "character") if unspaced else (self.lengths, "word")
+        typical = f"median {counted(lengths['median'], unit)}, longest {lengths['max']:,}"
         rows = [(name, _size(split)) for name, split in self.splits.items()]
         rows += [
-            ("text", f"{_columns(self.text)}; median {lengths['median']:,} words, "
-                     f"longest {lengths['max']:,}"),
+            ("text", f"{_columns(self.text)}; {typical}"),
             ("label", f"{_columns((label,))}; {self._labels()}"),
             ("kind", f"{self.kind} ({_KIND_TITLES[self.kind]}), scored by {metric}"),
-        ]  # fmt: skip
+        ]
         width = max(len(title) for title, _ in rows) + 2
-        return [f"{title:<{width}}{content}" for title, content in rows]
+        return [_printable(f"{title:<{width}}{content}") for title, content in rows]
 
     def _labels(self) -> str:
         if self.values:
@@ -95,6 +100,7 @@ def summarise(task: Task) -> Inspection:
     lengths = sorted(
         len(item) if task.word_level else len(" ".join(item).split()) for item in train.inputs
     )
+    characters = sorted(len(" ".join(item)) for item in train.inputs)
     return Inspection(
         name=task.name,
         kind=task.kind,
@@ -108,6 +114,7 @@ def summarise(task: Task) -> Inspection:
         spans=_commonest_first(_span_counts(train)) if task.kind == "spans" else None,
         values=_spread(numbers, min=0, median=0.5, max=1) if numbers else None,
         lengths=_spread(lengths, min=0, median=0.5, p95=0.95, max=1),
+        characters=_spread(characters, min=0, median=0.5, p95=0.95, max=1),
         splits=splits,
         warnings=task.warnings,
     )
@@ -134,6 +141,10 @@ def _commonest_first(counts: Counter[str]) -> dict[str, int]:
 
 def _spread(ordered: list[Any], **shares: float) -> dict[str, Any]:
     return {name: ordered[round(share * (len(ordered) - 1))] for name, share in shares.items()}
+
+
+def _printable(line: str) -> str:
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda control: repr(control[0])[1:-1], line)
 
 
 def _columns(names: tuple[str, ...]) -> str:

@@ -42,6 +42,8 @@ def write_table(
 
     def rows() -> Iterator[Sequence[Cell]]:
         for row, new in zip(open_table(data, hints).rows, chain(opening, columns), strict=True):
+            if late := new.keys() - added:
+                raise ValueError(f"the new columns {sorted(late)} are not in the first rows")
             cells = [cell for _, cell in zip_longest(own, row[1][: len(own)])]
             yield [*cells, *map(new.get, added)]
 
