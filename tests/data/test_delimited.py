@@ -119,6 +119,12 @@ def test_a_label_spelled_like_a_header_is_no_header(tmp_path):
     assert rows_of(load(save(tmp_path / "t.csv", delimited(rows))).train) == rows
 
 
+def test_the_questions_of_a_form_are_a_header(tmp_path):
+    header = ("What went wrong with your order, in your own words?", "Who should handle it?")
+    task = load(save(tmp_path / "t.csv", delimited([header, *ROWS * 5])))
+    assert task.label == header[1:]
+
+
 def test_even_rows_around_a_blank_line_are_not_conll(tmp_path):
     rows = [(f"message number {n}", "ab"[n % 2]) for n in range(40)]
     path = save(tmp_path / "t.csv", delimited([*rows[:20], (), *rows[20:]]))

@@ -96,6 +96,13 @@ def test_label_studio_choices_are_classes():
     assert (task.kind, task.train.targets) == ("class", ["up", "down"])
 
 
+def test_label_studio_questions_are_never_mixed():
+    mood = {"from_name": "mood", "value": {"choices": ["up"]}}
+    results = [[mood, *studio_annotation(SPANS)["result"]], [mood]]
+    tasks = [{"data": {"text": TEXT}, "annotations": [{"result": r}]} for r in results]
+    assert load(tasks, label="ner").train.targets == [TAGS, ("O",) * 8]
+
+
 def test_prodigy_keeps_the_last_accepted_annotation():
     rows = [
         ("a", SPANS[:1], "accept"),

@@ -64,6 +64,11 @@ def test_the_positive_class():
         (["2.5", "1", "-3e-1"], "number", 2.5),
         (["2,5", "1", "3,75"], "number", 2.5),
         (["1.234,5", "1,5", "3,75"], "number", 1234.5),
+        (["1,234", "2.5", "17"], "number", 1234),
+        (["1,234", "2,5", "17"], "number", 1.234),
+        (["1.234", "2,5", "17"], "number", 1234),
+        (["12.5%", "3 %", "８０%"], "number", 12.5),
+        ([[1, 0, 1], [0, 0, 0], [0, 1, 0]], "multilabel", ("1", "3")),
         ([str(7 * n) for n in range(40)], "number", 0),
         ([str(n % 30) for n in range(90)], "class", "0"),
         (["b;a", "a", "b"], "multilabel", ("a", "b")),
@@ -87,6 +92,11 @@ def test_a_comma_between_digits_may_be_ambiguous():
         load(data)
     assert load(data, kind="number").train.targets[0] == 1.2
     assert load(data, kind="multi-label").train.targets[0] == ("1", "2")
+
+
+def test_a_comma_that_may_mark_thousands_is_not_guessed():
+    with pytest.raises(InputError, match="decimals or thousands"):
+        load(table(label=["1,234", "850", "12,500"]))
 
 
 def test_a_total_is_no_example():

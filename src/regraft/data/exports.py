@@ -23,7 +23,7 @@ class Export:
 def find_export(records: Sequence[Any]) -> Export | None:
     records = [record for record in records if isinstance(record, dict)]
     if any(isinstance(r.get("data"), dict) and _annotations(r) is not None for r in records):
-        return Export("Label Studio", _label_studio)
+        return Export("Label Studio", _LabelStudio(records))
     if any("annotation_id" in record and "annotator" in record for record in records):
         spanned = {name for record in records for name in record if _holds_spans(record[name])}
         return Export("Label Studio", partial(_label_studio_minimal, spanned))
@@ -43,28 +43,33 @@ def _objects(value: Any) -> list[Fields]:
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
-def _label_studio(task: Fields, line: int, notes: Notes) -> Fields:
-    """The task's data and one annotation: the ground truth, or else the latest."""
-    data = task["data"] if isinstance(task.get("data"), dict) else {}
-    made = _annotations(task) or []
-    kept = [one for one in made if not (one.get("was_cancelled") or one.get("skipped"))]
-    if not kept:
-        return {**_own(data), "label": SKIPPED if made else NOT_ANNOTATED}
-    kept.sort(key=lambda one: (bool(one.get("ground_truth")), str(one.get("updated_at") or "")))
-    answers = [_studio_answers(one) for one in kept]
-    if any(answer != answers[-1] for answer in answers):
-        notes.remark("annotators disagree, and the ground truth or else the latest is used", line)
-    chosen = answers[-1]
-    if len(chosen) > 1:
-        notes.say(f"has answers to several questions ({', '.join(chosen)}); --label picks one.")
-    named = {name: answer for name, answer in chosen.items() if name != "label"}
-    first = chosen.get("label", next(iter(chosen.values()), NOTHING_MARKED))
-    return {**_own(data), **named, "label": first}
+class _LabelStudio:
+    """A task's data and one annotation of it, with a column for each question that was asked.
 
+    The answer to an only question is also the column `label`.
+    """
 
-def _own(data: Fields) -> Fields:
-    """A label among the imported data is not the annotator's."""
-    return {f"data.{name}" if name == "label" else name: value for name, value in data.items()}
+    def __init__(self, sample: Sequence[Fields]) -> None:
+        made = (one for task in sample for one in _annotations(task) or [])
+        self._questions = dict.fromkeys(name for one in made for name in _studio_answers(one))
+        self._several = len(self._questions) > 1
+
+    def __call__(self, task: Fields, line: int, notes: Notes) -> Fields:
+        data = task["data"] if isinstance(task.get("data"), dict) else {}
+        made = _annotations(task) or []
+        kept = [one for one in made if not (one.get("was_cancelled") or one.get("skipped"))]
+        kept.sort(key=lambda one: (bool(one.get("ground_truth")), str(one.get("updated_at") or "")))
+        answers = [_studio_answers(one) for one in kept] or [{}]
+        if any(answer != answers[-1] for answer in answers):
+            notes.remark("annotators disagree; the ground truth or else the latest is used", line)
+        self._questions.update(dict.fromkeys(answers[-1]))
+        if len(self._questions) > 1:
+            notes.say("has answers to several questions; --label picks one by its name.")
+        missing = NOTHING_MARKED if kept else SKIPPED if made else NOT_ANNOTATED
+        cells = {name: answers[-1].get(name, missing) for name in self._questions}
+        if not self._several:
+            cells["label"] = next(iter(cells.values()), missing)
+        return {**{f"data.{n}" if n in cells else n: value for n, value in data.items()}, **cells}
 
 
 def _studio_answers(annotation: Fields) -> dict[str, Any]:

@@ -79,7 +79,7 @@ def _header_at(rows: Sequence[Row], width: int, hints: Hints, notes: Notes) -> i
         evidence = _evidence(cells, [row for row in grid[at + 1 :] if row != cells], expected)
         sparse = filled < usual - 1 or len(cells) < width
         if evidence > (2 if sparse or at > first_full else 0):
-            if evidence <= 1 and hints.header is None:
+            if evidence < 2 and hints.header is None:
                 notes.remark(
                     "a row was taken as the header; if it is data, use --no-header", rows[at][0]
                 )
@@ -126,8 +126,8 @@ def _column_evidence(cell: str, values: list[str], expected: set[str], *, alone:
         return -2
     repeated = 1 - sum(count == 1 for count in counts.values()) / len(values)
     if repeated > 0.5 and not alone:
-        return repeated
+        return 1.5 if repeated > 0.98 else repeated
     lengths = sorted(map(len, values))
     if len(cell.split()) <= 2 and len(cell) < lengths[len(lengths) // 50] and cell[-1] not in ".!?":
         return 0 if alone else 1
-    return -1 if len(cell.split()) > 3 or len(cell) >= lengths[len(lengths) // 4] else 0
+    return -1 if len(cell.split()) > 2 or len(cell) >= lengths[len(lengths) // 2] else 0

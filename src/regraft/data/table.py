@@ -124,6 +124,7 @@ def column_names(cells: Iterable[Cell], notes: Notes) -> list[str]:
         check_width(position, notes)
         name = str(position) if is_blank(cell) else str(cell).strip()
         while name in names:
+            notes.say(f"two columns are named {name!r}; the name means the first.")
             name = f"{name} ({position})"
         names[name] = None
     return list(names)

@@ -13,6 +13,7 @@ from regraft.data.table import Cell, Unlabelled
 
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 _GROUPED = re.compile(r"[-+]?\d{1,3}([.,'’ ])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
+_UNIT = re.compile(r"^[$€£¥] ?| ?[%$€£¥]$")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _QUOTED_ITEM = r"""(?:'[^'\\]*'|"[^"\\]*")"""
 _NUMPY_LIST = re.compile(rf"\[{_QUOTED_ITEM}(?:\s+{_QUOTED_ITEM})+\]")
@@ -53,6 +54,7 @@ def number_of(cell: Cell) -> float | None:
     text = spelling(only_item(cell)).strip()
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).replace("\u2212", "-")
+    text = _UNIT.sub("", text)
     if not _NUMBER.fullmatch(text):
         grouped = _GROUPED.fullmatch(text)
         if grouped is None:

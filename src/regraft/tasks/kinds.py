@@ -6,12 +6,14 @@ from collections.abc import Collection
 
 from regraft.core.types import Kind
 from regraft.data.table import quoted
-from regraft.tasks.cells import list_of, number_of, spelling
+from regraft.tasks.cells import items_of, list_of, number_of, spelling
 from regraft.tasks.survey import Column, Survey
 
 DELIMITERS = "|;,\n"
 _FEW_VALUES = 20
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+(,\d+)?")
+_THOUSANDS = re.compile(r"\D*[1-9]\d{0,2}([.,])\d{3}\D*")
+_LAST_MARK = re.compile(r"([.,])\d+\D*$")
 _MEASURES = {"score", "rating", "stars", "similarity", "price", "value", "amount", "age"}
 
 
@@ -35,7 +37,8 @@ def kind_of(survey: Survey, column: Column) -> Kind:
             _say_read_as(survey, column, "numbers", "class")
         return "number"
     span = max(numbers.values()) - min(numbers.values()) + 1
-    codes = span <= 1.2 * len(numbers) and min(numbers.values()) in (0, 1)
+    dense = span <= 1.2 * len(numbers) and min(numbers.values()) in (0, 1)
+    codes = dense and all(text[0].isdigit() and text[-1].isdigit() for text in numbers)
     padded = any(len(text) > 1 and text[0] == "0" and text.isdigit() for text in numbers)
     if len(numbers) <= _FEW_VALUES or padded or (codes and column.key not in _MEASURES):
         if len(numbers) > _FEW_VALUES or column.key in _MEASURES:
@@ -75,3 +78,28 @@ def find_delimiter(values: Collection[str], marks: str = DELIMITERS) -> str | No
         if joined and sum(company[part] > 1 for part in joined) > len(joined) / 2:
             return mark
     return None
+
+
+def is_indicator_list(column: Column) -> bool:
+    """Whether each cell is like `[0, 1, 0]`, with a place for every label."""
+    if column.shape != "list" or not set(column.vocabulary) <= {"0", "1", "true", "false"}:
+        return False
+    lists = [items_of(value) for value in column.values]
+    return len(set(map(len, lists))) == 1 and any(len(set(items)) < len(items) for items in lists)
+
+
+def thousands_mark(survey: Survey, column: Column) -> str | None:
+    """The mark in `1,234`, if the column's other numbers show that it is not the decimal one."""
+    texts = {cell for cell in survey.all_values(column) if isinstance(cell, str)}
+    doubtful = {found[1]: text for text in sorted(texts) if (found := _THOUSANDS.fullmatch(text))}
+    decimal = set()
+    for text in texts if doubtful else ():
+        last = _LAST_MARK.search(text)
+        if last and not _THOUSANDS.fullmatch(text) and number_of(text) is not None:
+            decimal.add(last[1] if text.count(last[1]) == 1 else ",."[last[1] == ","])
+    if "," in doubtful and not decimal:
+        raise survey.notes.error(
+            f"the comma of {quoted(doubtful[','])} in {column.name!r} could mark decimals or "
+            "thousands. Write the numbers with a decimal point and no other mark."
+        )
+    return next((mark for mark in doubtful if decimal and mark not in decimal), None)

@@ -16,7 +16,7 @@ from regraft.tasks.cells import (
     number_of,
     spelling,
 )
-from regraft.tasks.kinds import DELIMITERS, find_delimiter
+from regraft.tasks.kinds import DELIMITERS, find_delimiter, is_indicator_list, thousands_mark
 from regraft.tasks.layout import Layout
 from regraft.tasks.survey import Column, Survey
 
@@ -68,7 +68,11 @@ def target_reader(
     column = layout.label[0]
     index = column.index
     if layout.kind == "number":
-        return lambda cells: _number(present(cell_at(cells, index)))
+        mark = thousands_mark(survey, column)
+        return lambda cells: _number(present(cell_at(cells, index)), mark)
+    if layout.kind == "multilabel" and is_indicator_list(column):
+        survey.notes.say("the lists of 0 and 1 are read as labels named by position, from 1.")
+        return lambda cells: _ones(present(cell_at(cells, index)))
     if layout.kind == "multilabel":
         return _several(survey, column, spellings)
     if layout.kind == "class":
@@ -93,11 +97,18 @@ def _one(cell: Cell, spellings: Spellings, listed: bool) -> str:
     return spellings.of(cell)
 
 
-def _number(cell: Cell) -> float:
-    number = number_of(cell)
+def _number(cell: Cell, thousands: str | None) -> float:
+    number = number_of(cell.replace(thousands, "") if thousands and type(cell) is str else cell)
     if number is None:
         raise LeftOut("the label is not a number")
     return number
+
+
+def _ones(cell: Cell) -> tuple[str, ...]:
+    marks = [spelling(item) for item in items_of(cell)]
+    if not TRUE.union(FALSE).issuperset(marks):
+        raise LeftOut("the list holds more than 0 and 1")
+    return tuple(sorted(str(position) for position, mark in enumerate(marks, 1) if mark in TRUE))
 
 
 def _several(survey: Survey, column: Column, spellings: Spellings) -> TargetReader:

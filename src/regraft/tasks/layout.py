@@ -99,7 +99,7 @@ def _label(survey: Survey, text: Sequence[Column], reading: Reading) -> Column:
     likely = roles.without_bookkeeping(candidates or filled)
     if candidates and all(column.cells == likely[0].cells for column in likely):
         likely = likely[:1]
-    if len(likely) == 1 and (candidates or likely[0].shape != "id" or len(likely[0].values) < 10):
+    if len(likely) == 1 and (candidates or not roles.is_identifier(likely[0])):
         if passed_over := [column.name for column in candidates if column not in likely]:
             survey.notes.say(
                 f"{likely[0].name!r} is taken as the label, not {listed(passed_over)}; "

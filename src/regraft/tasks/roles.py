@@ -116,6 +116,16 @@ def without_bookkeeping(columns: Sequence[Column]) -> list[Column]:
     return kept or list(columns)
 
 
+def is_identifier(column: Column) -> bool:
+    """Whole numbers that all differ may be prices; ids are named so, or count the rows."""
+    if column.shape != "id" or len(column.values) < 10:
+        return False
+    numbers = [number for number in map(number_of, column.counts) if number is not None]
+    if len(numbers) < len(column.counts) or column.name.isdigit():
+        return True
+    return bool(_BOOKKEEPING.fullmatch(column.key)) or numbers == sorted(numbers)
+
+
 def word_column(survey: Survey, taken: Sequence[Column] = ()) -> Column | None:
     """The column with the words of each sentence: by name, or the first with a rich vocabulary."""
     lists = [column for column in survey.columns if column.shape == "list" and column not in taken]

@@ -77,7 +77,8 @@ class Column:
             padded = any(len(text) > 2 and text[0] == "0" for text in counts)
             serial = distinct == 1 or (len(counts) > 50 and (padded or distinct > 0.9))
             return "id" if whole and serial and len(values) > 3 else "number"
-        if all(_CODES.fullmatch(text) for text in counts):
+        parts = {part.strip() for text in counts for part in re.split("[,;|]", text)}
+        if len(parts) * 2 < len(counts) or all(_CODES.fullmatch(text) for text in counts):
             return "category"
         words = self.mean_words
         if (words >= 2.5 and distinct > 0.6) or (words >= 6 and distinct > 0.1) or words >= 12:

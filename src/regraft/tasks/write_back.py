@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain, islice, zip_longest
+from itertools import zip_longest
 from os import PathLike
 from pathlib import Path
 
@@ -16,7 +16,6 @@ from regraft.tasks.reading import Reading, Schema
 from regraft.tasks.unlabelled import input_hints
 
 _INFERRED = Reading()
-_LOOK_AHEAD = 1000
 Added = Mapping[str, LabelValue | None]
 
 
@@ -36,14 +35,11 @@ def write_table(
     _check_paths(data, out)
     hints = replace(input_hints(trained, reading), verbatim=True)
     own = _own_columns(data, hints)
-    columns = iter(columns)
-    opening = list(islice(columns, _LOOK_AHEAD))
-    added = list(dict.fromkeys(name for row in opening for name in row))
+    new_cells = list(columns)
+    added = list(dict.fromkeys(name for row in new_cells for name in row))
 
     def rows() -> Iterator[Sequence[Cell]]:
-        for row, new in zip(open_table(data, hints).rows, chain(opening, columns), strict=True):
-            if late := new.keys() - added:
-                raise ValueError(f"the new columns {sorted(late)} are not in the first rows")
+        for row, new in zip(open_table(data, hints).rows, new_cells, strict=True):
             cells = [cell for _, cell in zip_longest(own, row[1][: len(own)])]
             yield [*cells, *map(new.get, added)]
 
