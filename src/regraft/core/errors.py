@@ -13,7 +13,7 @@ class InputError(ValueError):
     ) -> None:
         self.file = None if file is None else str(file)
         self.line = line
-        place = ", ".join(filter(None, [self.file, line and f"line {line}"]))
+        place = ", ".join(filter(None, [self.file, f"line {line}" if line else None]))
         super().__init__(f"{place}: {message}" if place else message)
 
 

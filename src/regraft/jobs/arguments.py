@@ -4,22 +4,20 @@ import re
 import shlex
 from collections.abc import Iterable, Mapping
 from os import PathLike
-from typing import Any, TypeVar
+from typing import Any
 
 from regraft.core.errors import InputError
 from regraft.probing.plan import LAST_LAYER
 
 _DEEPEST = 1000
 
-T = TypeVar("T")
 
-
-def several(values: T | Iterable[T] | None) -> list[T]:
+def several(values: object) -> list[Any]:
     """One value, several or none as a list, without repeats."""
     if values is None:
         return []
     if isinstance(values, str | PathLike) or not isinstance(values, Iterable):
-        return [values]  # type: ignore[list-item]
+        return [values]
     return list(dict.fromkeys(values))
 
 

@@ -46,7 +46,7 @@ class Resampled:
         self.scores = [tally.score for tally in tallies]
         self._evidence = _evidence(tallies[0], units)
         blocks = [[tally.scores(weights) for tally in tallies] for weights in _draws(units, seed)]
-        self._draws = np.concatenate(blocks, axis=1)
+        self._draws: Array = np.concatenate(blocks, axis=1)
 
     def interval(self, model: int) -> Interval:
         return _interval(self.scores[model], self._draws[model], self._evidence)

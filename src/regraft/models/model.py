@@ -26,7 +26,7 @@ class Model(nn.Module):
         self.encoder = encoder
         self.pooling: Pooling = pooling
         self.layout: Layout = layout
-        linear = nn.Linear(*head.weight.shape, device="meta")
+        linear = nn.Linear(len(head.weight), len(head.bias), device="meta")
         weights = {"weight": torch.tensor(head.weight.T), "bias": torch.tensor(head.bias)}
         linear.load_state_dict(weights, assign=True)
         self.heads = nn.ModuleDict({"main": linear})

@@ -22,6 +22,8 @@ from regraft.tasks.targets import Gold
 from regraft.text.batches import Pooling
 
 REQUESTS = 9
+CLOSE_MARGIN = 0.05
+MOST_CLOSE_CALLS = 32
 
 AnyModel = Model | BaselineModel
 
@@ -74,6 +76,25 @@ def manifest_of(
         encoder=model.part() if isinstance(model, Model) else None,
         decision=settings.decision(gold, gold.values if refit else problem.train_values),
     )
+
+
+def settle_close_calls(problem: Problem, fit: Fit, model: Model) -> bool:
+    """Let the model itself answer the test examples that the cache's rounding could have tipped.
+
+    On a small test set, one such answer is enough to part the reported score from the model's.
+    Updates `fit`, and says whether any answer changed.
+    """
+    decision, changed = fit.settings.decision(problem.gold, problem.train_values), False
+    splits = zip(problem.splits.tests.values(), problem.tests.values(), fit.tests, strict=True)
+    for examples, gold, answers in splits:
+        margins = np.minimum.reduceat(answers.margin, np.cumsum(gold.lengths) - gold.lengths)
+        close = np.argsort(margins, kind="stable")[:MOST_CLOSE_CALLS]
+        close = close[margins[close] < CLOSE_MARGIN]
+        if len(close):
+            exact = decision(model.logits([problem.corpus.inputs[i] for i in examples[close]]))
+            changed |= bool((answers.values[gold.rows(close)] != exact).any())
+            answers.values[gold.rows(close)] = exact
+    return changed
 
 
 def typical_requests(problem: Problem) -> list[Input]:

@@ -3,6 +3,7 @@
 import platform
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Self
@@ -18,8 +19,9 @@ from regraft.core.timing import Stopwatch
 from regraft.core.version import __version__
 from regraft.encoders.devices import choose_device, choose_dtype
 from regraft.encoders.loading import Loading
+from regraft.models.model import Model
 from regraft.probing.baselines import fit_baselines
-from regraft.probing.candidates import Candidate, manifest_of
+from regraft.probing.candidates import Candidate, manifest_of, settle_close_calls
 from regraft.probing.fitting import Problem
 from regraft.probing.plan import Plan
 from regraft.probing.predictions import write_predictions
@@ -89,12 +91,21 @@ class Comparison:
         """Rank the candidates, and put the model and the predictions in `folder`."""
         problem, plan = self._problem, self._plan
         task, splits = problem.task, problem.splits
-        rows, picks = rank(problem, self._candidates, tolerance=plan.tolerance, seed=plan.seed)
+        ranked = partial(rank, problem, self._candidates, tolerance=plan.tolerance, seed=plan.seed)
+        rows, picks = ranked()
         index = picks.lean if plan.pick == "lean" else picks.best
-        handover = self._hand_over(folder / MODEL, index, rows[index])
-        write_predictions(folder, problem, self._candidates, rows, with_text=plan.with_text)
         fit = self._candidates[index].fit
-        judged = Judged(problem.corpus, splits.judged, *(fit.tests or [fit.dev])[0])
+        anew = plan.refit and len(splits.train) < len(problem.corpus.inputs)
+        model = self._candidates[index].build(anew)
+        if isinstance(model, Model) and not anew and settle_close_calls(problem, fit, model):
+            rows, picks = ranked()
+        handover = self._handover(index, rows[index], anew)
+        score = Score(value=rows[index].test, interval=rows[index].interval, note=handover.note)
+        manifest = manifest_of(problem, model, fit.settings, refit=anew)
+        model.save(folder / MODEL, manifest.model_copy(update={"score": score}))
+        write_predictions(folder, problem, self._candidates, rows, with_text=plan.with_text)
+        answers = fit.tests[0] if fit.tests else fit.dev
+        judged = Judged(problem.corpus, splits.judged, answers.values, answers.confidence)
         record = TaskRecord(
             name=task.name,
             kind=task.kind,
@@ -131,10 +142,8 @@ class Comparison:
             seconds=self._clock.seconds(),
         )
 
-    def _hand_over(self, folder: Path, index: int, row: Row) -> Handover:
-        problem, candidate = self._problem, self._candidates[index]
-        splits, everything = problem.splits, len(problem.corpus.inputs)
-        anew = self._plan.refit and len(splits.train) < everything
+    def _handover(self, index: int, row: Row, anew: bool) -> Handover:
+        splits, everything = self._problem.splits, len(self._problem.corpus.inputs)
         fitted_on = everything if anew else len(splits.train)
         if splits.scheme == "cross-validation":
             whose = f"Its score belongs to the {len(splits.folds)} cross-validation fits"
@@ -146,10 +155,6 @@ class Comparison:
         correction = ", corrected for its being the best of many" if row.corrected else ""
         share = "all " if fitted_on == everything else ""
         note = f"Fitted on {share}{fitted_on:,} examples. {whose}, {scored}{correction}."
-        model = candidate.build(anew)
-        manifest = manifest_of(problem, model, candidate.fit.settings, refit=anew)
-        score = Score(value=row.test, interval=row.interval, note=note)
-        model.save(folder, manifest.model_copy(update={"score": score}))
         return Handover(
             pick=self._plan.pick,
             row=index,

@@ -5,6 +5,7 @@ Logits and residuals are laid out as (outputs, rows), so that a softmax runs alo
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from typing import TypeAlias
 
 import numpy as np
 import torch
@@ -14,7 +15,7 @@ from torch import Tensor
 from regraft.core.types import Array
 from regraft.runtime.head import Head
 
-Matrix = Array | sparse.csr_array
+Matrix: TypeAlias = Array | sparse.csr_array
 Residuals = Callable[[Tensor, slice], Tensor]
 """Given some rows' logits, the loss's gradient with respect to them."""
 
@@ -102,7 +103,7 @@ class _Dense(Design):
         count, width = sample.shape
         wide = count < width  # The solution then lies in the span of the rows.
         values, vectors = torch.linalg.eigh(sample @ sample.T if wide else sample.T @ sample)
-        axes = vectors.T
+        axes: Tensor = vectors.T
         if wide:
             real = values > 1e-6 * values[-1].clamp(min=1e-6)
             values, axes = values[real], axes[real] @ sample / values[real].sqrt()[:, None]

@@ -80,6 +80,11 @@ class Settings(NamedTuple):
 class Answers(NamedTuple):
     values: Array
     confidence: Array
+    margin: Array
+
+    @classmethod
+    def of(cls, decision: Decision, logits: Array) -> "Answers":
+        return cls(decision(logits), decision.confidence(logits), decision.margin(logits))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,7 +108,7 @@ class Fit:
     @classmethod
     def of(cls, arrays: dict[str, Array]) -> "Fit":
         dev, *tests = (
-            Answers(arrays[f"values{index}"], arrays[f"confidence{index}"])
+            Answers(*(arrays[f"{field}{index}"] for field in Answers._fields))
             for index in range(sum(name.startswith("values") for name in arrays))
         )
         return cls(
@@ -198,16 +203,11 @@ def fit_candidate(problem: Problem, matrix: Matrix, make: MakeLearner) -> Fit:
     else:
         head = settings.head(make(matrix, gold.rows(splits.train), gold), gold)
     decision = settings.decision(gold, problem.train_values)
-
-    def answers(logits: Array) -> Answers:
-        return Answers(decision(logits), decision.confidence(logits))
-
+    tests = [apply_head(matrix, gold.rows(each), head) for each in splits.tests.values()]
     return Fit(
         settings=settings,
         head=head,
-        dev=answers(best.logits.astype(np.float64) * scale + shift),
-        tests=[
-            answers(apply_head(matrix, gold.rows(each), head)) for each in splits.tests.values()
-        ],
+        dev=Answers.of(decision, best.logits.astype(np.float64) * scale + shift),
+        tests=[Answers.of(decision, logits) for logits in tests],
         rivals=np.array(search.rivals),
     )

@@ -15,7 +15,7 @@ from regraft.core.types import Array, Kind
 from regraft.probing.designs import Design
 from regraft.runtime.head import Head
 
-TOLERANCE = 1e-3
+TOLERANCE = 3e-3
 """Stop once a step, and the forecast for the next, gain less than this share of the objective."""
 MOST_STEPS = 300
 HISTORY = 8

@@ -44,6 +44,15 @@ class Decision:
         odds = np.exp(logits - logits.max(1, keepdims=True))
         return np.asarray(odds / odds.sum(1, keepdims=True))
 
+    def margin(self, logits: Array) -> Array:
+        """How far each row's logits would have to move to change its answer."""
+        if self.kind == "multilabel":
+            return np.asarray(np.abs(logits - np.array(self.cuts)).min(1), np.float32)
+        if logits.shape[1] == 1:
+            return np.full(len(logits), np.inf, np.float32)
+        second, first = np.partition(logits, -2, axis=1)[:, -2:].T
+        return np.asarray(first - second, np.float32)
+
     def confidence(self, logits: Array) -> Array:
         """The probability that each row's whole answer is right. A number has none."""
         if self.kind == "number":

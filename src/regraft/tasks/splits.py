@@ -49,7 +49,7 @@ class Corpus:
             [copy_key(item, word_level=task.word_level) for item in self.inputs]
         )
         """Examples share a number when they are copies of each other."""
-        spans: list[Any] = [each for part in parts for each in part.spans or [None] * len(part)]
+        spans = [part.spans and part.spans[row] for part in parts for row in range(len(part))]
         if known is None:
             known = sorted(labels_in(task.kind, task.train.targets))
         self.gold = Gold.of(task.kind, self.targets, known, spans)

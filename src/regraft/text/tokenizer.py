@@ -134,7 +134,7 @@ class Tokenizer:
         lengths = [len(pieces) for pieces in self._pieces(list(texts))]
         if not all(lengths):
             raise InputError("its tokenizer turns plain letters into no pieces at all.")
-        sample = self._backend.encode(*texts)
+        sample = self._backend.encode(texts[0], texts[1] if texts[1:] else None)
         template = _Template([[]], [])
         position = 0
         while position < len(sample.ids):

@@ -1,0 +1,112 @@
+import inspect
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import tiny
+
+import regraft
+from regraft.cli import main
+from regraft.cli.commands import app
+from regraft.tasks.reading import ReadingOptions
+
+TICKETS = str(tiny.EXAMPLES / "tickets.csv")
+INPUT = "text format sheet separator encoding header quoting"
+SCORING = f"{INPUT} label metric positive slice"
+TASK = f"{SCORING} kind group time"
+FLAGS = {  # Released flags are promises: add to these lists, and never take from them.
+    "probe": f"{TASK} dev test encoder layers pooling pairing prefix window dtype out tolerance "
+    "pick refit no-examples seed device allow-pickle quiet",
+    "inspect": f"{TASK} dev test json",
+    "predict": f"{INPUT} out device",
+    "evaluate": f"{SCORING} json seed device quiet",
+    "report": "out",
+    "download": "out allow-pickle quiet",
+    "cache": "clear",
+}
+
+
+def test_the_public_names():
+    classes = [
+        "CacheState",
+        "Evaluation",
+        "InputError",
+        "Inspection",
+        "Prediction",
+        "Predictor",
+        "Run",
+    ]
+    assert sorted(regraft.__all__) == sorted([*classes, *FLAGS, "load", "__version__"])
+    assert all(inspect.isfunction(getattr(regraft, name)) for name in FLAGS)
+    assert all(inspect.isclass(getattr(regraft, name)) for name in classes)
+
+
+@pytest.mark.parametrize("command", FLAGS)
+def test_flags_are_pinned_documented_and_arguments_of_the_function(command):
+    arguments = app[command].assemble_argument_collection()
+    flags = {each.name[2:] for each in arguments if each.name.startswith("--")}
+    assert flags == set(FLAGS[command].split())
+    manual = (Path(__file__).parents[2] / "docs" / "commands.md").read_text(encoding="utf-8")
+    assert flags <= set(re.findall(r"--([a-z-]+)", manual))
+    parameters = set(inspect.signature(getattr(regraft, command)).parameters)
+    parameters |= ReadingOptions.__annotations__.keys() if "reading" in parameters else set()
+    assert {flag.removeprefix("no-").replace("-", "_") for flag in flags} - {"json"} <= parameters
+
+
+@pytest.mark.parametrize(
+    "arguments", [["--help"], ["inspect", TICKETS], ["cache"], ["probe", "absent.csv"]]
+)
+def test_torch_is_not_imported(arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "regraft", *arguments]
+    imported = subprocess.run(command, capture_output=True, text=True, check=False).stderr
+    assert "| regraft.cli" in imported
+    assert not re.search(r"\| +(torch|transformers)$", imported, re.MULTILINE)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["probe", "absent.csv"], "absent.csv"),
+        (["probe", TICKETS, "--label", "lable"], "'label'"),
+        (["probe", TICKETS, "--sed", "1"], "--seed"),
+        (["probe", TICKETS, "--seed", "x"], "--seed"),
+        (["probe", TICKETS, "--out", TICKETS + "/run"], "--out"),
+        (["prob"], "probe"),
+        (["predict", "absent"], "absent: is not a folder"),
+        (["report", "."], "not a finished run"),
+    ],
+)
+def test_a_mistake_gives_one_message_and_status_2(arguments, message, capsys):
+    with pytest.raises(SystemExit) as stop:
+        main(arguments)
+    out, err = capsys.readouterr()
+    assert (stop.value.code, out) == (2, "")
+    assert err.startswith("error: ")
+    assert message in err
+
+
+def test_from_a_file_to_predictions_with_labels_that_look_like_commands(
+    encoder_folder, tmp_path, capsys
+):
+    label = "[bold]:smile:\x1b[2J\x9b[/red]"
+    rows = [row | {"label": row["label"].replace("post", label)} for row in tiny.rows("class", 90)]
+    data, run = tmp_path / "data.jsonl", str(tmp_path / "run")
+    data.write_text("\n".join(map(json.dumps, rows)))
+    printed = []
+    for arguments in (
+        ["probe", str(data), "-e", str(encoder_folder("bert")), "--out", run],
+        ["inspect", str(data)],
+        ["evaluate", run, str(data)],
+        ["predict", run, str(data)],
+    ):
+        main(arguments)
+        printed.append(capsys.readouterr())
+        assert not set("".join(printed[-1])) & {"\x1b", "\x9b"}
+    assert "95% interval" in printed[0].out
+    assert "[bold]:smile:\\x1b[2J\\x9b[/red]" in printed[2].out
+    assert [json.loads(line)["label"] for line in printed[3].out.splitlines()] == [
+        row["label"] for row in rows
+    ]
