@@ -49,7 +49,7 @@ class Corpus:
             [copy_key(item, word_level=task.word_level) for item in self.inputs]
         )
         """Examples share a number when they are copies of each other."""
-        spans = [part.spans and part.spans[row] for part in parts for row in range(len(part))]
+        spans = [p.spans[row] if p.spans else None for p in parts for row in range(len(p))]
         if known is None:
             known = sorted(labels_in(task.kind, task.train.targets))
         self.gold = Gold.of(task.kind, self.targets, known, spans)
