@@ -36,12 +36,12 @@ def main() -> None:
         encoder = load_encoder(name, Loading(device=torch.device("cpu")))
         for title, task in tasks.items():
             inputs = random.Random(0).sample(sorted(set(task.train.inputs)), pieces // 18)
-            layout, pooling = ("words", "first") if task.word_level else ("text", "mean")
+            layout = "words" if task.word_level else "text"
             before = machine_rate()
             with tempfile.TemporaryDirectory() as os.environ["REGRAFT_CACHE"], Cache() as cache:
                 start = time.perf_counter()
                 features = Features(encoder, inputs, layout, cache)
-                features.extract([(pooling, layer) for layer in range(encoder.traits.depth + 1)])
+                features.extract([("mean", layer) for layer in range(encoder.traits.depth + 1)])
                 elapsed = time.perf_counter() - start
             rate = len(inputs) * encoder.operations(features.mean_positions) / elapsed
             peak = (before + machine_rate()) / 2

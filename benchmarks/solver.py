@@ -30,7 +30,7 @@ def main() -> None:
     encoder = load_encoder(BERT, Loading(device=torch.device("cpu")))
     with Cache() as cache:
         features = Features(encoder, corpus.inputs, "words", cache)
-        with features.matrix(("first", LAYER)) as stored:
+        with features.matrix(("mean", LAYER)) as stored:
             matrix = np.array(stored)
     tags, rows = corpus.gold.values, np.arange(len(matrix))
     mean, spread = matrix.mean(0, np.float64), matrix.astype(np.float32).std(0, np.float64)

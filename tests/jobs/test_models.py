@@ -116,10 +116,8 @@ def test_spans_have_character_offsets(fitted):
 
 def test_the_table_is_written_back(run, tmp_path):
     (tmp_path / "new.csv").write_text("id,text\n1,parcel driver late\n2,\n3,invoice card price\n")
-    assert (
-        len(list(regraft.predict(run.model, tmp_path / "new.csv", out=tmp_path / "out.csv"))) == 3
-    )
-    with (tmp_path / "out.csv").open(encoding="utf-8-sig", newline="") as file:
+    table = regraft.predict(run.model, tmp_path / "new.csv", out=tmp_path / "out.csv")
+    with table.open(encoding="utf-8-sig", newline="") as file:
         rows = [(row["id"], row["predicted"]) for row in csv.DictReader(file)]
     assert rows == [("1", "post"), ("2", ""), ("3", "money")]
 

@@ -80,7 +80,7 @@ def check_saved_model(probe, kind, tmp_path, **options):
 def test_the_saved_encoder_model_gives_the_reported_score(probe, kind, tmp_path):
     run = check_saved_model(probe, kind, tmp_path, family="gpt2" if kind == "tags" else "bert")
     assert not run.best.baseline
-    assert run.best.pooling == {"tags": "last", "spans": "first"}.get(kind, "mean")
+    assert run.best.pooling == ("last" if kind == "tags" else "mean")
     pairings = {row.pairing for row in run.rows if not row.baseline}
     assert pairings == ({"joined", "apart"} if kind == "pair" else {None})
 

@@ -136,3 +136,14 @@ def test_a_live_runs_entries_are_kept_and_a_killed_ones_are_not(empty_cache):
 def test_half_precision_only_where_it_is_safe(scale, shift, dtype):
     vectors = torch.randn(100, 8, generator=torch.Generator().manual_seed(0)) * scale + shift
     assert shelf.compact(vectors).dtype == dtype
+
+
+def test_a_lasting_entry_outlives_release_but_not_the_run():
+    with Cache() as cache:
+        cache.write("group/passing", {"x": np.arange(3)})
+        cache.write("group/lasting", {"x": np.arange(3)}, lasting=True)
+        cache.release()
+        Cache().make_room(float("inf"))
+        assert cache.names("group") == ["group/lasting"]
+    cache.make_room(float("inf"))
+    assert cache.size() == 0

@@ -43,7 +43,7 @@ def probe(
         ),
     ] = None,
     layers: Annotated[
-        str | None, flag("Such as 0,4-6,last. All by default.", group=ENCODERS)
+        list[str] | None, flag("Such as 0,4-6,last. All by default.", group=ENCODERS)
     ] = None,
     pooling: Annotated[
         list[str] | None,
@@ -152,11 +152,12 @@ def predict(
     Example: echo "Where is my parcel?" | regraft predict runs/tickets
     """
     with progress.showing():
-        predictions = regraft.predict(model, file, out=out, device=device, **options(reading))
-        if out is not None:
-            progress.say(f"Wrote {sum(1 for _ in predictions):,} predictions to {out}")
-        for prediction in predictions:
-            output.print_json(prediction.to_dict())
+        if out is None:
+            for prediction in regraft.predict(model, file, device=device, **options(reading)):
+                output.print_json(prediction.to_dict())
+        else:
+            table = regraft.predict(model, file, out=out, device=device, **options(reading))
+            output.print_lines([str(table)])
 
 
 @app.command(group=EVERYDAY, sort_key=3)

@@ -51,6 +51,7 @@ class Cache:
         self._alive = FileLock(self._lease.with_suffix(".lock"))
         self._turn = FileLock(self.folder / "turn.lock")
         self._leased: set[str] = set()
+        self._lasting: set[str] = set()
 
     def __enter__(self) -> "Cache":
         try:
@@ -67,6 +68,7 @@ class Cache:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self._lasting.clear()
         self.release()
         self._alive.release()
 
@@ -83,8 +85,13 @@ class Cache:
             self.delete([name])
             return None
 
-    def write(self, name: str, arrays: Mapping[str, Array]) -> None:
-        """Store and lease an entry. Raises OSError, leaving nothing behind, on a full disk."""
+    def write(self, name: str, arrays: Mapping[str, Array], *, lasting: bool = False) -> None:
+        """Store and lease an entry. Raises OSError, leaving nothing behind, on a full disk.
+
+        A `lasting` lease outlives `release`, and ends with the run.
+        """
+        if lasting:
+            self._lasting.add(name)
         path = self._path(name)
         self.lease([name])
         with self._turn:  # Held throughout, so any part-written file seen in turn is an orphan.
@@ -114,6 +121,8 @@ class Cache:
         self._leased.clear()
         with suppress(OSError), self._turn:
             self._lease.unlink(missing_ok=True)
+        if self._lasting:
+            self.lease(self._lasting)
 
     def size(self) -> int:
         return sum(status.st_size for _, status in self._files())

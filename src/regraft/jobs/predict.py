@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Unpack
+from typing import Unpack, overload
 
 from regraft.core.types import LabelValue, StrPath
 from regraft.data.sources import Data
@@ -15,6 +15,28 @@ from regraft.tasks.unlabelled import read_inputs
 from regraft.tasks.write_back import write_table
 
 
+@overload
+def predict(
+    model: StrPath,
+    data: Data = "-",
+    *,
+    out: None = None,
+    device: str | None = None,
+    **reading: Unpack[ReadingOptions],
+) -> Iterator[Prediction]: ...
+
+
+@overload
+def predict(
+    model: StrPath,
+    data: Data = "-",
+    *,
+    out: StrPath,
+    device: str | None = None,
+    **reading: Unpack[ReadingOptions],
+) -> Path: ...
+
+
 def predict(
     model: StrPath,
     data: Data = "-",
@@ -22,10 +44,10 @@ def predict(
     out: StrPath | None = None,
     device: str | None = None,
     **reading: Unpack[ReadingOptions],
-) -> Iterator[Prediction]:
+) -> Iterator[Prediction] | Path:
     """One prediction for each example of `data`, in order, read and made as they are asked for.
 
-    With `out`, all are made at once, and the table is written there with them as new columns.
+    With `out`, the table is written there with them as new columns, and its path is returned.
     """
     folder, how = model_folder(model), Reading.of(**reading)
     manifest = read_manifest(folder)
@@ -34,15 +56,9 @@ def predict(
     predictions = Predictor(manifest, load_scorer(folder, manifest, device)).stream(inputs)
     if out is None:
         return predictions
-    made: list[Prediction] = []
-
-    def columns() -> Iterator[dict[str, LabelValue | None]]:
-        for prediction in predictions:
-            made.append(prediction)
-            yield _columns(prediction)
-
-    write_table(data, Path(out).expanduser(), columns(), trained=schema, reading=how)
-    return iter(made)
+    table = Path(out).expanduser()
+    write_table(data, table, map(_columns, predictions), trained=schema, reading=how)
+    return table
 
 
 def _columns(prediction: Prediction) -> dict[str, LabelValue | None]:

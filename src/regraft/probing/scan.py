@@ -76,10 +76,9 @@ class Scanner:
     def _poolings(self, encoder: Encoder) -> Sequence[Pooling]:
         if self._plan.poolings:
             return self._plan.poolings
-        if not self._problem.task.word_level:
-            return ["mean"]
-        # A causal model has not yet seen the whole word at its first piece.
-        return ["last" if encoder.traits.context == "causal" else "first"]
+        # A causal model has seen the whole word only at its last piece.
+        causal_words = self._problem.task.word_level and encoder.traits.context == "causal"
+        return ["last" if causal_words else "mean"]
 
     def _layers(self, encoder: Encoder) -> list[int]:
         depth = encoder.traits.depth
@@ -106,7 +105,7 @@ class Scanner:
                     with features.matrix(view) as matrix:
                         fits[view] = fit_candidate(self._problem, matrix, _learner(features.layout))
                     with suppress(OSError):  # Only a resumed run would miss it.
-                        self._cache.write(entry[view], fits[view].arrays())
+                        self._cache.write(entry[view], fits[view].arrays(), lasting=True)
                     done(1)
         return fits
 
