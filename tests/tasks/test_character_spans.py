@@ -120,7 +120,48 @@ def test_prodigy_keeps_the_last_accepted_annotation():
     assert warned(task, "later annotation", "differs")
 
 
-def test_doccano_texts_past_where_the_annotator_stopped_are_left_out():
+@pytest.mark.parametrize(
+    "record",
+    [
+        lambda spans: {"text": TEXT, "label": spans, "Comments": []},
+        lambda spans: {"data": TEXT, "label": spans},
+        lambda spans: {"text": TEXT, "labels": spans},
+        lambda spans: {"text": TEXT, "entities": objects(spans, "start_offset", "end_offset")},
+    ],
+)
+def test_an_empty_list_from_doccano_counts_only_when_vouched_for(record):
+    records = [{"id": n, **record(spans)} for n, spans in enumerate([[]] * 300 + [SPANS, []])]
+    records[-1]["annotated"] = True
+    task = load(records)
+    assert task.train.targets == [TAGS, ("O",) * 8]
+    assert warned(task, "300 rows left out", '"annotated": true')
+
+
+def test_doccano_annotators_are_not_merged():
+    marks = [span | {"user": n} for n, span in enumerate(objects(SPANS, "start_offset"))]
+    task = load([{"id": 1, "text": TEXT, "annotations": marks, "annotation_approver": None}])
+    assert task.train.spans == [((5, 7, "LOC"),)]
+    assert warned(task, "several people")
+
+
+def test_a_suggestion_accepted_in_prodigy_is_no_annotation_of_the_text():
+    task = load(
+        [
+            {"text": TEXT, "spans": objects(spans), "answer": "accept", "_view_id": view}
+            for view, spans in [("ner_manual", SPANS), ("ner", SPANS[:1])]
+        ]
+    )
+    assert task.train.targets == [TAGS]
+
+
+@pytest.mark.parametrize(("asked", "classes"), [("aaa", ["a", "a", "not a"]), ("aba", ["a", "b"])])
+def test_a_label_rejected_in_prodigy_is_a_class_only_if_no_other_was_asked(asked, classes):
+    answers = zip(asked, ["accept", "accept", "reject"], strict=True)
+    records = [{"text": TEXT, "label": q, "answer": a, "_input_hash": 1} for q, a in answers]
+    assert load(records).train.targets == classes
+
+
+def test_texts_past_where_the_annotator_stopped_are_left_out():
     labels = [SPANS] * 5 + [[]] + [SPANS] * 5 + [[]] * 9
     task = load([{"text": TEXT, "label": label} for label in labels])
     assert len(task.train) == 11

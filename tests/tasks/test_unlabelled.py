@@ -1,7 +1,11 @@
 import csv
+import gzip
 import io
 import json
+import os
+import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import islice
 
@@ -11,7 +15,7 @@ from python_calamine import CalamineWorkbook
 
 from regraft.core.errors import InputError
 from regraft.tasks.reading import Reading, Schema
-from regraft.tasks.unlabelled import read_inputs
+from regraft.tasks.unlabelled import read_bursts, read_inputs
 from regraft.tasks.write_back import write_table
 
 TEXTS = Schema(kind="class", metric="accuracy", text=("body",), label=("topic",), labels=("a", "b"))
@@ -47,6 +51,7 @@ TAGGER = replace(TEXTS, kind="spans", text=("1",), label=("2",), labels=("O", "B
         (TAGGER, "t.txt", "Ada B-X\nleft O\n\nGo O\n", [("Ada", "left"), ("Go",)]),
         (TAGGER, "t.txt", "Ada\nleft\n\nGo\non\n", [("Ada", "left"), ("Go", "on")]),
         (TAGGER, "t.jsonl", '{"tokens": ["Ada", "left"]}\n{"tokens": []}', [("Ada", "left"), ""]),
+        (TAGGER, "t.txt", '{"tokens": ["Ada", "left"]}\n', [("Ada", "left")]),
         (TAGGER, "t.csv", "id,text\n1,Ada left\n", ["Ada left"]),
     ],
 )
@@ -78,6 +83,44 @@ def test_standard_input_is_not_read_to_its_end_first(monkeypatch):
     assert list(islice(inputs, 2)) == ["One more line"] * 2
     assert pipe.tell() < 500_000
     assert sum(text == "One more line" for text in inputs) == 199_998
+
+
+@pytest.mark.parametrize(
+    ("trained", "writes", "expected"),
+    [
+        (TEXTS, ["Hi\n", "A\n\nB\nCaf", "é\n"], [["Hi"], ["A", "", "B"], ["Café"]]),
+        (TEXTS, ["id,body\r\n1,Hi\r\n", '2,"A\nB"\r\n'], [["Hi"], ["A\nB"]]),
+        (TEXTS, ['{"body": "Hi"}\n', '{"body": "Bye"}\n'], [["Hi"], ["Bye"]]),
+        (TEXTS, ["id,body\n" + "1,Hi\n" * 600, "2,Bye\n"], [["Hi"] * 600, ["Bye"]]),
+        (TEXTS, ['{"body": "Hi"}\n' * 3, '{"body": "Bye"}\n'], [["Hi"] * 3, ["Bye"]]),
+        (PAIRS, ["q\ta\nWhy\tYes\n", "How\tNo\n"], [[("Why", "Yes")], [("How", "No")]]),
+        (TAGGER, ["Ada B-X\nleft O\n\n", "Go O\n\n"], [[("Ada", "left")], [("Go",)]]),
+    ],
+)
+def test_a_slow_pipe_gives_its_lines_as_they_come(monkeypatch, trained, writes, expected):
+    reading, writing = os.pipe()
+    stdin, pipe = os.fdopen(reading), os.fdopen(writing, "wb", 0)
+    with stdin, ThreadPoolExecutor(1) as pool, pipe:
+        monkeypatch.setattr(sys, "stdin", stdin)
+        bursts = map(list, read_bursts("-", trained=trained))
+        for write, burst in zip(writes, expected, strict=True):
+            pipe.write(write.encode())
+            assert pool.submit(next, bursts).result(timeout=20) == burst
+        pipe.close()
+        assert list(bursts) == []
+
+
+def test_packed_standard_input(monkeypatch):
+    packed = io.BytesIO(gzip.compress(b"Hi\n" * 100_000))
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(packed))
+    assert list(read_inputs("-", trained=TEXTS)) == ["Hi"] * 100_000
+
+
+def test_python_exits_cleanly_while_the_pipe_is_still_open():
+    code = "from regraft.data.streams import open_stream; open_stream(None, streaming=True)"
+    with subprocess.Popen([sys.executable, "-c", code], stdin=subprocess.PIPE, bufsize=0) as child:
+        child.stdin.write(b"Hi\n")
+        assert child.wait(timeout=60) == 0
 
 
 def read_back(path):

@@ -80,6 +80,7 @@ def read_conll(text: Text, hints: Hints) -> Table:
         notes=text.notes,
         named=bool(names),
         sentences=True,
+        waiting=hints.waiting,
     )
 
 

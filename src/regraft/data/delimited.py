@@ -30,6 +30,7 @@ def read_delimited(text: Text, hints: Hints) -> Table:
     format += "" if quoting else ", quotes as text"
     rows = islice(rows, 1 if declared else 0, None)
     table = table_of_grid(rows, text.described(format), hints, text.notes)
+    table.separator = separator
     if separator in ",;" and not dialect.padded:
         table.rows = _rejoined(table.rows, separator, len(table.columns), text.notes)
     elif separator == "\t":

@@ -11,6 +11,12 @@ Fields = Mapping[str, Any]
 NOT_ANNOTATED = Unlabelled("nobody annotated the text")
 SKIPPED = Unlabelled("the annotator skipped the text")
 REJECTED = Unlabelled("the annotator rejected the example")
+SUGGESTED = Unlabelled("the annotator judged one suggested span, not the whole text")
+UNMARKED = Unlabelled(
+    "doccano gives an empty list to unread texts too; "
+    'add "annotated": true to those that truly have nothing to mark'
+)
+_DOCCANO_LABELS = ("label", "labels", "cats", "entities", "annotations")
 _STUDIO_ANSWERS = ("choices", "rating", "number", "taxonomy")
 
 
@@ -30,7 +36,10 @@ def find_export(records: Sequence[Any]) -> Export | None:
     answers = [record["answer"] for record in records if "answer" in record]
     marked = any(record.keys() & {"_input_hash", "spans", "accept"} for record in records)
     if marked and answers and all(a in ("accept", "reject", "ignore") for a in answers):
-        return Export("Prodigy", _prodigy)
+        asked = {str(record["label"]) for record in records if "label" in record}
+        return Export("Prodigy", partial(_prodigy, len(asked) == 1))
+    if any(map(_is_from_doccano, records)):
+        return Export("doccano", _doccano)
     return None
 
 
@@ -103,20 +112,52 @@ def _label_studio_minimal(spanned: set[str], task: Fields, line: int, notes: Not
     }
 
 
-def _prodigy(task: Fields, line: int, notes: Notes) -> Fields:
+def _prodigy(binary: bool, task: Fields, line: int, notes: Notes) -> Fields:
+    """Rejecting a label gives a class only if the file is `binary`: about that label alone."""
     answer = task.get("answer")
     label: Any
     if answer not in ("accept", "reject"):
         label = SKIPPED if answer else NOT_ANNOTATED
     elif "label" in task and "spans" not in task and "accept" not in task:
-        label = task["label"] if answer == "accept" else f"not {task['label']}"
+        opposite = f"not {task['label']}" if binary else REJECTED
+        label = task["label"] if answer == "accept" else opposite
     elif answer == "reject":
         label = REJECTED
     elif "accept" in task:
         label = task["accept"]
+    elif task.get("_view_id") == "ner":
+        label = SUGGESTED
     else:
         label = [span for span in _objects(task.get("spans")) if span.get("answer") != "reject"]
     own = ("answer", "spans", "accept", "options", "tokens", "config", "label")
     fields = {name: v for name, v in task.items() if name not in own and not name.startswith("_")}
     annotator = task.get("_annotator_id", task.get("_session_id"))
     return {**fields, "label": label, **({"annotator": annotator} if annotator else {})}
+
+
+def _is_from_doccano(record: Fields) -> bool:
+    """Its versions differ, but all number their texts, and each has one of these marks."""
+    lists = [record[name] for name in _DOCCANO_LABELS if isinstance(record.get(name), list)]
+    if not lists or not isinstance(record.get("id", record.get("doc_id")), int):
+        return False
+    if record.keys() & {"Comments", "annotation_approver"} or isinstance(record.get("data"), str):
+        return True
+    return any(
+        (isinstance(item, list) and len(item) == 3 and isinstance(item[2], str))
+        or (isinstance(item, dict) and "start_offset" in item)
+        for items in lists
+        for item in items
+    )
+
+
+def _doccano(record: Fields, line: int, notes: Notes) -> Fields:
+    fields = {name: value for name, value in record.items() if name != "annotated"}
+    names = [name for name in _DOCCANO_LABELS if isinstance(record.get(name), list)]
+    read = record.get("annotated") is True or record.get("annotation_approver")
+    if not (read or any(record[name] for name in names)):
+        return fields | dict.fromkeys(names, UNMARKED)
+    marks = _objects(record.get("annotations"))
+    if len({str(mark.get("user")) for mark in marks}) > 1:
+        notes.remark("several people annotated the text; the last one's marks are used", line)
+        fields["annotations"] = [m for m in marks if m.get("user") == marks[-1].get("user")]
+    return fields

@@ -1,6 +1,7 @@
 """Which reader a file needs, going by its content first and its name second."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from regraft.data import conll, delimited, json_files, lines
 from regraft.data.streams import Stream
@@ -25,6 +26,7 @@ _NOT_DATA = {
 
 def read_text(stream: Stream, hints: Hints) -> Table:
     text = Text(stream, hints.encoding)
+    hints = replace(hints, waiting=stream.waiting)
     return READERS[hints.format or _find_format(text, hints)](text, hints)
 
 

@@ -3,10 +3,19 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
 from statistics import median
 
-from regraft.data.table import Cell, Hints, Notes, Row, Table, column_names, is_blank, name_key
+from regraft.data.lookahead import Lookahead
+from regraft.data.table import (
+    Cell,
+    Hints,
+    Notes,
+    Row,
+    Table,
+    column_names,
+    is_blank,
+    name_key,
+)
 
 USUAL_NAMES = frozenset(
     {"text", "texts", "sentence", "sentence1", "sentence2", "premise", "hypothesis", "body"}
@@ -21,15 +30,15 @@ _TITLE_ROWS = 20
 
 def table_of_grid(rows: Iterator[Row], format: str, hints: Hints, notes: Notes) -> Table:
     """Name the columns of `rows`, passing over any title and leaving the data."""
-    sample = list(islice(rows, _SAMPLE_ROWS))
-    filled = [row for row in sample if not all(map(is_blank, row[1]))]
+    ahead = Lookahead(rows, hints.waiting, _SAMPLE_ROWS)
+    filled = [row for row in ahead.sample if not all(map(is_blank, row[1]))]
     if not filled:
         raise notes.error("has no rows.")
     width = usual_width([cells for _, cells in filled])
     at = None if hints.header is False else _header_at(filled, width, hints, notes)
     if at is None:
         names = column_names([None] * width, notes)
-        body: Iterator[Row] = chain(sample, rows)
+        body: Iterator[Row] = iter(ahead)
         format += ", no header"
     else:
         header_line, header = filled[at]
@@ -38,11 +47,18 @@ def table_of_grid(rows: Iterator[Row], format: str, hints: Hints, notes: Notes) 
         names = column_names(header, notes)
         if len(header) == width - 1 and _are_row_names([cells for _, cells in filled[at + 1 :]]):
             names = column_names([None, *header], notes)
-        below = (row for row in chain(sample, rows) if row[0] > header_line)
+        below = (row for row in ahead if row[0] > header_line)
         body = _without_repeats(below, header, notes)
     if len(names) > 1:
         body = (row for row in body if row[1])
-    return Table(format=format, columns=names, rows=body, notes=notes, named=at is not None)
+    return Table(
+        format=format,
+        columns=names,
+        rows=body,
+        notes=notes,
+        named=at is not None,
+        waiting=ahead.waiting,
+    )
 
 
 def usual_width(rows: Sequence[Sequence[Cell]]) -> int:

@@ -22,19 +22,33 @@ def looks_like_json(text: Text) -> bool:
 
 def read_json(text: Text, hints: Hints) -> Table:
     filled = [line for line in text.opening if line.strip()]
-    if len(filled) > 1 and _is_whole(filled[0]):
+    if filled and _is_first_of_lines(filled[0], alone=len(filled) == 1, paused=text.paused):
         records, format = _lines(text), "JSON Lines"
     else:
         records, format = _document(text.read(), text.suffix, text.notes), "JSON"
     return table_of_records(records, text.described(format), hints, text.notes)
 
 
-def _is_whole(line: str) -> bool:
+def _is_first_of_lines(line: str, *, alone: bool, paused: bool) -> bool:
+    """An only line is a document, unless it is one sentence or more lines may be on their way."""
     try:
-        _DECODER.decode(line)
+        value = _DECODER.decode(line)
     except (ValueError, RecursionError):
         return False
-    return True
+    if not alone or not isinstance(value, dict):
+        return not alone
+    words = value.get("tokens", value.get("words"))
+    sentence = isinstance(words, list) and all(isinstance(word, str) for word in words)
+    return sentence or (paused and (isinstance(value.get("text"), str) or not _holders(value)))
+
+
+def _holders(whole: dict[str, Any]) -> list[str]:
+    """The keys that hold lists of records."""
+    return [
+        name
+        for name, value in whole.items()
+        if isinstance(value, list) and value and all(isinstance(item, dict) for item in value)
+    ]
 
 
 def _decode(content: str, start: int, notes: Notes, first_line: int = 1) -> tuple[Any, int]:
@@ -105,11 +119,7 @@ def _unwrapped(whole: dict[str, Any], notes: Notes) -> Iterator[Record]:
         names = list(map(str, whole["columns"]))
         rows = (row if isinstance(row, list) else [row] for row in whole["data"])
         return enumerate((dict(zip(names, row, strict=False)) for row in rows), 1)
-    holders = [
-        name
-        for name, value in whole.items()
-        if isinstance(value, list) and value and all(isinstance(item, dict) for item in value)
-    ]
+    holders = _holders(whole)
     if "text" in whole and isinstance(whole["text"], str):
         return iter([(1, whole)])
     if len(holders) == 1:

@@ -14,7 +14,9 @@ _CODE = re.compile(r"[-+]?\d+(\.\d+)?|[A-Z]{2,}([:_-]\S+)?")
 def read_lines(text: Text, hints: Hints) -> Table:
     rows = ((number, [line.rstrip("\r\n")]) for number, line in enumerate(text.lines(), 1))
     format = text.described("one text a line")
-    return Table(format=format, columns=["text"], rows=rows, notes=text.notes)
+    return Table(
+        format=format, columns=["text"], rows=rows, notes=text.notes, waiting=hints.waiting
+    )
 
 
 def looks_like_fasttext(text: Text) -> bool:
@@ -37,6 +39,7 @@ def read_fasttext(text: Text, hints: Hints) -> Table:
         columns=["label", "text"],
         rows=_marked_rows(text) if marked else _label_first_rows(text),
         notes=text.notes,
+        waiting=hints.waiting,
     )
 
 

@@ -1,27 +1,26 @@
 """Records with named, perhaps nested, fields as rows. `a.b` names a field inside another."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain, islice
 from typing import Any
 
 from regraft.data import limits
 from regraft.data.exports import find_export
+from regraft.data.lookahead import Lookahead
 from regraft.data.table import Cell, Hints, Notes, Row, Table, check_width
 
 Record = tuple[int, Any]
-_SAMPLE = 200
+_SAMPLE = 5000  # An export may open with many texts that nobody has annotated.
 
 
 def table_of_records(records: Iterable[Record], format: str, hints: Hints, notes: Notes) -> Table:
-    records = iter(records)
-    sample = list(islice(records, _SAMPLE))
-    export = None if hints.verbatim else find_export([record for _, record in sample])
+    ahead = Lookahead(iter(records), hints.waiting, _SAMPLE)
+    export = None if hints.verbatim else find_export([record for _, record in ahead.sample])
     paths = [name for name in hints.names if "." in name and not hints.verbatim]
     positions: dict[str, int] = {}
     columns: list[str] = []
 
     def rows() -> Iterator[Row]:
-        for line, record in chain(sample, records):
+        for line, record in ahead:
             fields = _fields(record)
             if export:
                 fields = export.simplify(fields, line, notes)
@@ -37,12 +36,12 @@ def table_of_records(records: Iterable[Record], format: str, hints: Hints, notes
                 check_width(len(columns), notes)
             yield line, [flat.get(name) for name in positions]
 
-    stream = rows()
-    opening = list(islice(stream, _SAMPLE))
+    opening = Lookahead(rows(), ahead.waiting, _SAMPLE)  # Fills `columns`.
     return Table(
         format=f"{format}, from {export.tool}" if export else format,
         columns=columns,
-        rows=chain(opening, stream),
+        rows=iter(opening),
+        waiting=opening.waiting,
         notes=notes,
         named=any(not name.isdigit() for name in columns),
         vouched=export is not None,

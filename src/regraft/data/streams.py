@@ -8,13 +8,15 @@ import re
 import sys
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path, PurePath
 from typing import IO, Any
 
 from regraft.core.errors import InputError
 from regraft.core.files import size_text
 from regraft.data import limits
+from regraft.data.lookahead import Waiting, never
+from regraft.data.pipes import Pipe
 
 STDIN = "standard input"
 HEAD_BYTES = 1 << 17
@@ -36,31 +38,39 @@ class Stream:
         self.name = name
         self.suffix = PurePath(unpacked_name(name)).suffix.lower()
         self.once = once
+        self.waiting: Waiting = never
+        self.paused = False
+        """The head is short because the writer has paused, not because it has finished."""
         self._opener = opener
-        with _read_errors(name), ExitStack() as stack:
-            file = _unpacked(stack.enter_context(opener()))
-            self.head = file.read(HEAD_BYTES)
+        with _read_errors(name):
             if once:
-                self._rest = _replayed(self.head, file)
-                self._held = stack.pop_all()
+                self._open_pipe(Pipe(opener))
+            else:
+                with self.open() as file:
+                    self.head = file.read(HEAD_BYTES)
+
+    def _open_pipe(self, pipe: Pipe) -> None:
+        self._rest: IO[bytes] = io.BufferedReader(pipe)
+        opening, paused = pipe.opening(HEAD_BYTES)
+        if _is_plain_text(opening):
+            self.head, self.paused, self.waiting = opening, paused, pipe.waiting
+        else:
+            file = _unpacked(self._rest)
+            self.head = file.read(HEAD_BYTES)
+            self._rest = _replayed(self.head, file)
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         with _read_errors(self.name):
             if self.once:
-                with self._held:
-                    yield self._rest
+                yield self._rest
             else:
                 with self._opener() as file:
                     yield _unpacked(file)
 
     def chunks(self) -> Iterator[bytes]:
-        size = 0
         with self.open() as file:
-            while chunk := file.read(_CHUNK_BYTES):
-                size += len(chunk)
-                check_size(size, self.name)
-                yield chunk
+            yield from _chunks(file, self.name)
 
     def read(self) -> bytes:
         return b"".join(self.chunks())
@@ -68,16 +78,19 @@ class Stream:
 
 def open_stream(path: Path | None, *, streaming: bool = False) -> Stream:
     """The stream of a file, or of standard input for None."""
-    if path is None:
-        name, pipe = STDIN, Stream(STDIN, lambda: nullcontext(sys.stdin.buffer), once=True)
-    elif path.is_file():
-        check_size(path.stat().st_size, str(path))
-        return Stream(str(path), lambda: path.open("rb"))
-    else:
-        name, pipe = str(path), Stream(str(path), lambda: path.open("rb"), once=True)
-    if streaming and len(pipe.head) == HEAD_BYTES:
-        return pipe
-    return stream_of(pipe.read(), name)
+    name = STDIN if path is None else str(path)
+
+    def opener() -> AbstractContextManager[IO[bytes]]:
+        return nullcontext(sys.stdin.buffer) if path is None else path.open("rb")
+
+    if path is not None and path.is_file():
+        check_size(path.stat().st_size, name)
+        return Stream(name, opener)
+    if not streaming:
+        with _read_errors(name), opener() as file:
+            return stream_of(b"".join(_chunks(file, name)), name)
+    pipe = Stream(name, opener, once=True)
+    return pipe if pipe.paused or len(pipe.head) == HEAD_BYTES else stream_of(pipe.read(), name)
 
 
 def stream_of(content: bytes, name: str) -> Stream:
@@ -95,6 +108,18 @@ def check_size(size: int, name: str) -> None:
             "Use a sample of it, or cut it into parts.",
             file=name,
         )
+
+
+def _chunks(file: IO[bytes], name: str) -> Iterator[bytes]:
+    size = 0
+    while chunk := file.read(_CHUNK_BYTES):
+        size += len(chunk)
+        check_size(size, name)
+        yield chunk
+
+
+def _is_plain_text(start: bytes) -> bool:
+    return b"\0" not in start and not any(re.match(pattern, start) for pattern in _UNPACKERS)
 
 
 @contextmanager

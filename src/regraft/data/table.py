@@ -7,6 +7,7 @@ from typing import Any
 
 from regraft.core.errors import InputError
 from regraft.data import limits
+from regraft.data.lookahead import Waiting, never
 
 Cell = Any
 """Text, or whatever a typed source holds: None, a number, a date, a list."""
@@ -46,6 +47,7 @@ class Hints:
     """Take text of no evident format as one text a line."""
     streaming: bool = False
     """Read a pipe as it comes, judging it by its start."""
+    waiting: Waiting = never
     verbatim: bool = False
     """Leave records nested as they are."""
 
@@ -102,10 +104,12 @@ class Table:
     notes: Notes
     named: bool = True
     """False when the columns are known by position alone, as "1", "2" and so on."""
+    separator: str | None = None
     sentences: bool = False
     """Each row is a sentence from a file with a word a line, and its cells are tuples."""
     vouched: bool = False
     """The source tells a text with nothing to mark from one that nobody annotated."""
+    waiting: Waiting = never
 
 
 def is_blank(cell: Cell) -> bool:

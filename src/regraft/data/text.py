@@ -20,6 +20,7 @@ class Text:
         self.notes = Notes(stream.name)
         self.suffix = stream.suffix
         self.once = stream.once
+        self.paused = stream.paused
         self._stream = stream
         self.encoding, self._errors = (
             (encoding, "strict") if encoding else find_encoding(stream, self.notes)

@@ -51,7 +51,7 @@ def _last_of_each(texts: list[Annotated], survey: Survey) -> list[Annotated]:
 
 
 def _without_unreached(texts: list[Annotated], survey: Survey) -> list[Annotated]:
-    """doccano gives an empty list both to a text without entities and to one that nobody opened.
+    """In a file from no known tool, an empty list may also be a text that nobody opened.
 
     A closing run of them, too long to be chance, is where the annotator stopped.
     """

@@ -17,6 +17,7 @@ _UNIT = re.compile(r"^[$€£¥] ?| ?[%$€£¥]$")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _QUOTED_ITEM = r"""(?:'[^'\\]*'|"[^"\\]*")"""
 _NUMPY_LIST = re.compile(rf"\[{_QUOTED_ITEM}(?:\s+{_QUOTED_ITEM})+\]")
+_CHOICES = '{"choices":'  # How Label Studio writes several labels into a CSV cell.
 _LONGEST_LITERAL = 200_000
 TRUE = frozenset({"1", "1.0", "1,0", "true", "yes", "y", "x", "t"})
 FALSE = frozenset({"0", "0.0", "0,0", "false", "no", "n", "f"})
@@ -72,7 +73,12 @@ def list_of(cell: Cell) -> Sequence[Any] | None:
     """The items of a list, or of one written into a cell as JSON, Python or numpy writes it."""
     if isinstance(cell, list | tuple):
         return cell
-    if not isinstance(cell, str) or (text := cell.strip())[:1] != "[" or text[-1] != "]":
+    if not isinstance(cell, str):
+        return None
+    text = cell.strip()
+    if text.startswith(_CHOICES):
+        text = text[len(_CHOICES) : -1].strip()
+    if text[:1] != "[" or text[-1] != "]":
         return None
     if _NUMPY_LIST.fullmatch(text):
         return [item[1:-1] for item in re.findall(_QUOTED_ITEM, text)]

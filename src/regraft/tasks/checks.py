@@ -1,5 +1,6 @@
 """What is worth telling the user about their labels and their splits."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -12,6 +13,14 @@ from regraft.tasks.task import Examples
 
 TOO_FEW = 5
 _PLACEHOLDERS = {"na", "n/a", "#n/a", "nan", "null", "?", "-", "-1"}
+_WHOLE = re.compile(r"(?<=\d)[.,]0$")
+_LONGEST_NAME = 5  # Words.
+
+
+def label_name(label: str) -> str:
+    """Warnings are kept where texts may not be, and a label this long may be a misplaced text."""
+    words = len(label.split())
+    return quoted(label) if words <= _LONGEST_NAME and len(label) <= 60 else "a long label"
 
 
 def label_counts(examples: Examples, kind: Kind) -> Counter[str]:
@@ -39,12 +48,13 @@ def check_labels(train: Examples, kind: Kind, notes: Notes) -> None:
     counts = _class_counts(train, kind)
     alike = defaultdict(list)
     for label in counts:
-        alike[name_key(label).replace(" ", "")].append(label)
+        alike[name_key(_WHOLE.sub("", label)).replace(" ", "")].append(label)
     for labels in alike.values():
         if len(labels) > 1:
-            spelled = listed(f"{quoted(label)} ({counts[label]:,})" for label in labels)
-            notes.say(f"labels that differ only in case or spacing are kept apart: {spelled}.")
-    if tiny := [f"{quoted(label)} ({n})" for label, n in counts.most_common() if n < TOO_FEW]:
+            spelled = listed(f"{label_name(label)} ({counts[label]:,})" for label in labels)
+            way = "a closing .0" if any(map(_WHOLE.search, labels)) else "case or spacing"
+            notes.say(f"labels that differ only in {way} are kept apart: {spelled}.")
+    if tiny := [f"{label_name(label)} ({n})" for label, n in counts.most_common() if n < TOO_FEW]:
         notes.say(f"too few examples to score, but kept: {listed(tiny)}.")
     doubtful = [label for label in counts if label.casefold() in _PLACEHOLDERS]
     if kind == "class" and (doubtful := [d for d in doubtful if d != "-1" or len(counts) > 3]):
@@ -61,7 +71,7 @@ def check_labels(train: Examples, kind: Kind, notes: Notes) -> None:
             "the labels look like word tags, but each row is read alone. To find spans, use tabs "
             "and a blank line after each sentence."
         )
-    if kind in WORD_KINDS and all(tag.isdigit() for tag in counts):
+    if kind in WORD_KINDS and all(map(str.isdigit, label_counts(train, kind))):
         notes.say(
             "the tags are numbers, so they are scored word by word. Spans need B- and I- names."
         )
@@ -70,7 +80,9 @@ def check_labels(train: Examples, kind: Kind, notes: Notes) -> None:
 def check_unseen(examples: Examples, kind: Kind, known: Sequence[str], notes: Notes) -> None:
     seen = {split_tag(tag)[1] for tag in known} if kind == "spans" else set(known)
     counts = _class_counts(examples, kind)
-    if unseen := [f"{quoted(label)} ({n:,})" for label, n in counts.items() if label not in seen]:
+    if unseen := [
+        f"{label_name(label)} ({n:,})" for label, n in counts.items() if label not in seen
+    ]:
         notes.say(f"labels that the training data lacks will count as errors: {listed(unseen)}.")
 
 
@@ -104,4 +116,6 @@ def check_overlap(
 
 def check_groups(examples: Examples, train: Examples, notes: Notes) -> None:
     if shared := (set(examples.groups or ()) & set(train.groups or ())) - {""}:
-        notes.say(f"groups that are also in the training data: {listed(sorted(shared))}.")
+        rows = zip(examples.lines, examples.groups or (), strict=True)
+        places = notes.places([line for line, group in rows if group in shared])
+        notes.say(f"{counted(len(shared), 'group')} also in the training data ({places}).")

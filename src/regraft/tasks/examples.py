@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 from regraft.core.types import WORD_KINDS, Input, Span, Target
 from regraft.data import limits
+from regraft.data.splits import Role
 from regraft.data.table import Cell, Row, is_blank
 from regraft.tasks.annotations import annotated_texts
 from regraft.tasks.cells import LeftOut, cell_at, items_of, spelling, text_of
 from regraft.tasks.character_spans import counts_in_utf16, tag_text
 from regraft.tasks.labels import Spellings, target_reader
 from regraft.tasks.layout import Layout, NoLabels
+from regraft.tasks.split_column import divide
 from regraft.tasks.survey import Column, Survey
 from regraft.tasks.task import Examples
 from regraft.tasks.times import times_of
@@ -25,6 +27,7 @@ class Extras(NamedTuple):
     slices: dict[str, Column]
     group: Column | None = None
     time: Column | None = None
+    split: Column | None = None
 
 
 class _Example(NamedTuple):
@@ -37,7 +40,8 @@ class _Example(NamedTuple):
 
 def read_examples(
     survey: Survey, layout: Layout, extras: Extras, spellings: Spellings, names: Sequence[str]
-) -> Examples:
+) -> tuple[Examples, dict[Role, Examples]]:
+    """All the examples, and those of each split if a column names several."""
     notes = survey.notes
     found = (
         _spanned(survey, layout)
@@ -45,7 +49,7 @@ def read_examples(
         else _labelled(survey, layout, spellings, names)
     )
     inputs, targets, lines, spans = [], [], [], []
-    wanted = [*extras.slices.values(), extras.group, extras.time]
+    wanted = [*extras.slices.values(), extras.group, extras.time, extras.split]
     beside: dict[Column, list[str]] = {column: [] for column in wanted if column}
     for example in found:
         inputs.append(example.input)
@@ -57,8 +61,8 @@ def read_examples(
     if not inputs:
         reasons = "; ".join(f"{why} ({notes.places(at)})" for why, at in notes.left_out.items())
         raise NoLabels(f"has no labelled rows{reasons and ': '}{reasons}.", file=notes.source)
-    time = extras.time
-    return Examples(
+    time, split = extras.time, extras.split
+    examples = Examples(
         source=notes.source,
         inputs=inputs,
         targets=targets,
@@ -70,6 +74,7 @@ def read_examples(
         format=survey.table.format,
         left_out=notes.left_out,
     )
+    return examples, divide(examples, beside[split], split.name, notes) if split else {}
 
 
 def _one_value(cell: Cell, survey: Survey) -> str:

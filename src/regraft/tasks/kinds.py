@@ -14,10 +14,27 @@ _FEW_VALUES = 20
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+(,\d+)?")
 _THOUSANDS = re.compile(r"\D*[1-9]\d{0,2}([.,])\d{3}\D*")
 _LAST_MARK = re.compile(r"([.,])\d+\D*$")
+_MARK_NAMES = {",": "comma", ".": "point"}
 _MEASURES = {"score", "rating", "stars", "similarity", "price", "value", "amount", "age"}
+_CLASSES = {"category", "class", "intent", "topic", "code", "type", "tag", "department", "queue"}
 
 
 def kind_of(survey: Survey, column: Column) -> Kind:
+    kind = _evident_kind(survey, column)
+    if kind == "number":
+        doubtful, decimal = _number_marks(survey, column)
+        mark = "," if "," in doubtful else "."
+        if doubtful and not decimal and (mark == "," or _usual_decimal(survey) == ","):
+            way = "decimals" if mark == _usual_decimal(survey) else "thousands"
+            raise survey.notes.error(
+                f"the {_MARK_NAMES[mark]} of {quoted(doubtful[mark])} in {column.name!r} could "
+                f"mark decimals or thousands. --kind number reads it as {way}, and --kind class "
+                "keeps each value as a label. For anything else, write numbers like 1234.5."
+            )
+    return kind
+
+
+def _evident_kind(survey: Survey, column: Column) -> Kind:
     values = survey.all_values(column)
     if column.shape == "list":
         several = any(len(items) > 1 for items in map(list_of, values) if items)
@@ -31,7 +48,11 @@ def kind_of(survey: Survey, column: Column) -> Kind:
     if not (numeric and len(numbers) > 2 and len(counts) - len(numbers) < 10) or any(
         "," in text and number_of(text) is None for text in counts
     ):
-        return "multilabel" if find_delimiter(counts) else "class"
+        return _one_or_several(survey, column, counts)
+    if column.key in _CLASSES:
+        if len(numbers) > _FEW_VALUES or not all(map(str.isdigit, numbers)):
+            _say_read_as(survey, column, "classes", "number")
+        return "class"
     if not all(number.is_integer() for number in numbers.values()):
         if len(numbers) <= _FEW_VALUES and column.key not in _MEASURES:
             _say_read_as(survey, column, "numbers", "class")
@@ -46,6 +67,23 @@ def kind_of(survey: Survey, column: Column) -> Kind:
         return "class"
     _say_read_as(survey, column, "numbers", "class")
     return "number"
+
+
+def _one_or_several(survey: Survey, column: Column, values: Collection[str]) -> Kind:
+    """A mark may also be part of a class's name, so a weak sign either way is pointed out."""
+    mark = find_delimiter(values)
+    alone = any(
+        part.strip() in values
+        for joiner in mark or DELIMITERS
+        for value in values
+        if joiner in value
+        for part in value.split(joiner)
+    )
+    if mark and not alone:
+        _say_read_as(survey, column, f"labels joined by {mark!r}", "class")
+    elif alone and not mark:
+        _say_read_as(survey, column, "one class each", "multilabel")
+    return "multilabel" if mark else "class"
 
 
 def _say_read_as(survey: Survey, column: Column, read_as: str, other: Kind) -> None:
@@ -69,7 +107,7 @@ def _commas_between_digits(survey: Survey, column: Column, counts: Collection[st
     )
 
 
-def find_delimiter(values: Collection[str], marks: str = DELIMITERS) -> str | None:
+def find_delimiter(values: Collection[str], marks: str = f"{DELIMITERS}#") -> str | None:
     """The mark that joins labels: one whose parts also turn up alone or in other company."""
     for mark in (mark for mark in marks if any(mark in value for value in values)):
         parts = [{part.strip() for part in value.split(mark)} - {""} for value in values]
@@ -89,7 +127,23 @@ def is_indicator_list(column: Column) -> bool:
 
 
 def thousands_mark(survey: Survey, column: Column) -> str | None:
-    """The mark in `1,234`, if the column's other numbers show that it is not the decimal one."""
+    """The mark in `1,234`, unless it is the decimal one."""
+    doubtful, decimal = _number_marks(survey, column)
+    if doubtful and not decimal:
+        decimal = {_usual_decimal(survey)}
+        for mark in doubtful:
+            way = "decimals" if mark in decimal else "thousands"
+            survey.notes.say(f"a {_MARK_NAMES[mark]} in {column.name!r} is read as marking {way}.")
+    return next((mark for mark in doubtful if mark not in decimal), None)
+
+
+def _usual_decimal(survey: Survey) -> str:
+    """Spreadsheets part cells with semicolons where the comma is the decimal mark."""
+    return "," if survey.table.separator == ";" else "."
+
+
+def _number_marks(survey: Survey, column: Column) -> tuple[dict[str, str], set[str]]:
+    """The marks that could be either, each with an example, and those shown to be decimal."""
     texts = {cell for cell in survey.all_values(column) if isinstance(cell, str)}
     doubtful = {found[1]: text for text in sorted(texts) if (found := _THOUSANDS.fullmatch(text))}
     decimal = set()
@@ -97,9 +151,4 @@ def thousands_mark(survey: Survey, column: Column) -> str | None:
         last = _LAST_MARK.search(text)
         if last and not _THOUSANDS.fullmatch(text) and number_of(text) is not None:
             decimal.add(last[1] if text.count(last[1]) == 1 else ",."[last[1] == ","])
-    if "," in doubtful and not decimal:
-        raise survey.notes.error(
-            f"the comma of {quoted(doubtful[','])} in {column.name!r} could mark decimals or "
-            "thousands. Write the numbers with a decimal point and no other mark."
-        )
-    return next((mark for mark in doubtful if decimal and mark not in decimal), None)
+    return doubtful, decimal

@@ -10,6 +10,7 @@ from regraft.tasks import roles
 from regraft.tasks.cells import FALSE, TRUE
 from regraft.tasks.kinds import DELIMITERS, kind_of
 from regraft.tasks.reading import ColumnRef, Reading, Schema
+from regraft.tasks.split_column import split_column
 from regraft.tasks.survey import Column, Survey, shown
 
 
@@ -39,6 +40,12 @@ def infer_layout(survey: Survey, reading: Reading) -> Layout:
     if len(label) > 1:
         if reading.kind not in (None, "multilabel"):
             raise InputError("several --label columns are 0/1 columns, for --kind multilabel.")
+        for column in label:
+            if column.values and (TRUE | FALSE).isdisjoint(map(str.casefold, column.counts)):
+                raise survey.notes.error(
+                    f"several --label columns must each hold 0 and 1, unlike {column.shown()}. "
+                    "Name one column at a time."
+                )
         return Layout("multilabel", text or _texts(survey, reading, label), label)
     if reading.kind in (None, *WORD_KINDS) and (tagged := _tagged(survey, reading, text, label)):
         return tagged
@@ -66,8 +73,9 @@ def _given(survey: Survey, references: Sequence[ColumnRef], flag: str) -> list[C
 
 
 def _set_aside(survey: Survey, reading: Reading) -> list[Column]:
-    """The columns that a flag has given another use."""
+    """The columns that have another use."""
     return [
+        *filter(None, [split_column(survey)]),
         *_given(survey, reading.slices, "--slice"),
         *_given(survey, [] if reading.group is None else [reading.group], "--group"),
         *_given(survey, [] if reading.time is None else [reading.time], "--time"),
@@ -88,11 +96,13 @@ def _label(survey: Survey, text: Sequence[Column], reading: Reading) -> Column:
     others = [column for column in survey.columns if column not in text]
     spans = [column for column in others if column.shape == "spans"]
     named = roles.named_label(others)
-    if len(spans) == 1 and (named is None or not named.vocabulary or reading.kind == "spans"):
-        return spans[0]
-    if named:
-        return named
     candidates = [c for c in roles.label_candidates(survey, text) if c not in aside]
+    if len(spans) == 1 and (named is None or not named.vocabulary or reading.kind == "spans"):
+        named = spans[0]
+    if named:
+        if not roles.is_named_label(named):
+            _say_passed_over(survey, named, roles.without_bookkeeping([named, *candidates]))
+        return named
     if reading.kind == "number":
         candidates = [column for column in candidates if column.shape == "number"]
     filled = [column for column in others if column.values and column not in aside]
@@ -100,11 +110,7 @@ def _label(survey: Survey, text: Sequence[Column], reading: Reading) -> Column:
     if candidates and all(column.cells == likely[0].cells for column in likely):
         likely = likely[:1]
     if len(likely) == 1 and (candidates or not roles.is_identifier(likely[0])):
-        if passed_over := [column.name for column in candidates if column not in likely]:
-            survey.notes.say(
-                f"{likely[0].name!r} is taken as the label, not {listed(passed_over)}; "
-                "--label chooses."
-            )
+        _say_passed_over(survey, likely[0], candidates)
         return likely[0]
     if not candidates:
         raise NoLabels(
@@ -117,6 +123,13 @@ def _label(survey: Survey, text: Sequence[Column], reading: Reading) -> Column:
         f"several columns could be the label: {shown(likely)}. Name one with --label"
         + (", or repeat it for each 0/1 column." if flags > 1 else ".")
     )
+
+
+def _say_passed_over(survey: Survey, label: Column, candidates: Sequence[Column]) -> None:
+    if others := [column.name for column in candidates if column is not label]:
+        survey.notes.say(
+            f"{label.name!r} is taken as the label, not {listed(others)}; --label chooses."
+        )
 
 
 def _tagged(

@@ -4,24 +4,27 @@ import gc
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from regraft.core.errors import InputError, suggestion
 from regraft.core.types import WORD_KINDS, Kind, WordRule
 from regraft.data import limits
 from regraft.data.sources import Data, open_table, several_sources, splits_of, stem_of
+from regraft.data.splits import Role
 from regraft.data.table import Notes, listed, quoted
 from regraft.metrics.names import METRICS
 from regraft.tasks import checks
 from regraft.tasks.examples import Extras, read_examples
 from regraft.tasks.labels import Spellings
-from regraft.tasks.layout import NoLabels, infer_layout, match_layout
+from regraft.tasks.layout import Layout, NoLabels, infer_layout, match_layout
 from regraft.tasks.reading import ColumnRef, Reading, Schema
+from regraft.tasks.split_column import split_column
 from regraft.tasks.survey import Column, Survey
 from regraft.tasks.task import Examples, Task
 from regraft.text.words import rule_of
 
 _INFERRED = Reading()
+_ROLES: tuple[Role, ...] = ("train", "dev", "test")
 _POSITIVE_NAMES = ("1", "1.0", "+1", "true", "yes", "y", "positive", "pos")
 
 
@@ -33,6 +36,8 @@ class _Read:
     """As this source names its columns."""
     reading: Reading
     """With the names of the slice, group and time columns in place of any positions."""
+    held: dict[Role, Examples] = field(default_factory=dict)
+    """The dev and test rows, where a column sets them apart."""
 
 
 def load_task(
@@ -67,6 +72,7 @@ def load_task(
         given = several_sources(test)
         devs = held_out(found.dev if dev is None else [dev], optional=dev is None)
         tests = held_out(given or found.tests, optional=not given)
+        devs, tests = _or_own_rows(devs, train, "dev"), _or_own_rows(tests, train, "test")
         if len(tests) == 1:
             tests = {"test": next(iter(tests.values()))}
         task = _task(stem_of(data), train.schema, train.examples, spellings)
@@ -80,8 +86,20 @@ def load_task(
     )
 
 
+def _or_own_rows(files: dict[str, _Read], train: _Read, role: Role) -> dict[str, _Read]:
+    if role not in train.held:
+        return files
+    if files:
+        train.notes.say(f"its own {role} rows are not used, since there is other {role} data.")
+        return files
+    examples = train.held[role]
+    notes = Notes(f"{train.notes.source}, {role} rows", train.notes.unit)
+    checks.check_unseen(examples, train.schema.kind, train.schema.labels, notes)
+    return {role: _Read(examples, notes, train.schema, train.reading)}
+
+
 def load_for_model(data: Data, *, trained: Schema, reading: Reading = _INFERRED) -> Task:
-    """Read data to score a saved model on. All of it is in `Task.train`."""
+    """Read data to score a saved model on. What is to be scored is in `Task.train`."""
     if reading.kind not in (None, trained.kind):
         raise InputError(f"--kind {reading.kind} does not fit a model of kind {trained.kind}.")
     spellings = Spellings(trained.labels)
@@ -139,12 +157,22 @@ def _read_training(data: Data, reading: Reading, spellings: Spellings) -> _Read:
     layout = infer_layout(survey, reading)
     kind, notes = layout.kind, survey.notes
     metric = _metric(reading.metric, kind)
-    extras = _extras(survey, reading, strict=True)
-    examples = read_examples(survey, layout, extras, spellings, _names(layout.label))
+    extras = _extras(survey, layout, reading, strict=True)
+    examples, held = read_examples(survey, layout, extras, spellings, _names(layout.label))
+    if extras.split and "train" in held:
+        sizes = ", ".join(f"{len(held[role]):,} {role}" for role in _ROLES if role in held)
+        notes.say(
+            f"column {extras.split.name!r} decides the splits: {sizes}. Rename it to have new "
+            "ones made."
+        )
+        examples = held.pop("train")
+    elif extras.split and held:
+        notes.say(f"column {extras.split.name!r} does not decide the splits: no row says train.")
+        held = {}
     counts = checks.label_counts(examples, kind)
     _check_variety(examples, counts, kind, listed(_names(layout.label)), notes)
     if spellings.evened:
-        evened = listed(map(quoted, spellings.evened))
+        evened = listed(map(checks.label_name, spellings.evened))
         notes.say(f"outer spaces and the encoding of accents were evened out in {evened}.")
     checks.check_labels(examples, kind, notes)
     rule: WordRule = "plain"
@@ -168,7 +196,7 @@ def _read_training(data: Data, reading: Reading, spellings: Spellings) -> _Read:
         group=extras.group.name if extras.group else None,
         time=None,
     )
-    return _Read(examples, notes, schema, by_name)
+    return _Read(examples, notes, schema, by_name, held)
 
 
 def _read_like(
@@ -176,14 +204,21 @@ def _read_like(
 ) -> _Read:
     survey = _survey(data, reading, like)
     layout = match_layout(survey, like, reading)
-    extras = _extras(survey, reading, strict=strict)
-    examples = read_examples(survey, layout, extras, spellings, like.label)
+    extras = _extras(survey, layout, reading, strict=strict)
+    examples, held = read_examples(survey, layout, extras, spellings, like.label)
+    if extras.split and held:
+        role: Role = "test" if "test" in held else "dev"
+        examples = replace(held[role], left_out=examples.left_out)
+        survey.notes.say(
+            f"only the {len(examples):,} rows that column {extras.split.name!r} marks as {role} "
+            "are scored. Rename it to score all."
+        )
     checks.check_unseen(examples, like.kind, like.labels, survey.notes)
     schema = replace(like, text=_names(layout.text), label=_names(layout.label))
     return _Read(examples, survey.notes, schema, reading)
 
 
-def _extras(survey: Survey, reading: Reading, *, strict: bool) -> Extras:
+def _extras(survey: Survey, layout: Layout, reading: Reading, *, strict: bool) -> Extras:
     """Dev and test data may lack these columns, unless the flag was meant for this very source."""
 
     def find(reference: ColumnRef | None, flag: str) -> Column | None:
@@ -199,7 +234,13 @@ def _extras(survey: Survey, reading: Reading, *, strict: bool) -> Extras:
         for reference in reading.slices
         if (column := find(reference, "--slice"))
     }
-    return Extras(slices, find(reading.group, "--group"), find(reading.time, "--time"))
+    split = split_column(survey) if strict else None
+    return Extras(
+        slices,
+        find(reading.group, "--group"),
+        find(reading.time, "--time"),
+        None if split in (*layout.text, *layout.label) else split,
+    )
 
 
 def _check_splits(train: _Read, devs: Sequence[_Read], tests: Sequence[_Read]) -> None:

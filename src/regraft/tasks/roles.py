@@ -20,13 +20,14 @@ _PAIR_NAMES = (
     ("question", "passage"),
     ("question", "answer"),
     ("query", "passage"),
-    ("text", "text pair"),
+    *((name, name + end) for name in ("text", "sentence") for end in ("2", " 2", " pair", " b")),
 )
 _WORD_NAMES = {"form", "word", "words", "token", "tokens"}
 _LABEL_NAMES = ({"gold label", "gold", "upos"}, {"label", "labels"}, {"target", "class", "y"})
 _BOOKKEEPING = re.compile(
     r"(.* )?(id|idx|index|uid|uuid|guid|qid|url|date|time|timestamp|year|created|updated|at"
     r"|source|file|filename|genre|channel|author|user|annotator|split|fold|version"
+    r"|partition|subset|customer|sender|email|address"
     r"|start|end|comments|relations)\d*|unnamed: \d+|#"
 )
 
@@ -42,9 +43,14 @@ def text_columns(survey: Survey, taken: Sequence[Column], count: int | None = No
             named = [column for column in free if column.key in names]
             if len(named) == 1 and (named[0] in prose or not prose or names is _TEXT_NAMES[0]):
                 return named
+    if len(prose) > (count or 1):
+        prose = without_bookkeeping(prose)
     if not prose and count != 2:
         prose = _most_like_text(free)
     if len(prose) in ((count,) if count else (1, 2)):
+        if count is None and len(prose) == 2 and survey.table.named:
+            both = " and ".join(column.name for column in prose)
+            survey.notes.say(f"{both} are read as a pair of texts; --text names one alone.")
         return prose
     if len(prose) > (count or 2):
         problem = f"several columns could be the text: {shown(prose)}"

@@ -7,11 +7,21 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain
 from typing import Literal
 
 from regraft.core.errors import suggestion
-from regraft.data.table import Cell, Row, Table, Unlabelled, is_blank, listed, name_key, quoted
+from regraft.data.lookahead import Lookahead
+from regraft.data.table import (
+    Cell,
+    Row,
+    Table,
+    Unlabelled,
+    is_blank,
+    listed,
+    name_key,
+    quoted,
+)
 from regraft.tasks.cells import cell_at, items_of, list_of, number_of, spelling
 from regraft.tasks.character_spans import span_of
 from regraft.tasks.reading import ColumnRef
@@ -62,7 +72,7 @@ class Column:
         if not values:
             return "empty"
         lists = [items for items in map(list_of, values) if items is not None]
-        if len(lists) > len(values) / 2 or any(isinstance(v, list | tuple) for v in values):
+        if len(lists) > len(values) / 2 or any(map(_is_list, values)):
             nested = [item for items in lists for item in items if isinstance(item, list | dict)]
             if not nested:
                 return "list"
@@ -95,6 +105,11 @@ class Column:
         return f"{self.name} ({examples})" if examples else self.name
 
 
+def _is_list(cell: Cell) -> bool:
+    """Brackets in a few cells may be part of a text, but a list inside braces is no accident."""
+    return list_of(cell) is not None and not (isinstance(cell, str) and cell.lstrip()[0] == "[")
+
+
 class Survey:
     """A table with a sample of its rows. Files are often sorted by label, so the sample is drawn
     from all of them, unless they must be streamed.
@@ -104,9 +119,10 @@ class Survey:
         self.table = table
         self.notes = table.notes
         self.rows: Iterable[Row]
+        self.waiting = table.waiting
         if streaming or table.sentences:
-            self.held = list(islice(table.rows, _SAMPLE_ROWS // 2))
-            self.rows = chain(self.held, table.rows)
+            ahead = Lookahead(table.rows, table.waiting, _SAMPLE_ROWS // 2)
+            self.held, self.rows, self.waiting = ahead.sample, ahead, ahead.waiting
         else:
             self.rows = self.held = list(table.rows)
         size = max(50, min(_SAMPLE_ROWS, _SAMPLE_CELLS // max(1, len(table.columns))))

@@ -1,6 +1,8 @@
 """A task: labelled examples, what kind of answer they want, and how it is scored."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 from regraft.core.types import WORD_KINDS, Input, Kind, LabelValue, Span, Target, WordRule
 
@@ -30,6 +32,21 @@ class Examples:
 
     def __len__(self) -> int:
         return len(self.inputs)
+
+    def subset(self, rows: Sequence[int]) -> Self:
+        def pick(values: list[Any]) -> list[Any]:
+            return [values[row] for row in rows]
+
+        return replace(
+            self,
+            inputs=pick(self.inputs),
+            targets=pick(self.targets),
+            lines=pick(self.lines),
+            slices={name: pick(values) for name, values in self.slices.items()},
+            groups=self.groups and pick(self.groups),
+            times=self.times and pick(self.times),
+            spans=self.spans and pick(self.spans),
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,6 +9,7 @@ from regraft.tasks.cells import number_of
 
 _YEAR_LAST = re.compile(r"(\d{1,2})[-/.] ?(\d{1,2})[-/.] ?(\d{4}|\d\d)\b")
 _YEAR_FIRST = re.compile(r"\d{4}[-/.]\d")
+_MONTH = re.compile(r"(0?[1-9]|1[0-2])[-/.]((?:19|20)\d\d)")
 _DEFAULT = datetime(2000, 1, 1)
 
 
@@ -19,7 +20,10 @@ def times_of(values: Sequence[str], lines: Sequence[int], name: str, notes: Note
     if not first_lines:
         raise notes.error(f"--time {name!r} is blank in every row.")
     times = {value: number for value in first_lines if (number := number_of(value)) is not None}
-    if len(times) < len(first_lines):
+    months = {value: found for value in first_lines if (found := _MONTH.fullmatch(value))}
+    if len(months) == len(first_lines):  # `03.2024` is also a number, and sorts wrongly as one.
+        times = {value: 12 * int(found[2]) + int(found[1]) for value, found in months.items()}
+    elif len(times) < len(first_lines):
         day_first = _is_day_first(first_lines, name, notes)
         times = {}
         for value, line in sorted(first_lines.items(), key=lambda entry: entry[1]):

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 
 from regraft.core.progress import warn
+from regraft.data.lookahead import at_hand
 from regraft.data.sources import Data, open_table
 from regraft.data.table import Hints, is_blank
 from regraft.tasks.cells import cell_at, list_of, text_of
@@ -13,16 +15,31 @@ from regraft.tasks.reading import Reading, Schema
 from regraft.tasks.survey import Survey
 
 _INFERRED = Reading()
+Item = str | tuple[str, ...]
 
 
-def read_inputs(
-    data: Data, *, trained: Schema, reading: Reading = _INFERRED
-) -> Iterator[str | tuple[str, ...]]:
+def read_inputs(data: Data, *, trained: Schema, reading: Reading = _INFERRED) -> Iterator[Item]:
     """A text, a pair of texts or the words of a sentence for each example, and "" for a blank.
 
     What is noticed on the way goes to the progress listener at the end.
     """
+    return chain.from_iterable(read_bursts(data, trained=trained, reading=reading))
+
+
+def read_bursts(
+    data: Data, *, trained: Schema, reading: Reading = _INFERRED
+) -> Iterator[Iterator[Item]]:
+    """The same inputs, cut wherever a pipe pauses, so that a batch need not wait to be full.
+
+    Each burst is to be used up before the next is asked for. A file is one burst.
+    """
     survey = Survey(open_table(data, input_hints(trained, reading)), streaming=True)
+    inputs = _inputs(survey, trained, reading)
+    for first in inputs:
+        yield at_hand(chain([first], inputs), survey.waiting)
+
+
+def _inputs(survey: Survey, trained: Schema, reading: Reading) -> Iterator[Item]:
     if survey.held:
         columns = match_text(survey, trained, reading.text)
         split = trained.word_level and columns[0].shape == "list"
