@@ -14,6 +14,7 @@ from common import BERT, DISTILBERT, MINILM, banking77, ewt, parser
 
 from regraft.core.cache import Cache
 from regraft.encoders.loading import Loading, load_encoder
+from regraft.encoders.sources import locate
 from regraft.probing.features import Features
 from regraft.tasks.loading import load_task
 
@@ -33,7 +34,7 @@ def main() -> None:
     corpora = parser(__doc__).parse_args().corpora
     tasks = {"Banking77": load_task(banking77(corpora)), "EWT": load_task(ewt(corpora))}
     for name, pieces in [(MINILM, 40_000), (DISTILBERT, 16_000), (BERT, 12_000)]:
-        encoder = load_encoder(name, Loading(device=torch.device("cpu")))
+        encoder = load_encoder(locate(name), Loading(device=torch.device("cpu")))
         for title, task in tasks.items():
             inputs = random.Random(0).sample(sorted(set(task.train.inputs)), pieces // 18)
             layout = "words" if task.word_level else "text"

@@ -15,6 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from regraft.core.cache import Cache
 from regraft.core.types import Array
 from regraft.encoders.loading import Loading, load_encoder
+from regraft.encoders.sources import locate
 from regraft.probing.designs import design_of
 from regraft.probing.features import Features
 from regraft.probing.solver import Solver
@@ -27,7 +28,7 @@ PENALTY = 76.8  # What the search chooses for this layer.
 
 def main() -> None:
     corpus = Corpus(load_task(ewt(parser(__doc__).parse_args().corpora)))
-    encoder = load_encoder(BERT, Loading(device=torch.device("cpu")))
+    encoder = load_encoder(locate(BERT), Loading(device=torch.device("cpu")))
     with Cache() as cache:
         features = Features(encoder, corpus.inputs, "words", cache)
         with features.matrix(("mean", LAYER)) as stored:

@@ -43,8 +43,13 @@ def load():
     import torch
 
     from regraft.encoders.loading import Loading, load_encoder
+    from regraft.encoders.sources import locate
 
-    return lambda name, **how: load_encoder(str(name), Loading(device=torch.device("cpu"), **how))
+    def load(name, allow_pickle=False, **how):
+        source = locate(str(name), allow_pickle=allow_pickle)
+        return load_encoder(source, Loading(device=torch.device("cpu"), **how))
+
+    return load
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,9 @@
 
 import csv
 import random
+import re
+import string
+from collections import Counter
 from functools import cache
 from pathlib import Path
 
@@ -46,24 +49,31 @@ def tokenizer(sort):
     with (EXAMPLES / "tickets.csv").open(encoding="utf-8", newline="") as file:
         texts = [row["text"] for row in csv.DictReader(file)]
     texts += [" ".join(words) for words in TOPICS.values()] * 30
-    options = {"vocab_size": 900, "special_tokens": SPECIALS, "show_progress": False}
+    # Listed, not trained: those two trainers break ties differently in each process.
+    counts = Counter(re.findall(r"[a-z]{2,}", " ".join(texts)))
+    words, letters = [word for word, _ in counts.most_common(600)], list(string.printable[:94])
     if sort == "wordpiece":
-        backend = tokenizers.Tokenizer(models.WordPiece(unk_token="<unk>"))
+        pieces = [*SPECIALS, *words, *letters, *(f"##{letter}" for letter in letters)]
+        vocabulary = {piece: number for number, piece in enumerate(pieces)}
+        backend = tokenizers.Tokenizer(models.WordPiece(vocabulary, unk_token="<unk>"))
         backend.normalizer = normalizers.BertNormalizer()
         backend.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
-        trainer = trainers.WordPieceTrainer(**options)
     elif sort == "unigram":
-        backend = tokenizers.Tokenizer(models.Unigram())
+        pieces = [*SPECIALS, "▁", *(f"▁{word}" for word in words), *letters]
+        backend = tokenizers.Tokenizer(models.Unigram([(piece, -1.0) for piece in pieces], 3))
         backend.normalizer = normalizers.Nmt()
         splitters = [pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Metaspace()]
         backend.pre_tokenizer = pre_tokenizers.Sequence(splitters)
-        trainer = trainers.UnigramTrainer(unk_token="<unk>", **options)
     else:
         backend = tokenizers.Tokenizer(models.BPE())
         backend.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
-        alphabet = pre_tokenizers.ByteLevel.alphabet()
-        trainer = trainers.BpeTrainer(initial_alphabet=alphabet, **options)
-    backend.train_from_iterator(texts, trainer)
+        trainer = trainers.BpeTrainer(
+            vocab_size=900,
+            special_tokens=SPECIALS,
+            initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
+            show_progress=False,
+        )
+        backend.train_from_iterator(texts, trainer)
     if sort == "roberta":
         backend.post_processor = processors.RobertaProcessing(("</s>", 2), ("<s>", 0))
     elif sort in ("wordpiece", "unigram"):

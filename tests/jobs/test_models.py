@@ -7,6 +7,7 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 
 import pandas as pd
 import pytest
@@ -176,3 +177,19 @@ def test_a_downloaded_folder_is_the_same_encoder(published, load, tmp_path):
     assert not any(path.is_symlink() for path in tmp_path.rglob("*"))
     copy = load(folders[original.name].rename(tmp_path / "any name"))
     assert (copy.fingerprint, copy.revision) == (original.fingerprint, original.revision)
+
+
+def test_whoever_can_read_the_manifest_can_read_the_weights(run):
+    assert len({path.stat().st_mode for path in run.model.rglob("*") if path.is_file()}) == 1
+
+
+def test_each_line_of_a_live_pipe_is_answered_before_the_next(run):
+    command = [sys.executable, "-m", "regraft", "predict", run.model]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, **pipes) as process:
+        watchdog = threading.Timer(120, process.kill)
+        watchdog.start()
+        for text, label in [("parcel driver late", "post"), ("invoice card price", "money")] * 2:
+            print(text, file=process.stdin, flush=True)
+            assert json.loads(process.stdout.readline())["label"] == label
+        watchdog.cancel()

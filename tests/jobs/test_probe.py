@@ -232,7 +232,7 @@ def test_a_failing_candidate_does_not_stop_the_others(probe, encoder_folder, tmp
     broken = shutil.copytree(encoder_folder("gpt2"), tmp_path / "broken")
     (broken / "model.safetensors").write_bytes(b"cut off")
     run = probe(tiny.rows("class", 50), encoder=[broken, "./absent", encoder_folder("t5")])
-    assert [failure.encoder for failure in run.results.failures] == [str(broken), "./absent"]
+    assert [failure.encoder for failure in run.results.failures] == ["./absent", str(broken)]
     assert len(run.results.encoders) == 1
     with pytest.raises(InputError, match="no encoder could be used"):
         probe(tiny.rows("class", 50), encoder=broken, out="none")
@@ -356,3 +356,75 @@ def test_rounding_in_the_cache_does_not_reach_the_reported_score(
     monkeypatch.setattr(candidates, "CLOSE_MARGIN", np.inf)
     monkeypatch.setattr(candidates, "MOST_CLOSE_CALLS", 100)
     check_saved_model(probe, kind, tmp_path, layers=2)
+
+
+def test_probabilities_stay_calibrated_when_classes_are_weighted(probe):
+    rows = tiny.rows("class", 900)
+    for index, row in enumerate(rows):
+        row["label"] = "rare" if row["label"] == "post" and index % 4 == 0 else "common"
+    run = probe(rows, layers=0, metric="f1")
+    assert run.best.weighting == "balanced"
+    answers = [each for each in regraft.predict(run.model, rows) if each.label == "rare"]
+    assert np.mean([each.scores["rare"] for each in answers]) == pytest.approx(0.25, abs=0.08)
+
+
+def test_a_large_offset_costs_a_number_no_precision(probe):
+    rows = tiny.rows("number", 100)
+    plain = probe(rows, layers=1)
+    far = probe([row | {"label": row["label"] + 1.7e9} for row in rows], layers=1)
+    assert [row.dev for row in far.rows] == pytest.approx([row.dev for row in plain.rows], abs=0.02)
+    assert [row.dev for row in far.rows if row.method == "majority"] == [0]
+    near, moved = (
+        regraft.load(run.model).predict(["parcel late"])[0].value for run in (plain, far)
+    )
+    assert moved - near == pytest.approx(1.7e9, abs=0.01)
+
+
+def test_groups_widen_the_interval_when_they_differ(probe):
+    rows = tiny.rows("class", 480)
+    for index, row in enumerate(rows):
+        row["author"] = f"author {index % 12}"
+        row["label"] = "post" if index % 12 < 3 else row["label"]
+    options = {"layers": 0, "metric": "accuracy", "label": "label"}
+    widths = [
+        np.ptp(probe(rows, group=group, **options).best.dev_interval) for group in (None, "author")
+    ]
+    assert widths[1] > 2 * widths[0]
+
+
+def test_labels_that_mean_nothing_are_called_so(probe):
+    rows = [row | {"label": "ab"[index % 2]} for index, row in enumerate(tiny.rows("class", 200))]
+    run = probe(rows)
+    assert run.results.tasks[0].chance == pytest.approx(50, abs=4)
+    assert "not shown to beat guessing" in run.report.read_text(encoding="utf-8")
+
+
+@pytest.mark.usefixtures("no_baseline_wins")
+def test_weights_that_change_during_the_run_are_not_handed_over(probe, tmp_path, monkeypatch):
+    from regraft.probing import comparison
+
+    folder, rank = tiny.save_encoder("bert", tmp_path / "live"), comparison.rank
+
+    def retrained(*arguments, **options):
+        tiny.save_encoder("bert", folder, seed=1)
+        return rank(*arguments, **options)
+
+    monkeypatch.setattr(comparison, "rank", retrained)
+    with pytest.raises(InputError, match="changed during the run"):
+        probe(tiny.rows("class", 50), encoder=folder, layers=1)
+
+
+def test_a_folder_of_encoders_and_a_near_miss(probe, encoder_folder, tmp_path):
+    for family in ("bert", "gpt2"):
+        shutil.copytree(encoder_folder(family), tmp_path / "models" / family)
+    run = probe(tiny.rows("class", 50), encoder=["models", "./models/gpt"], layers=0)
+    assert len(run.results.encoders) == 2
+    assert "gpt2'?" in run.results.failures[0].reason
+
+
+def test_test_files_named_like_the_other_splits(probe, tmp_path):
+    tests = [
+        write(tmp_path / f"{name}.jsonl", tiny.rows("class", 20, 1)) for name in ("dev", "train")
+    ]
+    sizes = probe(tiny.rows("class", 50), test=tests, layers=0).results.tasks[0].sizes
+    assert sizes == {"train": 50, "dev": 50, "dev (test)": 20, "train (test)": 20}

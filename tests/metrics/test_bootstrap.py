@@ -78,3 +78,21 @@ def test_the_best_of_many_coin_flippers_is_put_back_at_chance():
 def test_a_clear_winner_keeps_its_score():
     rivals = [accuracy(np.arange(400) % 10 < share) for share in (9, 5, 4)]
     assert corrected(rivals[0], rivals, np.arange(400), seed=0).score == pytest.approx(90)
+
+
+def test_one_stray_label_neither_widens_an_interval_nor_blocks_a_standing():
+    gold = Gold.of("class", ["a", "b"] * 2500 + ["stray"], ["a", "b", "stray"])
+    good, poor = (
+        np.where(np.arange(5001) < wrong, 1 - gold.values, gold.values) % 2 for wrong in (500, 800)
+    )
+    resampled = Resampled(
+        [tally(gold, each, "macro_f1") for each in (good, good, poor)], np.arange(5001), 0
+    )
+    assert resampled.interval(0) == pytest.approx((59.4, 60.6), abs=0.2)
+    assert [resampled.standing(0, model, tolerance=1) for model in (1, 2)] == ["tied", "worse"]
+
+
+def test_a_corrected_interval_stays_in_the_metrics_range():
+    rivals = [accuracy(np.arange(6) == right) for right in range(6)]
+    score, (low, high) = corrected(rivals[0], rivals, np.arange(6), seed=0)
+    assert 0 <= low <= score <= high <= 100

@@ -147,3 +147,24 @@ def test_a_lasting_entry_outlives_release_but_not_the_run():
         assert cache.names("group") == ["group/lasting"]
     cache.make_room(float("inf"))
     assert cache.size() == 0
+
+
+def test_layers_kept_in_full_precision_are_counted_so(encoder, monkeypatch):
+    monkeypatch.setattr(features_module, "compact", lambda vectors: vectors.numpy())
+    limit = 5 * sum(map(len, SENTENCES)) * tiny.WIDTH * 2
+    monkeypatch.setenv("REGRAFT_CACHE_LIMIT", str(limit))
+    assert checked(encoder) == 2 * len(SENTENCES)
+    assert Cache().size() <= limit
+
+
+def test_running_out_of_memory_brings_smaller_batches(encoder, monkeypatch):
+    inputs, forward = encoder.tokenizer(SENTENCES, "words"), encoder.forward
+    expected = pooled_layers(encoder, inputs, VIEWS)
+
+    def cramped(ids, *others):
+        if ids.numel() > 300:
+            raise torch.OutOfMemoryError
+        return forward(ids, *others)
+
+    monkeypatch.setattr(encoder, "forward", cramped)
+    torch.testing.assert_close(pooled_layers(encoder, inputs, VIEWS), expected)

@@ -224,7 +224,8 @@ def cache(*, clear: Annotated[bool, flag("Delete all that no live run is using."
 
     Example: regraft cache --clear
     """
-    state = regraft.cache(clear=clear)
+    with progress.showing():
+        state = regraft.cache(clear=clear)
     lines = [f"Freed {size_text(state.freed)}."] if clear else []
     lines.append(
         f"{state.folder} holds {size_text(state.size)}; the limit is {size_text(state.limit)}."

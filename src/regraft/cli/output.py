@@ -21,6 +21,12 @@ def print_lines(lines: Iterable[str]) -> None:
         print(printable(line))
 
 
+def _print_prose(paragraphs: Iterable[str]) -> None:
+    console = plain_console(stderr=False)
+    for paragraph in paragraphs:
+        console.print(printable(paragraph))
+
+
 def print_json(value: object, indent: int | None = None) -> None:
     text = json.dumps(value, ensure_ascii=False, indent=indent)
     print(_UNSAFE_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", text), flush=True)
@@ -41,8 +47,8 @@ def _print_table(
         table.add_row(*map(printable, row))
     console = plain_console(stderr=False)
     if not console.is_terminal:
-        console.width = 200
-    console.print(table, soft_wrap=False)
+        console.width, console.soft_wrap = 200, False
+    console.print(table)
 
 
 def print_run(run: "Run") -> None:
@@ -66,10 +72,12 @@ def print_run(run: "Run") -> None:
         print()
         headers = ["candidate", "layer", "dev", "test", "95% interval", "MB", "ms", "standing"]
         _print_table(headers, rows, left=(0, 7))
-        footnote = ["* corrected for having been chosen among many"] * outcome.best.corrected
+        footnote = [
+            "* corrected for having been chosen among many; the other rows are not"
+        ] * outcome.best.corrected
         notes = [" ".join(outcome.verdict()), outcome.handover(), outcome.overlap()]
         notes += [f"{each.encoder} is left out: {each.reason}" for each in run.results.failures]
-        print_lines([*footnote, "", *filter(None, notes)])
+        _print_prose([*footnote, "", *filter(None, notes)])
     use = f"regraft predict {shlex.quote(str(run.model))} FILE"
     print_lines(["", f"Report: {run.report}", f"Use it: {use}"])
 

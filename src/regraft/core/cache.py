@@ -4,6 +4,7 @@ A run lists the files that it needs in a lease, which it holds by a lock that en
 process. Room is made by deleting unleased files, least recently used first.
 """
 
+import errno
 import os
 import re
 import shutil
@@ -18,12 +19,14 @@ import numpy as np
 import platformdirs
 from filelock import FileLock, Timeout
 
+from regraft.core import progress
 from regraft.core.errors import InputError
 from regraft.core.files import atomic_file
 from regraft.core.types import Array
 
 DEFAULT_LIMIT = "20GB"
 DISK_RESERVE = 200_000_000  # Left free for the run folder and for other programs.
+_PASSING = (errno.EACCES, errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 _UNITS = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12}
 
 
@@ -49,7 +52,7 @@ class Cache:
         self._leases = self.folder / "leases"
         self._lease = self._leases / f"{uuid.uuid4().hex}.txt"
         self._alive = FileLock(self._lease.with_suffix(".lock"))
-        self._turn = FileLock(self.folder / "turn.lock")
+        self._turn_lock = FileLock(self.folder / "turn.lock")
         self._leased: set[str] = set()
         self._lasting: set[str] = set()
 
@@ -57,7 +60,7 @@ class Cache:
         try:
             self._entries.mkdir(parents=True, exist_ok=True)
             self._leases.mkdir(exist_ok=True)
-            with self._turn:
+            with self._turn():
                 self._alive.acquire()
         except OSError as error:
             raise InputError(
@@ -81,8 +84,9 @@ class Cache:
         try:
             with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
                 return {field: arrays[field] for field in fields or arrays.files}
-        except Exception:  # Damaged bytes fail in many ways, and all mean the same here.
-            self.delete([name])
+        except Exception as error:  # Damaged bytes fail in many ways.
+            if not isinstance(error, MemoryError) and getattr(error, "errno", 0) not in _PASSING:
+                self.delete([name])
             return None
 
     def write(self, name: str, arrays: Mapping[str, Array], *, lasting: bool = False) -> None:
@@ -94,7 +98,7 @@ class Cache:
             self._lasting.add(name)
         path = self._path(name)
         self.lease([name])
-        with self._turn:  # Held throughout, so any part-written file seen in turn is an orphan.
+        with self._turn():  # Held throughout, so any part-written file seen in turn is an orphan.
             path.parent.mkdir(parents=True, exist_ok=True)
             with atomic_file(path) as partial, zipfile.ZipFile(partial, "w") as archive:
                 for field, array in arrays.items():
@@ -110,7 +114,7 @@ class Cache:
         """Keep entries from eviction until `release`, and mark them as just used."""
         new = [name for name in names if name not in self._leased]
         self._leased.update(new)
-        with suppress(OSError), self._turn:  # An entry lost for want of a lease is made again.
+        with suppress(OSError), self._turn():  # An entry lost for want of a lease is made again.
             with self._lease.open("a", encoding="utf-8") as file:
                 file.writelines(f"{name}\n" for name in new)
             for name in new:
@@ -119,7 +123,7 @@ class Cache:
 
     def release(self) -> None:
         self._leased.clear()
-        with suppress(OSError), self._turn:
+        with suppress(OSError), self._turn():
             self._lease.unlink(missing_ok=True)
         if self._lasting:
             self.lease(self._lasting)
@@ -129,7 +133,7 @@ class Cache:
 
     def capacity(self) -> tuple[int, int]:
         """The bytes that this run could store: under the limit, and on the disk."""
-        with self._turn:
+        with self._turn():
             theirs = self._all_leased(own=False)
             files = list(self._files())
         held = sum(status.st_size for path, status in files if path in theirs)
@@ -141,7 +145,7 @@ class Cache:
 
     def make_room(self, size: float) -> int:
         """Evict until `size` more bytes fit, or only leased files are left. Gives bytes freed."""
-        with self._turn:
+        with self._turn():
             leased = self._all_leased(own=True)
             files = sorted(self._files(), key=lambda file: file[1].st_mtime_ns)
             used = sum(status.st_size for _, status in files)
@@ -165,6 +169,18 @@ class Cache:
             if hasattr(os, "posix_fallocate"):  # Else a full disk shows as a crash on writing.
                 os.posix_fallocate(file.fileno(), 0, size)
             yield np.memmap(file, dtype, "w+", shape=shape)
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        try:
+            self._turn_lock.acquire(timeout=3)
+        except Timeout:
+            progress.say(f"Waiting for another regraft process that is writing to {self.folder}")
+            self._turn_lock.acquire()
+        try:
+            yield
+        finally:
+            self._turn_lock.release()
 
     def _path(self, name: str) -> Path:
         return self._entries / f"{name}.npz"

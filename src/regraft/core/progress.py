@@ -26,7 +26,9 @@ def plain_console(*, stderr: bool) -> "Console":
     """A console that reads no markup or emoji codes in what it is given."""
     from rich.console import Console
 
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+    console = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    console.soft_wrap = not console.is_terminal  # In a log, a message stays on one line.
+    return console
 
 
 @contextmanager

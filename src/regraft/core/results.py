@@ -48,11 +48,6 @@ class Row(Record):
     predictions: str
     """The file of this row's predictions, relative to the run folder."""
 
-    @property
-    def title(self) -> str:
-        parts = [self.encoder, self.layer is not None and f"layer {self.layer}", self.pairing]
-        return ", ".join(part for part in parts if part)
-
 
 class Picks(Record):
     """Indices into `rows`."""
@@ -121,6 +116,8 @@ class SliceScore(Record):
 class Mistake(Record):
     file: str
     line: int
+    word: int | None
+    """Its place in the sentence that starts on that line, from 1."""
     text: str | None
     gold: str
     predicted: str
@@ -174,6 +171,8 @@ class TaskRecord(Record):
     sizes: dict[str, int]
     tolerance: float
     model: Handover
+    chance: float
+    """The score of the saved row's answers when they are dealt out at random."""
     breakdown: Breakdown
     overlap: Overlap | None
 

@@ -1,11 +1,11 @@
-"""The one way from an encoder's name to an `Encoder`."""
+"""The one way from an encoder's files to an `Encoder`."""
 
 from dataclasses import dataclass
 
 import torch
 
 from regraft.encoders.base import Encoder
-from regraft.encoders.sources import locate
+from regraft.encoders.sources import Source
 from regraft.text.tokenizer import Tokenizer
 
 
@@ -16,14 +16,13 @@ class Loading:
     prefix: str | None = None
     """Replaces the prefix that the encoder usually takes."""
     window: int | None = None
-    allow_pickle: bool = False
 
 
-def load_encoder(name: str, loading: Loading, tokenizer: Tokenizer | None = None) -> Encoder:
+def load_encoder(source: Source, loading: Loading, tokenizer: Tokenizer | None = None) -> Encoder:
     from regraft.encoders.pretrained import load_pretrained  # transformers takes seconds to import.
 
     encoder = load_pretrained(
-        locate(name, allow_pickle=loading.allow_pickle),
+        source,
         dtype=loading.dtype,
         prefix=loading.prefix,
         window=loading.window,

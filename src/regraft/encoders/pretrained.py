@@ -3,6 +3,7 @@
 import copy
 import hashlib
 import inspect
+import shutil
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -106,6 +107,8 @@ class Pretrained(Encoder):
             self._whole[0].save_pretrained(folder)
             self._original.save_pretrained(folder)
         write_text(folder / "tokenizer.json", self.tokenizer.definition)
+        for weights in folder.glob("*.safetensors"):  # They are written for their owner alone.
+            shutil.copymode(folder / "tokenizer.json", weights)
         replace(self._source, prefix=self.tokenizer.settings.prefix).write_origin(folder)
 
     @cached_property

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from regraft.core.errors import InputError
+from regraft.core.errors import InputError, suggestion
 from regraft.core.files import write_text
 
 ORIGIN = "regraft-origin.json"
@@ -50,13 +50,14 @@ def locate(name: str, *, allow_pickle: bool = False) -> Source:
     """Find a local folder, a run or model that regraft wrote, or a hub name (`name@revision`)."""
     path = Path(name).expanduser()
     if path.is_dir():
-        inside = (path, path / "encoder", path / "model" / "encoder")
-        folder = next((each for each in inside if (each / "config.json").is_file()), None)
+        folder = _encoder_in(path)
         if folder is None:
             raise InputError("the folder holds no encoder: it has no config.json.")
         revision = None
     elif path.exists() or not _HUB_NAME.fullmatch(name):
-        raise InputError("there is no such folder, and it is not a Hugging Face model name.")
+        raise InputError(
+            f"there is no such folder, and it is not a Hugging Face model name.{_near(path)}"
+        )
     else:
         folder = _download(name, SAFE_WEIGHTS)
         if allow_pickle and not _matching(folder, SAFE_WEIGHTS):
@@ -75,6 +76,24 @@ def locate(name: str, *, allow_pickle: bool = False) -> Source:
             "read; if it has those and you trust its author, add --allow-pickle."
         )
     return source
+
+
+def encoders_in(name: str) -> list[str]:
+    """A folder of encoders, as `regraft download` writes, stands for each of them."""
+    path = Path(name).expanduser()
+    if not path.is_dir() or _encoder_in(path):
+        return [name]
+    return [str(each) for each in sorted(path.glob("[!.]*")) if _encoder_in(each)] or [name]
+
+
+def _encoder_in(path: Path) -> Path | None:
+    inside = (path, path / "encoder", path / "model" / "encoder")
+    return next((each for each in inside if (each / "config.json").is_file()), None)
+
+
+def _near(path: Path) -> str:
+    siblings = [each for each in path.parent.glob("*") if (each / "config.json").is_file()]
+    return suggestion(str(path), map(str, siblings))
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -112,7 +131,7 @@ def _download(name: str, weights: list[str]) -> Path:
         try:
             return Path(str(snapshot_download(repository, **options)))
         except Exception as error:  # The hub's client lets its transport's errors through.
-            raise InputError(_why_unavailable(error)) from error
+            raise InputError(_why_unavailable(error) + _near(Path(name))) from error
 
 
 def _why_unavailable(error: BaseException) -> str:

@@ -7,9 +7,7 @@ from os import PathLike
 from typing import Any
 
 from regraft.core.errors import InputError
-from regraft.probing.plan import LAST_LAYER
-
-_DEEPEST = 1000
+from regraft.probing.plan import LAST_LAYER, PAST_ANY_LAYER
 
 
 def several(values: object) -> list[Any]:
@@ -31,8 +29,12 @@ def parse_layers(layers: str | int | Iterable[str | int] | None) -> list[int]:
         elif match[1]:
             found = [LAST_LAYER]
         else:
-            end = _DEEPEST if match[3] == "last" else int(match[3] or match[2] or _DEEPEST)
-            found = list(range(int(match[2] or 0), min(end, _DEEPEST) + 1))
+            end = (
+                PAST_ANY_LAYER
+                if match[3] == "last"
+                else int(match[3] or match[2] or PAST_ANY_LAYER)
+            )
+            found = list(range(int(match[2] or 0), min(end, PAST_ANY_LAYER) + 1))
         if not found:
             raise InputError(
                 f"--layers {part!r} is not understood. Give numbers from 0 (the embeddings), "

@@ -68,7 +68,7 @@ def evaluate(
                 done(len(chunk))
     everything = np.arange(len(corpus.inputs))
     judged = Judged(corpus, everything, np.concatenate(answers), np.concatenate(confidence))
-    resampled = Resampled([judged.tally()], corpus.copies, abs(seed))
+    resampled = Resampled([judged.tally()], corpus.units(everything), abs(seed))
     breakdown = judged.breakdown("test", seed=abs(seed), with_text=False)
     metrics = [each for each in METRICS[task.kind] if each != "f1" or task.positive is not None]
     return Evaluation(

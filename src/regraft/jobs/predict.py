@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Unpack, overload
 
@@ -10,8 +11,9 @@ from regraft.data.sources import Data
 from regraft.jobs.load import load_scorer, schema_of
 from regraft.runtime.manifest import model_folder, read_manifest
 from regraft.runtime.predictor import Prediction, Predictor
+from regraft.tasks.cells import spelling
 from regraft.tasks.reading import Reading, ReadingOptions
-from regraft.tasks.unlabelled import read_inputs
+from regraft.tasks.unlabelled import read_bursts
 from regraft.tasks.write_back import write_table
 
 
@@ -52,8 +54,9 @@ def predict(
     folder, how = model_folder(model), Reading.of(**reading)
     manifest = read_manifest(folder)
     schema = schema_of(manifest)
-    inputs = read_inputs(data, trained=schema, reading=how)
-    predictions = Predictor(manifest, load_scorer(folder, manifest, device)).stream(inputs)
+    bursts = read_bursts(data, trained=schema, reading=how)
+    predictor = Predictor(manifest, load_scorer(folder, manifest, device))
+    predictions = chain.from_iterable(map(predictor.stream, bursts))
     if out is None:
         return predictions
     table = Path(out).expanduser()
@@ -67,7 +70,7 @@ def _columns(prediction: Prediction) -> dict[str, LabelValue | None]:
     if prediction.kind == "number":
         return {"predicted": prediction.value}
     if prediction.kind == "class":
-        confidence = max(prediction.scores.values()) if prediction.scores else None
+        confidence = prediction.scores[spelling(prediction.label)] if prediction.scores else None
         return {"predicted": prediction.label, "confidence": confidence}
     fields = {"multilabel": ["labels"], "tags": ["words", "labels"], "spans": ["spans"]}
     return {

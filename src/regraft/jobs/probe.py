@@ -19,6 +19,7 @@ from regraft.tasks.reading import Reading, ReadingOptions
 from regraft.tasks.splits import Corpus, make_splits
 from regraft.tasks.summary import summarise
 from regraft.tasks.task import Task
+from regraft.text.batches import POOLINGS
 from regraft.text.tokenizer import Layout
 
 
@@ -109,7 +110,7 @@ def _check(*, tolerance: float, pick: str, seed: int, window: int | None) -> Non
 
 
 def _poolings(task: Task, wanted: list[Any]) -> list[Any]:
-    known = ("first", "last", "mean") if task.word_level else ("mean", "first", "last", "max")
+    known = [pooling for pooling in POOLINGS if pooling != "max" or not task.word_level]
     for pooling in wanted:
         require_choice("--pooling", pooling, known)
     return wanted

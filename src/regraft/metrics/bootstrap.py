@@ -1,6 +1,6 @@
 """Intervals, paired comparisons and the correction for choosing, all from resampled examples.
 
-`units` numbers the examples that are drawn together, because they are copies of one text.
+`units` numbers the examples that are drawn together, such as the copies of one text.
 """
 
 from collections.abc import Iterator, Sequence
@@ -29,14 +29,15 @@ def _draws(units: Array, seed: int) -> Iterator[Array]:
 
 
 def _evidence(tally: Tally, units: Array) -> float:
-    return max(1e-9, tally.evidence * len(np.unique(units)) / len(units))
+    return max(1e-9, min(tally.evidence, len(np.unique(units))))
 
 
-def _interval(score: float, draws: Array, evidence: float) -> Interval:
+def _interval(score: float, draws: Array, evidence: float, lowest: float) -> Interval:
     low, high = np.percentile(draws, [2.5, 97.5])
     # Resamples of a flawless sample are all flawless; Wilson's bound is the most it can show.
-    most_shown = 100 * evidence / (evidence + _Z_SQUARED)
-    return float(min(low, score, most_shown)), float(min(100, max(high, score)))
+    doubt = 100 * _Z_SQUARED / (evidence + _Z_SQUARED)
+    low, high = min(low, score, 100 - doubt), max(high, score, lowest + doubt)
+    return float(max(lowest, low)), float(min(100, high))
 
 
 class Resampled:
@@ -44,26 +45,28 @@ class Resampled:
 
     def __init__(self, tallies: Sequence[Tally], units: Array, seed: int) -> None:
         self.scores = [tally.score for tally in tallies]
-        self._evidence = _evidence(tallies[0], units)
+        self._evidence, self._lowest = _evidence(tallies[0], units), tallies[0].lowest
+        self._examples = len(units)
         blocks = [[tally.scores(weights) for tally in tallies] for weights in _draws(units, seed)]
         self._draws: Array = np.concatenate(blocks, axis=1)
 
     def interval(self, model: int) -> Interval:
-        return _interval(self.scores[model], self._draws[model], self._evidence)
+        return _interval(self.scores[model], self._draws[model], self._evidence, self._lowest)
 
     def gap(self, best: int, model: int) -> Interval:
         """The 95% interval of how far `model` is behind `best`.
 
         Two models that agree on all n examples may still differ on 3 in n, which no resample
-        shows. That much is added, in quadrature, to each side.
+        shows. That much is added, in quadrature, to each side. On the side that decides a tie, n
+        counts only what the score rests on.
         """
         if model == best:
             return 0.0, 0.0
         gap = self.scores[best] - self.scores[model]
         low, high = np.percentile(self._draws[best] - self._draws[model], [2.5, 97.5])
-        unseen = min(100, 300 / self._evidence)
-        below, above = (float(np.hypot(max(0, side), unseen)) for side in (gap - low, high - gap))
-        return gap - below, gap + above
+        below = np.hypot(max(0, gap - low), 300 / self._examples)
+        above = np.hypot(max(0, high - gap), min(100, 300 / self._evidence))
+        return float(gap - below), float(gap + above)
 
     def standing(self, best: int, model: int, tolerance: float) -> Standing:
         """A tie must be shown, just as a difference must. Failing both is `undecided`."""
@@ -99,7 +102,8 @@ def corrected(chosen: Tally, rivals: Sequence[Tally], units: Array, seed: int) -
         own.append(chosen.scores(left_out)[usable])
     draws = np.concatenate(winners)
     if not len(draws):
-        return Estimate(chosen.score, (min(0.0, chosen.score), 100.0))
+        return Estimate(chosen.score, (chosen.lowest, 100.0))
     optimism = max(0.0, float(np.concatenate(own).mean() - draws.mean()))
-    score = chosen.score - optimism
-    return Estimate(score, _interval(score, draws - draws.mean() + score, _evidence(chosen, units)))
+    score = max(chosen.lowest, chosen.score - optimism)
+    draws += score - draws.mean()
+    return Estimate(score, _interval(score, draws, _evidence(chosen, units), chosen.lowest))

@@ -8,11 +8,14 @@ from scipy import sparse
 
 from regraft.core.types import Array
 
+FEWEST_TO_SCORE = 5
+
 
 class Tally(ABC):
     """What a set of predictions got right and wrong, example by example."""
 
     examples: int
+    lowest = 0.0
 
     @abstractmethod
     def scores(self, weights: Array) -> Array:
@@ -76,16 +79,23 @@ class Counts(Tally):
         tables = [hits, predicted, gold]
         if metric not in _BY_LABEL:
             tables = [sparse.csr_array(table.sum(1)[:, None]) for table in tables]
+        self.lowest = -100.0 if metric == "matthews" else 0.0
         self._table = sparse.hstack(tables).T.tocsr().astype(np.float64)
 
     def scores(self, weights: Array) -> Array:
-        return 100 * self._formula(*np.split(self._table @ weights, 3))
+        counts = (self._table @ weights).reshape(3, -1, weights.shape[1])
+        if self._formula is _macro_f1:
+            # A rare label that a resample misses keeps its own F1. Were it left out, the average
+            # would jump between resamples for a reason that has nothing to do with the model.
+            counts = np.where(counts.any(0), counts, self._table.sum(1).reshape(3, -1, 1))
+        return 100 * self._formula(*counts)
 
     @property
     def evidence(self) -> float:
         """The examples with a label, and fewer where rare labels count as much as common ones."""
         support = np.split(np.diff(self._table.indptr), 3)[2]
-        support = support[support > 0]
+        scorable = support[support >= FEWEST_TO_SCORE]  # A stray label must not veto every tie.
+        support = scorable if len(scorable) > 1 else support[support > 0]
         if not len(support):
             return 0.0
         return min(self.examples, float(len(support) ** 2 / (1 / support).sum()))
@@ -101,6 +111,8 @@ def _correlation(weights: Array, first: Array, second: Array) -> Array:
 
 class Correlation(Tally):
     """Pearson's or Spearman's. A constant prediction scores 0."""
+
+    lowest = -100.0
 
     def __init__(self, metric: str, gold: Array, predicted: Array) -> None:
         self.examples = len(gold)

@@ -11,6 +11,7 @@ from regraft.core.types import Array, Input
 from regraft.encoders.base import Encoder
 from regraft.encoders.devices import choose_dtype
 from regraft.encoders.loading import Loading, load_encoder
+from regraft.encoders.sources import locate
 from regraft.models.pooling import pair_features, pooled_layers
 from regraft.runtime.head import Head
 from regraft.runtime.manifest import ENCODER, EncoderPart, Manifest, read_weights, write_model
@@ -70,7 +71,9 @@ class Model(nn.Module):
         try:
             definition = (inner / "tokenizer.json").read_text(encoding="utf-8")
             loading = Loading(device=device, dtype=choose_dtype(part.precision))
-            encoder = load_encoder(str(inner), loading, Tokenizer(definition, part.tokenizer))
+            encoder = load_encoder(
+                locate(str(inner)), loading, Tokenizer(definition, part.tokenizer)
+            )
         except Exception as error:  # Each library reports a damaged file in its own way.
             raise InputError(
                 f"cannot be loaded: {reason(error)} Copy the model's folder again.", file=inner

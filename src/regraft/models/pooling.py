@@ -52,12 +52,30 @@ def pooled_layers(
 ) -> dict[tuple[Pooling, int], Tensor]:
     """Each wanted (pooling, layer) as float32 rows on the CPU, in input order, in one pass.
 
-    For a text in several windows, `first` and `last` are averaged over the windows.
+    For a text in several windows, `first` and `last` are averaged over the windows. A GPU that
+    runs out of memory starts again with smaller batches.
     """
+    tokens = batch_tokens(encoder.device)
+    while True:
+        try:
+            return _pooled(encoder, inputs, wanted, advance, tokens)
+        except torch.OutOfMemoryError:
+            if tokens <= encoder.tokenizer.settings.window:
+                raise
+            tokens //= 4
+
+
+def _pooled(
+    encoder: Encoder,
+    inputs: Sequence[Tokenized],
+    wanted: Sequence[tuple[Pooling, int]],
+    advance: Advance | None,
+    tokens: int,
+) -> dict[tuple[Pooling, int], Tensor]:
     rows = sum(item.rows for item in inputs)
     device, pad_id = encoder.device, encoder.tokenizer.settings.pad_id
     pools: dict[tuple[Pooling, int], _Pool] = {}
-    for batch in batches(inputs, tokens=batch_tokens(device), pad_id=pad_id):
+    for batch in batches(inputs, tokens=tokens, pad_id=pad_id):
         arrays = (batch.ids, batch.mask, batch.segments)
         layers = encoder(*(torch.from_numpy(array).to(device) for array in arrays))
         bags = {pooling: batch.bags(pooling) for pooling in {pooling for pooling, _ in wanted}}

@@ -13,14 +13,19 @@ MOST_ROWS = 20_000
 _SCALES = (0.02, 50.0)
 
 
-def calibrate(logits: Array, gold: Gold) -> tuple[float, float]:
-    """A temperature for classes and tags, Platt scaling for several labels, a line for numbers."""
+def calibrate(logits: Array, gold: Gold, offsets: Array | float = 0.0) -> tuple[float, float]:
+    """A temperature for classes and tags, Platt scaling for several labels, a line for numbers.
+
+    `offsets` are added to the scaled logits of classes and tags.
+    """
     if gold.kind == "number":
         predicted = logits[:, 0].astype(np.float64)
         spread = predicted.var()
-        slope = np.cov(predicted, gold.values, bias=True)[0, 1] / spread if spread > 1e-20 else 1
+        slope = (
+            np.cov(predicted, gold.to_learn(), bias=True)[0, 1] / spread if spread > 1e-20 else 1
+        )
         scale = float(np.clip(slope, *_SCALES))
-        return scale, float(gold.values.mean() - scale * predicted.mean())
+        return scale, float(gold.to_learn().mean() - scale * predicted.mean())
     outputs, values = _scorable(logits, gold)
     if not len(values):
         return 1.0, 0.0
@@ -33,14 +38,17 @@ def calibrate(logits: Array, gold: Gold) -> tuple[float, float]:
     wanted = float(torch.lerp(right, others, doubt).mean())
 
     def excess(scale: float) -> float:
-        return float(((scale * outputs).softmax(1) * outputs).sum(1).mean()) - wanted
+        return (
+            float(((scale * outputs + torch.as_tensor(offsets)).softmax(1) * outputs).sum(1).mean())
+            - wanted
+        )
 
     return _scale_where_zero(excess), 0.0
 
 
 def mean_loss(logits: Array, gold: Gold) -> float:
     if gold.kind == "number":
-        return float(np.mean((logits[:, 0] - gold.values) ** 2))
+        return float(np.mean((logits[:, 0] - gold.to_learn()) ** 2))
     outputs, values = _scorable(logits, gold)
     if gold.kind == "multilabel":
         return float(torch.nn.functional.binary_cross_entropy_with_logits(outputs, values.double()))

@@ -54,7 +54,8 @@ def everything_known(gold: Gold) -> Gold:
 
 def refitted_head(problem: Problem, matrix: Matrix, make: MakeLearner, settings: Settings) -> Head:
     gold = everything_known(problem.gold)
-    return settings.head(make(matrix, np.arange(len(gold.values)), gold), gold)
+    head = settings.fit(make(matrix, np.arange(len(gold.values)), gold), gold)
+    return settings.calibrated(head, gold, gold.values)
 
 
 def manifest_of(

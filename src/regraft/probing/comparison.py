@@ -1,7 +1,9 @@
 """A whole probe run: every candidate fitted and ranked, and the pick written out."""
 
+import logging
 import platform
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import partial
 from importlib.metadata import version
@@ -19,6 +21,7 @@ from regraft.core.timing import Stopwatch
 from regraft.core.version import __version__
 from regraft.encoders.devices import choose_device, choose_dtype
 from regraft.encoders.loading import Loading
+from regraft.encoders.sources import encoders_in, locate
 from regraft.models.model import Model
 from regraft.probing.baselines import fit_baselines
 from regraft.probing.candidates import Candidate, manifest_of, settle_close_calls
@@ -30,6 +33,7 @@ from regraft.probing.scan import Scanner
 from regraft.probing.shortlist import default_encoders, tokenizer_warnings
 from regraft.runtime.manifest import Score
 from regraft.tasks.breakdown import Judged
+from regraft.tasks.splits import FEWEST_GROUPS
 
 _LIBRARIES = ("torch", "transformers", "tokenizers", "numpy")
 
@@ -44,9 +48,9 @@ class Comparison:
             dtype=choose_dtype(plan.dtype),
             prefix=plan.prefix,
             window=plan.window,
-            allow_pickle=plan.allow_pickle,
         )
-        self.names = list(plan.encoders) or default_encoders(
+        given = dict.fromkeys(each for name in plan.encoders for each in encoders_in(name))
+        self.names = list(given) or default_encoders(
             problem.corpus.inputs, word_level=problem.task.word_level
         )
         self._cache = Cache()
@@ -68,24 +72,40 @@ class Comparison:
             self._cache.make_room(0)
 
     def run(self) -> None:
+        sources = []  # All are found first, so that a mistyped name shows at once.
         for name in self.names:
-            try:
-                record, candidates = self._scanner.scan(name)
-            except Exception as error:  # Whatever one candidate does, the others go on.
-                self._failures.append(Failure(encoder=name, reason=reason(error)))
-                if len(self.names) > 1:
-                    progress.warn(f"{name} is left out: {reason(error)}")
-                continue
-            self._encoders.append(record)
-            self._candidates += candidates
+            with self._surviving(name), self._clock("load"), progress.step(f"{name}: finding"):
+                sources.append(locate(name, allow_pickle=self._plan.allow_pickle))
+        for source in sources:
+            with self._surviving(source.name):
+                record, candidates = self._scanner.scan(source)
+                self._encoders.append(record)
+                self._candidates += candidates
         if not self._encoders:
             reasons = "".join(f"\n  {each.encoder}: {each.reason}" for each in self._failures)
             raise InputError(f"no encoder could be used.{reasons}")
         self._warnings = tokenizer_warnings(self._encoders, self._problem.corpus.inputs)
+        splits = self._problem.splits
+        if any(map(self._problem.corpus.too_few_groups, (splits.dev, splits.judged))):
+            self._warnings.append(
+                f"a held-out split has under {FEWEST_GROUPS} groups, too few to resample, so its "
+                "intervals and ties leave out how much groups differ."
+            )
         for warning in self._warnings:
             progress.warn(warning)
         with self._clock("fit"):
             self._candidates += fit_baselines(self._problem)
+
+    @contextmanager
+    def _surviving(self, name: str) -> Iterator[None]:
+        """Whatever one encoder does, the others go on."""
+        try:
+            yield
+        except Exception as error:
+            logging.getLogger("regraft").debug("%s failed", name, exc_info=True)
+            self._failures.append(Failure(encoder=name, reason=reason(error)))
+            if len(self.names) > 1:
+                progress.warn(f"{name} is left out: {reason(error)}")
 
     def write(self, folder: Path, description: list[str], invocation: str) -> Results:
         """Rank the candidates, and put the model and the predictions in `folder`."""
@@ -120,6 +140,7 @@ class Comparison:
             sizes=splits.sizes(),
             tolerance=plan.tolerance,
             model=handover,
+            chance=judged.chance(plan.seed),
             breakdown=judged.breakdown(
                 splits.judged_name, seed=plan.seed, with_text=plan.with_text
             ),

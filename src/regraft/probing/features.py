@@ -99,30 +99,42 @@ class Features:
 
     def groups(self, views: Sequence[View]) -> list[list[View]]:
         """The views in as few groups as fit the cache's limit and the disk, one group at a time."""
-        each = int(self._rows.sum()) * self.encoder.traits.width * 2
         under_limit, on_disk = self._cache.capacity()
-        gathered = int(self._rows[self._order].sum()) * self.encoder.traits.width * 2
-        gathered *= 5 if self.layout == "apart" else 1
+        gathered = int(self._rows[self._order].sum()) * self.encoder.traits.width * 4
+        gathered *= 3 if self.layout == "apart" else 1
         on_disk -= gathered if gathered > RESIDENT_BYTES else 0
-        if each > max(on_disk, UNWRITTEN_BYTES):
+        room = max(0, min(under_limit, on_disk))
+        sizes = self._sizes(views, room)
+        largest = max(sizes.values(), default=0)
+        if largest > max(on_disk, UNWRITTEN_BYTES):
             raise InputError(
-                f"one layer of its features takes {size_text(each + gathered)} of disk, which "
+                f"one layer of its features takes {size_text(largest + gathered)} of disk, which "
                 f"{self._cache.folder} does not have. Free some, or move it with REGRAFT_CACHE."
             )
-        size = max(1, min(under_limit, on_disk) // each)
-        ordered = sorted(views, key=lambda view: view[1])
-        # Full groups go on top: the deeper a pass, the more it costs to repeat.
-        ends = range(len(ordered), 0, -size)
-        groups = [ordered[max(0, end - size) : end] for end in reversed(ends)]
-        if len(groups) > 1 or each > under_limit:
+        groups: list[list[View]] = []
+        # Groups are filled from the top: the deeper a pass, the more it costs to repeat.
+        for view in sorted(views, key=lambda view: -view[1]):
+            if not groups or sum(sizes[each] for each in [*groups[0], view]) > room:
+                groups.insert(0, [])
+            groups[0].insert(0, view)
+        if sum(sizes.values()) > room:
             bound = "the cache's limit" if under_limit < on_disk else "the free disk"
             progress.warn(
-                f"{self.encoder.name}: its features take {size_text(each * len(views))} and "
-                f"{bound} allows {size_text(max(0, min(under_limit, on_disk)))}, so it works "
-                f"through {len(groups)} groups of layers, with one pass each. REGRAFT_CACHE_LIMIT "
-                "sets the limit, and REGRAFT_CACHE the folder."
+                f"{self.encoder.name}: its features take {size_text(sum(sizes.values()))} and "
+                f"{bound} allows {size_text(room)}, so it works through {len(groups)} groups of "
+                "layers, with one pass each. REGRAFT_CACHE_LIMIT sets the limit, and "
+                "REGRAFT_CACHE the folder."
             )
         return groups
+
+    def _sizes(self, views: Sequence[View], room: int) -> dict[View, int]:
+        """Bytes in the cache. Where room is short, a sample shows which need full precision."""
+        values, keys = int(self._rows.sum()) * self.encoder.traits.width, 40 * len(self._keys)
+        if len(views) * (4 * values + keys) <= room:
+            return dict.fromkeys(views, 4 * values + keys)
+        sample = self.encoder.tokenizer(self._inputs[:32], self._shape)
+        pooled = pooled_layers(self.encoder, sample, views)
+        return {view: compact(pooled[view]).itemsize * values + keys for view in views}
 
     def extract(self, views: Sequence[View]) -> None:
         """Hold these views in the cache, letting go of all others."""
@@ -164,9 +176,11 @@ class Features:
         if not len(todo):
             return
         todo = todo[np.argsort(-self._positions[todo], kind="stable")]
+        encoder = self.encoder.cut(max(view[1] for view in missing if missing[view].any()))
         with progress.step(f"{self.title}: encoding", self._positions[todo].sum()) as done:
             for which in self._shards(todo, len(missing)):
-                self._encode(which, [view for view in missing if missing[view][which].any()], done)
+                views = [view for view in missing if missing[view][which].any()]
+                self._encode(encoder, which, views, done)
 
     def _shards(self, todo: Array, views: int) -> list[Array]:
         positions = self._positions[todo] / (SHARD_BATCHES * batch_tokens(self.encoder.device))
@@ -174,8 +188,9 @@ class Features:
         numbers = np.cumsum(np.maximum(positions, memory)).astype(int)
         return np.split(todo, np.flatnonzero(np.diff(numbers)) + 1)
 
-    def _encode(self, which: Array, views: list[View], advance: progress.Advance) -> None:
-        encoder = self.encoder.cut(max(layer for _, layer in views))
+    def _encode(
+        self, encoder: Encoder, which: Array, views: list[View], advance: progress.Advance
+    ) -> None:
         tokenized = encoder.tokenizer([self._inputs[index] for index in which], self._shape)
         pooled = pooled_layers(encoder, tokenized, views, advance)
         self.encoded += len(which)

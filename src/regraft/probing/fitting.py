@@ -58,10 +58,17 @@ class Settings(NamedTuple):
     scale: float = 1.0
     shift: float = 0.0
 
+    def offsets(self, gold: Gold, values: Array) -> Array:
+        """A fit with balanced classes has lost their frequencies, which these logits put back."""
+        if self.balanced and gold.kind != "multilabel":
+            return prior_logits(gold.kind, values, gold.known)
+        return np.zeros(max(1, gold.known), np.float32)
+
     def decision(self, gold: Gold, values: Array) -> Decision:
-        """The rule for a head that was fitted to `values`, and scaled and shifted."""
+        """The rule for the calibrated logits of a head that was fitted to `values`."""
         if gold.kind != "multilabel":
-            return Decision(kind=gold.kind)
+            cuts = self.offsets(gold, values) if self.balanced else np.zeros(0)
+            return Decision(kind=gold.kind, cuts=tuple(cuts.tolist()), origin=gold.origin)
         cuts = np.full(gold.known, np.log(self.threshold / (1 - self.threshold)))
         if self.balanced:  # As weighting a label would, this moves a rare one's threshold down.
             priors = prior_logits(gold.kind, values, gold.known)
@@ -72,9 +79,11 @@ class Settings(NamedTuple):
             at_least_one=bool(values.any(1).all()),
         )
 
-    def head(self, learner: Learner, gold: Gold) -> Head:
-        head = learner.fit(self.penalty, self.balanced and gold.kind != "multilabel")
-        return head.scaled(self.scale, self.shift)
+    def fit(self, learner: Learner, gold: Gold) -> Head:
+        return learner.fit(self.penalty, self.balanced and gold.kind != "multilabel")
+
+    def calibrated(self, head: Head, gold: Gold, values: Array) -> Head:
+        return head.scaled(self.scale, self.shift + self.offsets(gold, values))
 
 
 class Answers(NamedTuple):
@@ -168,7 +177,7 @@ class _Search:
     def _try(self, rung: int, balanced: bool) -> _Trial:
         problem = self._problem
         plain = Settings(self._energy / 10**rung, balanced, THRESHOLDS[0])
-        heads = [plain.head(learner, problem.gold) for learner, _ in self._folds]
+        heads = [plain.fit(learner, problem.gold) for learner, _ in self._folds]
         logits = np.concatenate(
             [
                 apply_head(self._matrix, held, head)
@@ -182,7 +191,8 @@ class _Search:
                 for weighted in sorted({False, problem.lopsided})
                 for threshold in THRESHOLDS
             ]
-        answers = [each.decision(problem.gold, problem.train_values)(logits) for each in options]
+        offset = logits + plain.offsets(problem.gold, problem.train_values)
+        answers = [each.decision(problem.gold, problem.train_values)(offset) for each in options]
         scores = [problem.tally(problem.dev, each).score for each in answers]
         if not problem.tests:
             self.rivals += answers
@@ -196,18 +206,18 @@ def fit_candidate(problem: Problem, matrix: Matrix, make: MakeLearner) -> Fit:
     gold, splits = problem.gold, problem.splits
     search = _Search(problem, matrix, make)
     best = search.best()
-    scale, shift = calibrate(best.logits, problem.dev)
-    settings = best.settings._replace(scale=scale, shift=shift)
-    if len(splits.folds) == 1:
-        head = best.head.scaled(scale, shift)
-    else:
-        head = settings.head(make(matrix, gold.rows(splits.train), gold), gold)
+    offsets = best.settings.offsets(gold, problem.train_values)
+    scale, shift = calibrate(best.logits, problem.dev, offsets)
+    settings, head = best.settings._replace(scale=scale, shift=shift), best.head
+    if len(splits.folds) > 1:
+        head = settings.fit(make(matrix, gold.rows(splits.train), gold), gold)
+    head = settings.calibrated(head, gold, problem.train_values)
     decision = settings.decision(gold, problem.train_values)
     tests = [apply_head(matrix, gold.rows(each), head) for each in splits.tests.values()]
     return Fit(
         settings=settings,
         head=head,
-        dev=Answers.of(decision, best.logits.astype(np.float64) * scale + shift),
+        dev=Answers.of(decision, best.logits.astype(np.float64) * scale + shift + offsets),
         tests=[Answers.of(decision, logits) for logits in tests],
         rivals=np.array(search.rivals),
     )

@@ -30,7 +30,7 @@ def _outputs(gold: Gold) -> int:
 
 def linear(matrix: Matrix, rows: Array, gold: Gold, *, ends_in_cosine: bool = False) -> Learner:
     design = design_of(matrix, rows, ends_in_cosine=ends_in_cosine)
-    return Solver(design, gold.kind, gold.values[rows], _outputs(gold))
+    return Solver(design, gold.kind, gold.to_learn(rows), _outputs(gold))
 
 
 class Counter:
@@ -40,7 +40,10 @@ class Counter:
 
     def __init__(self, matrix: Matrix, rows: Array, gold: Gold) -> None:
         values = gold.values[rows]
-        bias = prior_logits(gold.kind, values, _outputs(gold))
+        # For a number, calibration supplies the mean. Each fold's own would seem to correlate.
+        bias = np.zeros(1, np.float32)
+        if gold.kind != "number":
+            bias = prior_logits(gold.kind, values, gold.known)
         weight = np.zeros((matrix.shape[1], len(bias)))
         if matrix.shape[1]:
             shape = (len(rows), len(bias))

@@ -8,6 +8,7 @@ from regraft.text.batches import Pooling
 from regraft.text.tokenizer import Layout
 
 LAST_LAYER = -1
+PAST_ANY_LAYER = 1000  # Where a range that is open at the top ends.
 
 
 @dataclass(frozen=True, kw_only=True)

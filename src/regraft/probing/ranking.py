@@ -12,10 +12,10 @@ def rank(
     problem: Problem, candidates: Sequence[Candidate], *, tolerance: float, seed: int
 ) -> tuple[list[Row], Picks]:
     """One row per candidate, in their order. Picks and standings see dev predictions only."""
-    copies, splits = problem.corpus.copies, problem.splits
+    units, splits = problem.corpus.units, problem.splits
     indices = range(len(candidates))
     dev_tallies = [problem.tally(problem.dev, each.fit.dev.values) for each in candidates]
-    dev = Resampled(dev_tallies, copies[splits.dev], seed)
+    dev = Resampled(dev_tallies, units(splits.dev), seed)
     operations = [each.cost.operations for each in candidates]
     best = min(indices, key=lambda index: (-round(dev.scores[index], 9), operations[index]))
     standings = [dev.standing(best, index, tolerance) for index in indices]
@@ -26,7 +26,7 @@ def rank(
         name: [problem.tally(gold, each.fit.tests[number].values) for each in candidates]
         for number, (name, gold) in enumerate(problem.tests.items())
     }
-    judged = Resampled(next(iter(tests.values())), copies[splits.judged], seed) if tests else dev
+    judged = Resampled(next(iter(tests.values())), units(splits.judged), seed) if tests else dev
     estimates = [Estimate(judged.scores[index], judged.interval(index)) for index in indices]
     # The best was chosen from all; the lean pick, in effect, from those that cost no more.
     budgets = {} if tests else {lean: operations[lean], best: max(operations)}
@@ -37,7 +37,7 @@ def rank(
             if each.cost.operations <= budget
             for answers in each.fit.rivals
         ]
-        estimates[pick] = corrected(dev_tallies[pick], rivals, copies[splits.dev], seed)
+        estimates[pick] = corrected(dev_tallies[pick], rivals, units(splits.dev), seed)
 
     rows = [
         Row(

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -17,12 +17,13 @@ from regraft.core.timing import Stopwatch
 from regraft.core.version import __version__
 from regraft.encoders.base import Encoder
 from regraft.encoders.loading import Loading, load_encoder
+from regraft.encoders.sources import Source
 from regraft.models.model import Model
 from regraft.probing.candidates import Candidate, measure_cost, refitted_head, typical_requests
 from regraft.probing.features import Features, View
 from regraft.probing.fitting import Fit, Problem, fit_candidate
 from regraft.probing.learners import MakeLearner, linear
-from regraft.probing.plan import LAST_LAYER, Plan
+from regraft.probing.plan import LAST_LAYER, PAST_ANY_LAYER, Plan
 from regraft.text.batches import Pooling
 from regraft.text.tokenizer import Layout
 
@@ -37,9 +38,11 @@ class Scanner:
         self._cache, self._clock = cache, clock
         self._fits = f"fits-{_fingerprint(problem)}"
 
-    def scan(self, name: str) -> tuple[EncoderRecord, list[Candidate]]:
+    def scan(self, source: Source) -> tuple[EncoderRecord, list[Candidate]]:
+        name = source.name
         with self._clock("load"), progress.step(f"{name}: loading"):
-            encoder = load_encoder(name, self._loading)
+            encoder = load_encoder(source, self._loading)
+            build = partial(self._build, source, encoder.fingerprint)
             poolings = self._poolings(encoder)
             views = [(pooling, layer) for pooling in poolings for layer in self._layers(encoder)]
         inputs = self._problem.corpus.inputs
@@ -52,7 +55,7 @@ class Scanner:
             progress.step(f"{name}: timing", len(views) * len(fits)) as done,
         ):
             candidates = [
-                self._candidate(each, view, fitted[view], done)
+                self._candidate(each, view, fitted[view], build, done)
                 for each, fitted in zip(features, fits, strict=True)
                 for view in views
             ]
@@ -86,6 +89,10 @@ class Scanner:
         layers = [layer for layer in range(depth + 1) if layer in wanted or not wanted]
         if not layers:
             raise InputError(f"its layers are 0 to {depth}, and --layers names none of them.")
+        if PAST_ANY_LAYER not in wanted and max(wanted, default=0) > depth:
+            progress.warn(
+                f"{encoder.name}: its layers are 0 to {depth}, so it skips the higher ones."
+            )
         return layers
 
     def _fit_all(self, features: Features, views: list[View]) -> dict[View, Fit]:
@@ -110,7 +117,12 @@ class Scanner:
         return fits
 
     def _candidate(
-        self, features: Features, view: View, fit: Fit, done: progress.Advance
+        self,
+        features: Features,
+        view: View,
+        fit: Fit,
+        build: Callable[..., Model],
+        done: progress.Advance,
     ) -> Candidate:
         (pooling, layer), layout, problem = view, features.layout, self._problem
         model = Model(features.encoder.cut(layer), pooling, layout, fit.head)
@@ -120,22 +132,29 @@ class Scanner:
         operations += rows * fit.head.weight.size
         cost = measure_cost(problem, model, fit, operations, typical_requests(problem))
         done(1)
-        name = features.encoder.name
         return Candidate(
-            name=name,
+            name=features.encoder.name,
             method="linear",
             layer=layer,
             pooling=pooling,
             pairing=layout if layout in ("joined", "apart") else None,
             fit=fit,
             cost=cost,
-            build=partial(self._build, name, layout, view, fit),
+            build=partial(build, layout, view, fit),
         )
 
-    def _build(self, name: str, layout: Layout, view: View, fit: Fit, refit: bool) -> Model:
+    def _build(
+        self, source: Source, fingerprint: str, layout: Layout, view: View, fit: Fit, refit: bool
+    ) -> Model:
         """Loads the encoder again, so that only one is ever in memory."""
         loading = self._loading if refit else replace(self._loading, device=torch.device("cpu"))
-        encoder, head = load_encoder(name, loading), fit.head
+        encoder, head = load_encoder(source, loading), fit.head
+        if encoder.fingerprint != fingerprint:
+            raise InputError(
+                "its files changed during the run, so the probe no longer fits it. Run again on "
+                "a copy that nothing writes to.",
+                file=source.folder,
+            )
         if refit:
             features = Features(encoder, self._problem.corpus.inputs, layout, self._cache)
             with features.matrix(view) as matrix:

@@ -71,7 +71,6 @@ class Solver:
         self, design: Design, kind: Kind, values: Array, outputs: int, tolerance: float = TOLERANCE
     ) -> None:
         self.energy = design.energy
-        self.sweeps = 0
         self._design, self._kind, self._tolerance = design, kind, tolerance
         self._scale, self._shift = 1.0, 0.0
         if kind == "number":
@@ -110,7 +109,6 @@ class Solver:
         return _softmax(logits, self._targets[part], weights)
 
     def _evaluate(self, parameters: Tensor, penalty: float, weights: Tensor | None) -> _Point:
-        self.sweeps += 1
         coefficients, bias = parameters[:, :-1].contiguous(), parameters[:, -1:]
         objective = penalty / 2 * float(coefficients.square().sum())
         gradient, curvatures = torch.zeros_like(parameters), torch.zeros(len(parameters))
@@ -190,8 +188,6 @@ def _direction(
 
 def prior_logits(kind: Kind, values: Array, outputs: int) -> Array:
     """The best answer that ignores the input."""
-    if kind == "number":
-        return np.array([values.mean()], np.float32)
     if kind == "multilabel":
         shares = (values[:, :outputs].sum(0) + 0.5) / (len(values) + 1)
         return np.asarray(np.log(shares / (1 - shares)), np.float32)

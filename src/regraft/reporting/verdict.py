@@ -65,7 +65,7 @@ class Outcome:
         low, high = best.interval
         score = f"{self.metric} {best.test:.1f} (95% interval {low:.1f} to {high:.1f})"
         if best.baseline:
-            sentences = [f"No encoder beat {self.title(best)}, which has {score}."]
+            sentences = [f"No encoder beat {self.title(best)} on dev data. It has {score}."]
         else:
             sentences = [f"The best is {self.title(best)}, with {score}."]
         if lean is not best:
@@ -79,6 +79,8 @@ class Outcome:
     def _doubts(self) -> list[str]:
         undecided = [row for row in self.ranked if row.standing == "undecided"]
         close = [row for row in self.ranked if row.baseline and row.standing != "worse"]
+        if self.saved.interval[0] <= self.task.chance:
+            return [f"It is not shown to beat guessing, which scores {self.task.chance:.1f}."]
         if any(row.method == "majority" for row in close):
             return ["Nothing is shown to do better than ignoring the text."]
         if close and not self.best.baseline and close[0] is not self.lean:
@@ -89,7 +91,9 @@ class Outcome:
         return []
 
     def handover(self) -> str:
-        return f"The saved model is {self.title(self.saved)}. {self.task.model.note}"
+        alone = self.task.model.pick == "lean" and self.lean is self.best
+        why = ", as nothing cheaper is tied with it" if alone else ""
+        return f"The saved model is {self.title(self.saved)}{why}. {self.task.model.note}"
 
     def overlap(self) -> str | None:
         overlap = self.task.overlap

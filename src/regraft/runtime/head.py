@@ -13,7 +13,7 @@ class Head:
     """Of shape (features, outputs). Standardising and calibration are folded in."""
     bias: Array
 
-    def scaled(self, scale: float, shift: float) -> "Head":
+    def scaled(self, scale: float, shift: float | Array) -> "Head":
         return Head(
             (self.weight * scale).astype(np.float32), (self.bias * scale + shift).astype(np.float32)
         )
@@ -23,15 +23,17 @@ class Head:
 class Decision:
     kind: Kind
     cuts: tuple[float, ...] = ()
-    """With several labels, the logit from which each is given."""
+    """Taken from each label's logit before deciding: its threshold, or its class weighting."""
     at_least_one: bool = False
+    origin: float = 0.0
+    """Added to a number."""
 
     def __call__(self, logits: Array) -> Array:
         if self.kind == "number":
-            return logits[:, 0]
+            return logits[:, 0].astype(np.float64) + self.origin
+        margins = self._above_cuts(logits)
         if self.kind != "multilabel":
-            return np.asarray(logits.argmax(1), np.int32)
-        margins = logits - np.array(self.cuts)
+            return np.asarray(margins.argmax(1), np.int32)
         chosen = margins >= 0
         if self.at_least_one:
             chosen[np.arange(len(chosen)), margins.argmax(1)] = True
@@ -47,10 +49,10 @@ class Decision:
     def margin(self, logits: Array) -> Array:
         """How far each row's logits would have to move to change its answer."""
         if self.kind == "multilabel":
-            return np.asarray(np.abs(logits - np.array(self.cuts)).min(1), np.float32)
+            return np.asarray(np.abs(self._above_cuts(logits)).min(1), np.float32)
         if logits.shape[1] == 1:
             return np.full(len(logits), np.inf, np.float32)
-        second, first = np.partition(logits, -2, axis=1)[:, -2:].T
+        second, first = np.partition(self._above_cuts(logits), -2, axis=1)[:, -2:].T
         return np.asarray(first - second, np.float32)
 
     def confidence(self, logits: Array) -> Array:
@@ -61,4 +63,7 @@ class Decision:
         if self.kind == "multilabel":
             each = np.where(self(logits), probabilities, 1 - probabilities)
             return np.asarray(each.prod(1), np.float32)
-        return np.asarray(probabilities.max(1), np.float32)
+        return np.asarray(probabilities[np.arange(len(logits)), self(logits)], np.float32)
+
+    def _above_cuts(self, logits: Array) -> Array:
+        return logits - np.array(self.cuts) if self.cuts else logits

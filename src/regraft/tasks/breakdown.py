@@ -21,6 +21,7 @@ from regraft.metrics.spans import OUTSIDE
 from regraft.tasks.scoring import label_counts, tally, widened
 from regraft.tasks.splits import Corpus
 
+CHANCE_DEALS = 20
 MOST_MISTAKES = 25
 MOST_CONFUSIONS = 400
 MOST_SLICES = 30
@@ -47,6 +48,15 @@ class Judged:
             gold, answers = gold.take(part), answers[gold.rows(part)]
         return tally(gold, answers, metric or task.metric, task.positive)
 
+    def chance(self, seed: int) -> float:
+        """What these same answers score when they are dealt out at random."""
+        task, random = self._corpus.task, np.random.default_rng(seed)
+        if task.kind == "number":
+            return 0.0
+        dealt = (random.permutation(self._answers) for _ in range(CHANCE_DEALS))
+        scores = [tally(self._gold, each, task.metric, task.positive).score for each in dealt]
+        return round(float(np.mean(scores)), 2)
+
     def overlap(self, seen: Array) -> Overlap | None:
         copies = self._corpus.copies
         clean = np.flatnonzero(~np.isin(copies[self._examples], copies[seen]))
@@ -63,7 +73,7 @@ class Judged:
         mistakes = self._mistakes(with_text)
         if self._gold.kind == "number":
             pairs = np.stack([self._gold.values, self._answers], axis=1)
-            values = [(gold, float(f"{got:.6g}")) for gold, got in pairs.tolist()]
+            values = [(gold, float(f"{got:.12g}")) for gold, got in pairs.tolist()]
             values = values[:: -(-len(values) // MOST_VALUES)]
             return Breakdown(split=split, values=values, slices=slices, mistakes=mistakes)
         return Breakdown(
@@ -109,11 +119,14 @@ class Judged:
             for (wanted, got), count in counts.most_common(MOST_CONFUSIONS)
         ]
 
-    def _coverage(self) -> list[CoveragePoint]:
-        """For spans, among the words that the model puts inside one."""
-        rows = np.arange(len(self._right))
+    def _claims(self) -> Array:
+        """The rows that confidence is judged on. For spans, the words that are put inside one."""
         if self._gold.kind == "spans":
-            rows = rows[np.array(self._gold.labels)[self._answers] != OUTSIDE]
+            return np.flatnonzero(np.array(self._gold.labels)[self._answers] != OUTSIDE)
+        return np.arange(len(self._right))
+
+    def _coverage(self) -> list[CoveragePoint]:
+        rows = self._claims()
         if not len(rows):
             return []
         confidence, right = self._confidence[rows], self._right[rows]
@@ -128,9 +141,10 @@ class Judged:
         ]
 
     def _calibration_error(self) -> float:
-        bins = np.minimum(9, (self._confidence * 10).astype(int))
-        gaps = np.bincount(bins, weights=self._confidence - self._right)
-        return round(100 * float(np.abs(gaps).sum()) / len(bins), 2)
+        rows = self._claims()
+        bins = np.minimum(9, (self._confidence[rows] * 10).astype(int))
+        gaps = np.bincount(bins, weights=self._confidence[rows] - self._right[rows])
+        return round(100 * float(np.abs(gaps).sum()) / max(1, len(rows)), 2)
 
     def _slices(self, column: str, seed: int) -> list[SliceScore]:
         cells = _binned([self._corpus.slices[column][index] for index in self._examples])
@@ -140,7 +154,7 @@ class Judged:
             members[cell if cell in common else "(all other values)"].append(position)
         scores = []
         for value, part in sorted(members.items(), key=lambda item: -len(item[1])):
-            units = self._corpus.copies[self._examples[part]]
+            units = self._corpus.units(self._examples[part])
             resampled = Resampled([self.tally(np.array(part))], units, seed)
             scores.append(
                 SliceScore(
@@ -168,6 +182,7 @@ class Judged:
                 Mistake(
                     file=file,
                     line=line,
+                    word=word + 1 if self._corpus.task.word_level else None,
                     text=self._excerpt(example, word) if with_text else None,
                     gold=self._spelled(gold.values[row]),
                     predicted=self._spelled(self._answers[row]),

@@ -20,6 +20,7 @@ ENOUGH_FOR_HOLDOUT = 2000
 HELD_SHARE = 0.15
 MOST_HELD = 5000
 FOLDS = 5
+FEWEST_GROUPS = 10
 
 
 class Fold(NamedTuple):
@@ -53,6 +54,18 @@ class Corpus:
         if known is None:
             known = sorted(labels_in(task.kind, task.train.targets))
         self.gold = Gold.of(task.kind, self.targets, known, spans)
+        groups = [group for part in parts for group in part.groups or [""] * len(part)]
+        self._grouped = _units(self.copies, groups if any(groups) else None)
+
+    def too_few_groups(self, examples: Array) -> bool:
+        groups = len(np.unique(self._grouped[examples]))
+        return groups < min(FEWEST_GROUPS, len(np.unique(self.copies[examples])))
+
+    def units(self, examples: Array) -> Array:
+        """Number what is resampled as one: a group where there are enough, or else copies."""
+        return np.asarray(
+            (self.copies if self.too_few_groups(examples) else self._grouped)[examples]
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,7 +113,8 @@ def make_splits(corpus: Corpus, seed: int) -> Splits:
     """Keep the user's splits and make the missing ones from the main file."""
     task, (main, *others) = corpus.task, corpus.parts
     dev = others.pop(0) if task.dev else None
-    tests = dict(zip(task.tests, others, strict=True))
+    names = [f"{name} (test)" if name in ("train", "dev") else name for name in task.tests]
+    tests = dict(zip(names, others, strict=True))
     missing = (dev is None) + (not tests)
     if len(main) < ENOUGH_FOR_HOLDOUT and task.train.times is None and missing:
         if dev is not None:

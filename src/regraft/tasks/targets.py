@@ -9,6 +9,8 @@ import numpy as np
 from regraft.core.types import WORD_KINDS, Array, Kind, Span, Target
 from regraft.metrics.spans import spans_of
 
+_ALL = slice(None)
+
 
 def labels_in(kind: Kind, targets: Iterable[Any]) -> set[str]:
     if kind == "number":
@@ -29,6 +31,8 @@ class Gold:
     lengths: Array
     """How many rows each example has."""
     spans: list[Sequence[Span]] | None
+    origin: float
+    """For numbers, a typical one. Heads learn the difference, which float32 can hold."""
 
     @classmethod
     def of(
@@ -68,7 +72,12 @@ class Gold:
             values=values,
             lengths=lengths,
             spans=gold_spans,
+            origin=float(np.median(values[:5])) if kind == "number" else 0.0,
         )
+
+    def to_learn(self, rows: Array | slice = _ALL) -> Array:
+        values = self.values[rows]
+        return np.asarray(values - self.origin if self.kind == "number" else values)
 
     def rows(self, examples: Array) -> Array:
         """The rows of these examples, in their order."""
