@@ -181,3 +181,9 @@ def test_random_tables_in_random_dialects(rows, separator, quoting, line_end, en
     table = read_text(stream_of(pack(content.encode(encoding)), "t.csv"), Hints())
     assert [cells for _, cells in table.rows] == rows
     assert table.columns == header
+
+
+def test_a_space_after_every_comma_but_those_before_a_quote(tmp_path):
+    content = 'label, text\na, It came late\nb,"Charged twice, again"\n'
+    task = load(save(tmp_path / "t.csv", content))
+    assert task.train.inputs == [("It came late",), ("Charged twice, again",)]

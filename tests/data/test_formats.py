@@ -202,3 +202,9 @@ def test_a_missing_file_suggests_its_neighbour(tmp_path):
     save(tmp_path / "tickets.csv", CSV)
     with pytest.raises(InputError, match=r"Did you mean 'tickets\.csv'"):
         load(tmp_path / "ticket.csv")
+
+
+def test_a_file_beside_the_splits_is_not_passed_over_in_silence(tmp_path):
+    for name in ("train.csv", "unseen.csv", "notes.txt"):
+        save(tmp_path / name, CSV)
+    assert warned(load(tmp_path), "not used beside it: unseen.csv.", "--test")

@@ -7,7 +7,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 
 import pytest
 from data.samples import save
@@ -15,12 +15,16 @@ from python_calamine import CalamineWorkbook
 
 from regraft.core.errors import InputError
 from regraft.tasks.reading import Reading, Schema
-from regraft.tasks.unlabelled import read_bursts, read_inputs
+from regraft.tasks.unlabelled import read_bursts
 from regraft.tasks.write_back import write_table
 
 TEXTS = Schema(kind="class", metric="accuracy", text=("body",), label=("topic",), labels=("a", "b"))
 PAIRS = replace(TEXTS, text=("q", "a"))
 TAGGER = replace(TEXTS, kind="spans", text=("1",), label=("2",), labels=("O", "B-X"))
+
+
+def read_inputs(data, **options):
+    return chain.from_iterable(read_bursts(data, **options))
 
 
 @pytest.mark.parametrize(

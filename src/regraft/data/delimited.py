@@ -77,11 +77,10 @@ def _one_column(text: Text, hints: Hints) -> Table:
 
 
 def _is_padded(lines: Sequence[str], separator: str) -> bool:
-    followed = re.compile(rf"{re.escape(separator)}(?![ \r\n]|$)")
-    quoted = re.compile(r'"[^"]*"')
-    return separator not in "\t " and not any(
-        followed.search(quoted.sub("_", line)) for line in lines
-    )
+    """Whether a space follows every separator, save perhaps those before a quote."""
+    unquoted = re.sub(r'"[^"\n]*"', '"', "".join(lines))
+    following = set(re.findall(rf'{re.escape(separator)}(?=([^"\r\n]))', unquoted))
+    return separator not in "\t " and following == {" "}
 
 
 def _find_dialect(lines: Sequence[str], separator: str) -> Dialect:

@@ -45,7 +45,7 @@ class Splits:
     dev: Sequence[Source] = ()
     tests: Sequence[Source] = ()
     unused: Sequence[str] = ()
-    """Further parts that are named for training or dev."""
+    """Further parts for training or dev, and files that may be a split by another name."""
 
 
 def open_table(data: Data, hints: Hints) -> Table:
@@ -92,8 +92,20 @@ def splits_of(data: Data) -> Splits:
         parts[train[0]],
         [parts[name] for name in dev[:1]],
         [parts[name] for name in tests],
-        [*train[1:], *dev[1:]],
+        [*train[1:], *dev[1:], *_unplaced(source, parts, train[0])],
     )
+
+
+def _unplaced(source: Source, parts: Mapping[str, Source], train: str) -> list[str]:
+    """Files of the training file's type whose names do not say what they are for."""
+    if not isinstance(source.content, Folder) or len(parts[train].content.files) > 1:
+        return []
+    suffix = Path(unpacked_name(train)).suffix
+    return [
+        name
+        for name in source.content.loose_files()
+        if not role_of(name) and Path(unpacked_name(name)).suffix == suffix
+    ]
 
 
 def several_sources(data: Data | Sequence[Data] | None) -> list[Data]:

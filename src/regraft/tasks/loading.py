@@ -53,7 +53,9 @@ def load_task(
     with _no_cycle_collection():
         train = _read_training(found.train, reading, spellings)
         if found.unused:
-            train.notes.say(f"not used beside it: {listed(found.unused)}.")
+            train.notes.say(
+                f"not used beside it: {listed(found.unused)}. --dev and --test add files."
+            )
 
         def held_out(sources: Sequence[Data], *, optional: bool) -> dict[str, _Read]:
             parts: dict[str, _Read] = {}

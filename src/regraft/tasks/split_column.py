@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from regraft.data.splits import Role, role_of
-from regraft.data.table import Notes
+from regraft.data.table import Notes, name_key
 from regraft.tasks.survey import Column, Survey
 from regraft.tasks.task import Examples
 
@@ -15,7 +15,8 @@ _SHORT |= {"evaluation": "dev", "holdout": "test"}
 
 
 def _role(value: str) -> Role | None:
-    return role_of(value) or _SHORT.get(value.casefold())
+    key = name_key(value)
+    return role_of(key) or _SHORT.get(key)
 
 
 def split_column(survey: Survey) -> Column | None:
@@ -47,8 +48,6 @@ def divide(
         if not value:
             notes.remark(f"a blank {name!r} counts as train", line)
     return {
-        role: examples.subset(own)
-        if role == "train"
-        else replace(examples.subset(own), left_out={})
+        role: replace(examples.subset(own), left_out=examples.left_out if role == "train" else {})
         for role, own in rows.items()
     }

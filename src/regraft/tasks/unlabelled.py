@@ -18,20 +18,13 @@ _INFERRED = Reading()
 Item = str | tuple[str, ...]
 
 
-def read_inputs(data: Data, *, trained: Schema, reading: Reading = _INFERRED) -> Iterator[Item]:
-    """A text, a pair of texts or the words of a sentence for each example, and "" for a blank.
-
-    What is noticed on the way goes to the progress listener at the end.
-    """
-    return chain.from_iterable(read_bursts(data, trained=trained, reading=reading))
-
-
 def read_bursts(
     data: Data, *, trained: Schema, reading: Reading = _INFERRED
 ) -> Iterator[Iterator[Item]]:
-    """The same inputs, cut wherever a pipe pauses, so that a batch need not wait to be full.
+    """A text, a pair of texts or the words of a sentence for each example, and "" for a blank.
 
-    Each burst is to be used up before the next is asked for. A file is one burst.
+    A burst ends where a pipe pauses, so that a batch need not wait to be full, and is to be used
+    up before the next is asked for. What was noticed goes to the progress listener at the end.
     """
     survey = Survey(open_table(data, input_hints(trained, reading)), streaming=True)
     inputs = _inputs(survey, trained, reading)

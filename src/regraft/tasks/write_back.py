@@ -27,7 +27,7 @@ def write_table(
     trained: Schema,
     reading: Reading = _INFERRED,
 ) -> None:
-    """Write `data` to `out` with one dict of new cells for each input that `read_inputs` gives.
+    """Write `data` to `out` with one dict of new cells for each input that `read_bursts` gives.
 
     A new column whose name is taken gets a number after it.
     """
