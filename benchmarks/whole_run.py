@@ -16,12 +16,16 @@ from regraft.tasks.loading import load_task
 
 PEER = """
 import json, sys
-from datasets import Dataset
+from datasets import ClassLabel, Dataset, Sequence
 from transformer_ranker import TransformerRanker
 
 rows = [json.loads(line) for line in open(sys.argv[1], encoding="utf-8")]
-text = next(iter(rows[0]))
-ranker = TransformerRanker(Dataset.from_list(rows), text_column=text, label_column="label")
+text, dataset = next(iter(rows[0])), Dataset.from_list(rows)
+if text == "tokens":  # It takes tags only as numbers.
+    tags = ClassLabel(names=sorted({tag for row in rows for tag in row["label"]}))
+    rows = [row | {"label": tags.str2int(row["label"])} for row in rows]
+    dataset = Dataset.from_list(rows).cast_column("label", Sequence(tags))
+ranker = TransformerRanker(dataset, text_column=text, label_column="label")
 print(ranker.run(sys.argv[2:], layer_aggregator="bestlayer", device="cpu"))
 """
 
