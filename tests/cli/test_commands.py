@@ -45,10 +45,12 @@ def test_the_public_names():
 
 
 @pytest.mark.parametrize("command", FLAGS)
-def test_flags_are_pinned_documented_and_arguments_of_the_function(command):
+def test_flags_are_pinned_documented_and_arguments_of_the_function(command, capsys):
     arguments = app[command].assemble_argument_collection()
     flags = {each.name[2:] for each in arguments if each.name.startswith("--")}
     assert flags == set(FLAGS[command].split())
+    main([command, "--help"])
+    assert flags <= set(re.findall(r"│ [* ]*--([a-z-]+)", capsys.readouterr().out))
     manual = (Path(__file__).parents[2] / "docs" / "commands.md").read_text(encoding="utf-8")
     assert flags <= set(re.findall(r"--([a-z-]+)", manual))
     parameters = set(inspect.signature(getattr(regraft, command)).parameters)

@@ -172,7 +172,10 @@ def test_accents_and_outer_spaces_are_evened_out_and_case_is_not():
 def test_tiny_classes_are_kept_and_named():
     task = load(table(label=["a"] * 40 + ["b"] * 40 + ["c"] * 2 + ["d"]))
     assert len(set(task.train.targets)) == 4
-    assert task.warnings == ("the dict: too few examples to score, but kept: 'c' (2), 'd' (1).",)
+    assert task.warnings == (
+        "the dict: too few examples to score, but kept: 'c' (2), 'd' (1). In macro F1, each counts "
+        "as much as a common label.",
+    )
 
 
 def test_one_class_is_refused():

@@ -24,6 +24,7 @@ app = App(
     result_action="return_none",
     suppress_keyboard_interrupt=False,
 )
+app["--help"].group = app["--version"].group = HOUSEKEEPING
 
 
 @app.command(group=EVERYDAY, sort_key=0)

@@ -5,13 +5,20 @@ from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
 
+MAIN = Group("Main", sort_key=0)
 COLUMNS = Group("Columns (inferred when left out)", sort_key=2)
 FILE = Group("File format (inferred when left out)", sort_key=3)
 RUNNING = Group("Running", sort_key=5)
 
 
-def flag(description: str, *names: str, group: Group | None = None, **more: Any) -> Parameter:
-    return Parameter(help=description, name=names or None, group=group, **more)
+def _worth_showing(default: object) -> str | None:
+    return None if default is None or default is False else str(default)
+
+
+def flag(description: str, *names: str, group: Group = MAIN, **more: Any) -> Parameter:
+    return Parameter(
+        help=description, name=names or None, group=group, show_default=_worth_showing, **more
+    )
 
 
 Data = Annotated[
@@ -38,9 +45,7 @@ class InputFlags:
         list[str] | None,
         flag("The text column: a name, or a position from 1. Twice for a pair.", group=COLUMNS),
     ] = None
-    format: Annotated[
-        str | None, flag("The file's format. docs/data.md lists them.", group=FILE)
-    ] = None
+    format: Annotated[str | None, flag("csv, json, conll, fasttext or lines.", group=FILE)] = None
     sheet: Annotated[str | None, flag("A workbook's sheet, by name or position.", group=FILE)] = (
         None
     )

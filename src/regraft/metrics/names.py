@@ -2,6 +2,8 @@
 
 from regraft.core.types import Kind
 
+FEWEST_TO_SCORE = 5  # A label with fewer examples says next to nothing about a model.
+
 METRICS: dict[Kind, tuple[str, ...]] = {  # The first is the default.
     "class": ("macro_f1", "accuracy", "micro_f1", "f1", "matthews"),
     "multilabel": ("macro_f1", "micro_f1", "accuracy"),

@@ -7,8 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from regraft.core.types import Array
-
-FEWEST_TO_SCORE = 5
+from regraft.metrics.names import FEWEST_TO_SCORE
 
 
 class Tally(ABC):

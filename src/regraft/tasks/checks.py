@@ -7,11 +7,11 @@ from itertools import chain
 
 from regraft.core.types import WORD_KINDS, Kind
 from regraft.data.table import Notes, counted, listed, name_key, quoted
+from regraft.metrics.names import FEWEST_TO_SCORE
 from regraft.metrics.spans import OUTSIDE, are_span_tags, split_tag
 from regraft.tasks.copies import copy_key
 from regraft.tasks.task import Examples
 
-TOO_FEW = 5
 _PLACEHOLDERS = {"na", "n/a", "#n/a", "nan", "null", "?", "-", "-1"}
 _WHOLE = re.compile(r"(?<=\d)[.,]0$")
 _LONGEST_NAME = 5  # Words.
@@ -54,8 +54,13 @@ def check_labels(train: Examples, kind: Kind, notes: Notes) -> None:
             spelled = listed(f"{label_name(label)} ({counts[label]:,})" for label in labels)
             way = "a closing .0" if any(map(_WHOLE.search, labels)) else "case or spacing"
             notes.say(f"labels that differ only in {way} are kept apart: {spelled}.")
-    if tiny := [f"{label_name(label)} ({n})" for label, n in counts.most_common() if n < TOO_FEW]:
-        notes.say(f"too few examples to score, but kept: {listed(tiny)}.")
+    if tiny := [
+        f"{label_name(label)} ({n})" for label, n in counts.most_common() if n < FEWEST_TO_SCORE
+    ]:
+        notes.say(
+            f"too few examples to score, but kept: {listed(tiny)}. In macro F1, each counts as "
+            "much as a common label."
+        )
     doubtful = [label for label in counts if label.casefold() in _PLACEHOLDERS]
     if kind == "class" and (doubtful := [d for d in doubtful if d != "-1" or len(counts) > 3]):
         notes.say(
