@@ -1,7 +1,7 @@
 """What can be had with no encoder."""
 
 from regraft.core import progress
-from regraft.probing.candidates import Candidate, measure_cost, refitted_head, typical_requests
+from regraft.probing.candidates import Candidate, Cost, latencies, refitted_head
 from regraft.probing.fitting import Problem, fit_candidate
 from regraft.probing.learners import Counter, MakeLearner, linear
 from regraft.runtime.baseline import BaselineModel
@@ -31,10 +31,11 @@ def _fit(problem: Problem, method: Baseline) -> Candidate:
     terms = Terms.learn(method, training, word_level=task.word_level, most=most)
     matrix = terms(inputs)
     fit = fit_candidate(problem, matrix, make)
+    model = BaselineModel(terms, fit.head)
 
     def build(refit: bool) -> BaselineModel:
         if not refit:
-            return BaselineModel(terms, fit.head)
+            return model
         every = Terms.learn(method, inputs, word_level=task.word_level, most=most)
         return BaselineModel(every, refitted_head(problem, every(inputs), make, fit.settings))
 
@@ -44,6 +45,6 @@ def _fit(problem: Problem, method: Baseline) -> Candidate:
         name="mean value" if is_mean else _NAMES[method],
         method=method,
         fit=fit,
-        cost=measure_cost(problem, build(False), fit, operations, typical_requests(problem)),
+        cost=Cost.of(model, operations, *latencies(problem, [(model, fit)])),
         build=build,
     )

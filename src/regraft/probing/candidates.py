@@ -1,7 +1,7 @@
 """A fitted candidate, what it costs to run, and the model that it stands for."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
@@ -33,6 +33,11 @@ class Cost(NamedTuple):
     size_mb: float
     operations: int
     latency_ms: float
+
+    @classmethod
+    def of(cls, model: AnyModel, operations: float, latency_ms: float) -> "Cost":
+        parameters, size = model.size()
+        return cls(parameters, round(size / 1e6, 3), round(operations), latency_ms)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,23 +103,23 @@ def settle_close_calls(problem: Problem, fit: Fit, model: Model) -> bool:
     return changed
 
 
-def typical_requests(problem: Problem) -> list[Input]:
-    """Inputs at evenly spaced quantiles of length, so that a few stand for them all."""
+def _typical_requests(problem: Problem) -> list[Input]:
+    """Inputs from the middle tenth by length. Time grows with length, so the median is here."""
     inputs = problem.corpus.inputs
     by_length = np.argsort([sum(map(len, item)) for item in inputs], kind="stable")
-    places = (np.arange(REQUESTS) + 0.5) / REQUESTS * len(inputs)
+    places = np.linspace(0.45, 0.55, REQUESTS) * len(inputs)
     return [inputs[index] for index in by_length[places.astype(int)]]
 
 
-def measure_cost(
-    problem: Problem, model: AnyModel, fit: Fit, operations: float, requests: list[Input]
-) -> Cost:
-    predictor = Predictor(manifest_of(problem, model, fit.settings), model.logits)
-    seconds = []
-    for request in [requests[0], *requests]:
-        start = time.perf_counter()
-        predictor.predict([request])
-        seconds.append(time.perf_counter() - start)
-    parameters, size = model.size()
-    latency = 1000 * float(np.median(seconds[1:]))  # The first request only warms up.
-    return Cost(parameters, round(size / 1e6, 3), round(operations), round(latency, 3))
+def latencies(problem: Problem, models: Sequence[tuple[AnyModel, Fit]]) -> list[float]:
+    """Median milliseconds a request. The models take turns, so a busy moment slows them alike."""
+    predictors = [
+        Predictor(manifest_of(problem, model, fit.settings), model.logits) for model, fit in models
+    ]
+    seconds = np.empty((len(models), REQUESTS))
+    for turn, request in enumerate(_typical_requests(problem)):
+        for index, predictor in enumerate(predictors):
+            start = time.perf_counter()
+            predictor.predict([request])
+            seconds[index, turn] = time.perf_counter() - start
+    return [round(1000 * float(median), 3) for median in np.median(seconds, axis=1)]

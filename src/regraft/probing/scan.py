@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -19,7 +19,7 @@ from regraft.encoders.base import Encoder
 from regraft.encoders.loading import Loading, load_encoder
 from regraft.encoders.sources import Source
 from regraft.models.model import Model
-from regraft.probing.candidates import Candidate, measure_cost, refitted_head, typical_requests
+from regraft.probing.candidates import Candidate, Cost, latencies, refitted_head
 from regraft.probing.features import Features, View
 from regraft.probing.fitting import Fit, Problem, fit_candidate
 from regraft.probing.learners import MakeLearner, linear
@@ -50,14 +50,13 @@ class Scanner:
             features = [Features(encoder, inputs, each, self._cache) for each in self._plan.layouts]
         fits = [self._fit_all(each, views) for each in features]
         encoder.cpu()
-        with (
-            self._clock("latency"),
-            progress.step(f"{name}: timing", len(views) * len(fits)) as done,
-        ):
+        with self._clock("latency"), progress.step(f"{name}: timing"):
             candidates = [
-                self._candidate(each, view, fitted[view], build, done)
+                candidate
                 for each, fitted in zip(features, fits, strict=True)
-                for view in views
+                for candidate in self._candidates(
+                    each, {view: fitted[view] for view in views}, build
+                )
             ]
         record = EncoderRecord(
             name=name,
@@ -116,32 +115,30 @@ class Scanner:
                     done(1)
         return fits
 
-    def _candidate(
-        self,
-        features: Features,
-        view: View,
-        fit: Fit,
-        build: Callable[..., Model],
-        done: progress.Advance,
-    ) -> Candidate:
-        (pooling, layer), layout, problem = view, features.layout, self._problem
-        model = Model(features.encoder.cut(layer), pooling, layout, fit.head)
+    def _candidates(
+        self, features: Features, fits: dict[View, Fit], build: Callable[..., Model]
+    ) -> Iterator[Candidate]:
+        encoder, layout, problem = features.encoder, features.layout, self._problem
+        models = [
+            (Model(encoder.cut(layer), pooling, layout, fit.head), fit)
+            for (pooling, layer), fit in fits.items()
+        ]
         passes = 2 if layout == "apart" else 1
         rows = len(problem.gold.values) / len(problem.corpus.inputs)
-        operations = passes * model.encoder.operations(features.mean_positions)
-        operations += rows * fit.head.weight.size
-        cost = measure_cost(problem, model, fit, operations, typical_requests(problem))
-        done(1)
-        return Candidate(
-            name=features.encoder.name,
-            method="linear",
-            layer=layer,
-            pooling=pooling,
-            pairing=layout if layout in ("joined", "apart") else None,
-            fit=fit,
-            cost=cost,
-            build=partial(build, layout, view, fit),
-        )
+        for view, (model, fit), latency in zip(
+            fits, models, latencies(problem, models), strict=True
+        ):
+            encoding = passes * model.encoder.operations(features.mean_positions)
+            yield Candidate(
+                name=encoder.name,
+                method="linear",
+                layer=view[1],
+                pooling=view[0],
+                pairing=layout if layout in ("joined", "apart") else None,
+                fit=fit,
+                cost=Cost.of(model, encoding + rows * fit.head.weight.size, latency),
+                build=partial(build, layout, view, fit),
+            )
 
     def _build(
         self, source: Source, fingerprint: str, layout: Layout, view: View, fit: Fit, refit: bool
