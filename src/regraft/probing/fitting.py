@@ -12,7 +12,7 @@ from regraft.metrics.scores import Tally
 from regraft.probing.calibration import calibrate, mean_loss
 from regraft.probing.designs import Matrix, apply_head
 from regraft.probing.learners import Learner, MakeLearner
-from regraft.probing.solver import prior_logits
+from regraft.probing.solver import MANY_ROWS, prior_logits
 from regraft.runtime.head import Decision, Head
 from regraft.tasks.scoring import tally
 from regraft.tasks.splits import Corpus, Splits
@@ -21,6 +21,7 @@ from regraft.tasks.targets import Gold
 RUNGS = range(-2, 4)
 """At rung r the penalty is the features' energy over 10 ** r."""
 WORTH_ANOTHER_RUNG = 0.1
+UNDERCONFIDENT = 1.15  # The scale from which calibration shows that the penalty holds a probe back.
 THRESHOLDS = (0.5, 0.4, 0.3, 0.24, 0.18, 0.13, 0.08)
 _MINDS_RARE_LABELS = ("macro_f1", "f1", "matthews")
 
@@ -165,7 +166,7 @@ class _Search:
         return best
 
     def _climb(self, best: _Trial, direction: int) -> _Trial:
-        while best.rung + direction in RUNGS:
+        while best.rung + direction in RUNGS and not (direction > 0 and self._sure_enough(best)):
             trial = self._try(best.rung + direction, best.settings.balanced)
             if not trial.beats(best):
                 break
@@ -173,6 +174,13 @@ class _Search:
             if 0 < gain < WORTH_ANOTHER_RUNG:
                 break
         return best
+
+    def _sure_enough(self, trial: _Trial) -> bool:
+        """On many words a weaker penalty is the slowest fit, and seldom helps a sure probe."""
+        problem = self._problem
+        if not problem.task.word_level or len(problem.train_values) < MANY_ROWS or trial.rung < 1:
+            return False
+        return calibrate(trial.logits, problem.dev)[0] < UNDERCONFIDENT
 
     def _try(self, rung: int, balanced: bool) -> _Trial:
         problem = self._problem

@@ -19,6 +19,7 @@ TOLERANCE = 3e-3
 """Stop once a step, and the forecast for the next, gain less than this share of the objective."""
 MOST_STEPS = 300
 HISTORY = 8
+MANY_ROWS = 20_000
 
 
 class _Losses(NamedTuple):
