@@ -5,7 +5,7 @@ from scipy.special import expit, softmax
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.preprocessing import scale
 
-from regraft.probing import designs
+from regraft.probing import designs, newton, solver
 from regraft.probing.calibration import calibrate
 from regraft.probing.solver import Solver
 from regraft.tasks.targets import Gold
@@ -25,13 +25,16 @@ def problem(rows, width):
 
 def solve(features, kind, values, outputs, **options):
     rows = np.arange(features.shape[0])
-    solver = Solver(designs.design_of(features, rows), kind, values, outputs, tolerance=1e-7)
-    return designs.apply_head(features, rows, solver.fit(PENALTY, **options))
+    fitter = Solver(designs.design_of(features, rows), kind, values, outputs, tolerance=1e-7)
+    return designs.apply_head(features, rows, fitter.fit(PENALTY, **options))
 
 
-@pytest.fixture(params=["more rows than features", "more features than rows", "streamed"])
+@pytest.fixture(params=["more rows than features", "more features than rows", "streamed", "newton"])
 def data(request, monkeypatch):
-    if request.param == "streamed":
+    if request.param == "newton":
+        monkeypatch.setattr(solver, "NEWTON_ROWS", 100)
+        monkeypatch.setattr(newton, "FEWEST_ROWS", 400)
+    if request.param in ("streamed", "newton"):
         monkeypatch.setattr(designs, "RESIDENT_ROWS", 100)
         monkeypatch.setattr(designs, "SAMPLE_ROWS", 100)
         monkeypatch.setattr(designs, "BLOCK_VALUES", 1000)
@@ -67,7 +70,9 @@ def test_numbers_as_scikit_learn(data):
     np.testing.assert_allclose(solve(features, "number", values, 1)[:, 0], theirs, atol=0.1)
 
 
-def test_sparse_features_as_scikit_learn():
+@pytest.mark.parametrize("newton_rows", [100, 1000])
+def test_sparse_features_as_scikit_learn(newton_rows, monkeypatch):
+    monkeypatch.setattr(solver, "NEWTON_ROWS", newton_rows)
     features = sparse.random_array((300, 50), density=0.1, rng=0, dtype=np.float32, format="csr")
     classes = features[:, :3].toarray().argmax(1)
     ours = softmax(solve(features, "class", classes, 3), axis=1)

@@ -18,6 +18,7 @@ from regraft.runtime.head import Head
 Matrix: TypeAlias = Array | sparse.csr_array
 Residuals = Callable[[Tensor, slice], Tensor]
 """Given some rows' logits, the loss's gradient with respect to them."""
+Sweep = Callable[[Tensor, Residuals], Tensor]
 
 BLOCK_VALUES = 1 << 20  # A block stays in the CPU's cache between its two products.
 RESIDENT_ROWS = 8192
@@ -33,6 +34,10 @@ class Design(ABC):
     @abstractmethod
     def sweep(self, weights: Tensor, residuals: Residuals) -> Tensor:
         """The gradient for (outputs, coordinates) weights, summed over the rows."""
+
+    @abstractmethod
+    def part(self, positions: Array) -> Sweep:
+        """`sweep` over the rows at these positions only."""
 
     @abstractmethod
     def head(self, weights: Tensor, bias: Tensor) -> Head:
@@ -95,6 +100,14 @@ class _Dense(Design):
         shifted = bias.double() - raw.double() @ self._mean.double()
         return Head(raw.T.contiguous().numpy(), shifted.float().numpy())
 
+    def part(self, positions: Array) -> Sweep:
+        block = torch.from_numpy(self._matrix[self._rows[positions]]).float().sub_(self._mean)
+
+        def sweep(weights: Tensor, residuals: Residuals) -> Tensor:
+            return residuals(weights @ self._basis @ block.T, slice(None)) @ block @ self._basis.T
+
+        return sweep
+
     def _standardised(self, rows: Array) -> Tensor:
         return torch.from_numpy(self._matrix[rows]).float().sub_(self._mean).mul_(self._scale)
 
@@ -153,6 +166,9 @@ class _Sparse(Design):
         logits = torch.from_numpy(self._matrix @ weights.T.contiguous().numpy())
         slopes = residuals(logits.T.contiguous(), slice(None))
         return torch.from_numpy(self._transposed @ slopes.T.contiguous().numpy()).T
+
+    def part(self, positions: Array) -> Sweep:
+        return _Sparse(self._matrix[positions]).sweep
 
     def head(self, weights: Tensor, bias: Tensor) -> Head:
         return Head(weights.T.contiguous().numpy(), bias.clone().numpy())

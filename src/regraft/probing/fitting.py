@@ -12,7 +12,7 @@ from regraft.metrics.scores import Tally
 from regraft.probing.calibration import calibrate, mean_loss
 from regraft.probing.designs import Matrix, apply_head
 from regraft.probing.learners import Learner, MakeLearner
-from regraft.probing.solver import MANY_ROWS, prior_logits
+from regraft.probing.solver import prior_logits
 from regraft.runtime.head import Decision, Head
 from regraft.tasks.scoring import tally
 from regraft.tasks.splits import Corpus, Splits
@@ -21,6 +21,7 @@ from regraft.tasks.targets import Gold
 RUNGS = range(-2, 4)
 """At rung r the penalty is the features' energy over 10 ** r."""
 WORTH_ANOTHER_RUNG = 0.1
+MANY_ROWS = 20_000
 UNDERCONFIDENT = 1.15  # The scale from which calibration shows that the penalty holds a probe back.
 THRESHOLDS = (0.5, 0.4, 0.3, 0.24, 0.18, 0.13, 0.08)
 _MINDS_RARE_LABELS = ("macro_f1", "f1", "matthews")

@@ -1,5 +1,7 @@
 """Linear probes by preconditioned L-BFGS: softmax, one sigmoid per label, or least squares.
 
+A softmax on very many rows finishes with Newton steps.
+
 The objective is the summed loss plus `penalty / 2` times the squared standardised weights, so
 `penalty` is 1 / C of scikit-learn's `LogisticRegression` and alpha of its `Ridge`.
 """
@@ -13,13 +15,16 @@ from torch import Tensor
 
 from regraft.core.types import Array, Kind
 from regraft.probing.designs import Design
+from regraft.probing.newton import newton_direction
 from regraft.runtime.head import Head
 
 TOLERANCE = 3e-3
 """Stop once a step, and the forecast for the next, gain less than this share of the objective."""
 MOST_STEPS = 300
 HISTORY = 8
-MANY_ROWS = 20_000
+NEWTON_ROWS = 80_000
+NEAR = 0.3
+"""Newton steps take over once a step gains less than this share of the objective."""
 
 
 class _Losses(NamedTuple):
@@ -28,6 +33,8 @@ class _Losses(NamedTuple):
     """The gradient at each logit."""
     curvatures: Tensor
     """The second derivative at each output, summed over the rows."""
+    doubts: Tensor | None = None
+    """For a softmax, the probability that each row gives to its wrong classes."""
 
 
 def _softmax(logits: Tensor, classes: Tensor, weights: Tensor | None) -> _Losses:
@@ -36,12 +43,13 @@ def _softmax(logits: Tensor, classes: Tensor, weights: Tensor | None) -> _Losses
     odds = logits.exp_()
     norms = odds.sum(0)
     probabilities, losses = odds.div_(norms), norms.log() - chosen
+    doubts = 1 - (-losses).exp()
     curvatures = torch.addcmul(probabilities, probabilities, probabilities, value=-1)
     slopes = probabilities.scatter_add_(0, classes[None], torch.full_like(norms, -1)[None])
     if weights is None:
-        return _Losses(losses.sum(), slopes, curvatures.sum(1))
+        return _Losses(losses.sum(), slopes, curvatures.sum(1), doubts)
     each = weights[classes]
-    return _Losses(losses @ each, slopes.mul_(each), curvatures @ each)
+    return _Losses(losses @ each, slopes.mul_(each), curvatures @ each, doubts)
 
 
 def _sigmoid(logits: Tensor, present: Tensor) -> _Losses:
@@ -63,6 +71,7 @@ class _Point(NamedTuple):
     objective: float
     gradient: Tensor
     curvatures: Tensor
+    doubts: list[Tensor]
 
 
 class Solver:
@@ -114,17 +123,21 @@ class Solver:
         objective = penalty / 2 * float(coefficients.square().sum())
         gradient, curvatures = torch.zeros_like(parameters), torch.zeros(len(parameters))
 
+        doubts: list[Tensor] = []
+
         def residuals(logits: Tensor, part: slice) -> Tensor:
             nonlocal objective
             losses = self._losses(logits.add_(bias), part, weights)
             objective += float(losses.total)
             gradient[:, -1] += losses.slopes.sum(1)
             curvatures.add_(losses.curvatures)
+            if losses.doubts is not None:
+                doubts.append(losses.doubts)
             return losses.slopes
 
         slopes = self._design.sweep(coefficients, residuals)
         torch.add(slopes, coefficients, alpha=penalty, out=gradient[:, :-1])
-        return _Point(parameters, objective, gradient, curvatures)
+        return _Point(parameters, objective, gradient, curvatures, doubts)
 
     def _inverse_diagonal(self, point: _Point, penalty: float) -> Tensor:
         """The Hessian is near (curvature per output) x (variance per coordinate) + penalty.
@@ -139,9 +152,25 @@ class Solver:
         point = self._evaluate(start, penalty, weights)
         history: deque[tuple[Tensor, Tensor, float]] = deque(maxlen=HISTORY)
         gained = np.inf
+        by_newton = bool(point.doubts) and len(self._targets) >= NEWTON_ROWS
         for _ in range(MOST_STEPS):
             gradient = point.gradient.flatten()
-            direction = _direction(gradient, self._inverse_diagonal(point, penalty), history)
+            inverse_diagonal = self._inverse_diagonal(point, penalty)
+            if by_newton and gained < NEAR * point.objective:
+                direction = newton_direction(
+                    self._design,
+                    point.parameters,
+                    gradient,
+                    classes=self._targets,
+                    doubts=torch.cat(point.doubts),
+                    weights=torch.ones(len(self._targets))
+                    if weights is None
+                    else weights[self._targets],
+                    penalty=penalty,
+                    inverse_diagonal=inverse_diagonal,
+                )
+            else:
+                direction = _direction(gradient, inverse_diagonal, history)
             slope = float(gradient @ direction)
             if slope >= 0 or max(gained, -slope) < self._tolerance * point.objective:
                 break
