@@ -32,8 +32,8 @@ def solve(features, kind, values, outputs, **options):
 @pytest.fixture(params=["more rows than features", "more features than rows", "streamed", "newton"])
 def data(request, monkeypatch):
     if request.param == "newton":
-        monkeypatch.setattr(solver, "NEWTON_ROWS", 100)
-        monkeypatch.setattr(newton, "FEWEST_ROWS", 400)
+        monkeypatch.setattr(solver, "NEWTON_ROWS", range(1000))
+        monkeypatch.setattr(newton, "SAMPLE_SHARE", 0.45)
     if request.param in ("streamed", "newton"):
         monkeypatch.setattr(designs, "RESIDENT_ROWS", 100)
         monkeypatch.setattr(designs, "SAMPLE_ROWS", 100)
@@ -70,9 +70,10 @@ def test_numbers_as_scikit_learn(data):
     np.testing.assert_allclose(solve(features, "number", values, 1)[:, 0], theirs, atol=0.1)
 
 
-@pytest.mark.parametrize("newton_rows", [100, 1000])
+@pytest.mark.parametrize("newton_rows", [range(0), range(1000)])
 def test_sparse_features_as_scikit_learn(newton_rows, monkeypatch):
     monkeypatch.setattr(solver, "NEWTON_ROWS", newton_rows)
+    monkeypatch.setattr(newton, "SAMPLE_SHARE", 1.0)
     features = sparse.random_array((300, 50), density=0.1, rng=0, dtype=np.float32, format="csr")
     classes = features[:, :3].toarray().argmax(1)
     ours = softmax(solve(features, "class", classes, 3), axis=1)

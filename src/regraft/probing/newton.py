@@ -12,7 +12,6 @@ from regraft.core.types import Array
 from regraft.probing.designs import Design
 
 SAMPLE_SHARE = 0.1
-FEWEST_ROWS, MOST_ROWS = 4_000, 32_000
 MOST_ITERATIONS = 30
 RESIDUAL_LEFT = 0.25
 PULL = 0.3
@@ -20,7 +19,7 @@ PULL = 0.3
 
 def _sample(doubts: Array) -> tuple[Array, Array]:
     """Rows taken in proportion to their doubt, with the chance that each had. Not random."""
-    size = np.clip(SAMPLE_SHARE * len(doubts), FEWEST_ROWS, MOST_ROWS)
+    size = SAMPLE_SHARE * len(doubts)
     chances = np.maximum(doubts.astype(np.float64), 1e-9)
     for _ in range(4):  # What is cut off at 1 goes to the other rows.
         chances = np.minimum(1, chances * size / chances.sum())

@@ -22,7 +22,8 @@ TOLERANCE = 3e-3
 """Stop once a step, and the forecast for the next, gain less than this share of the objective."""
 MOST_STEPS = 300
 HISTORY = 8
-NEWTON_ROWS = 80_000
+NEWTON_ROWS = range(80_000, 320_000)
+"""Below, sweeps are cheap anyway. Above, a sample that fits in memory is too thin to trust."""
 NEAR = 0.3
 """Newton steps take over once a step gains less than this share of the objective."""
 
@@ -152,7 +153,7 @@ class Solver:
         point = self._evaluate(start, penalty, weights)
         history: deque[tuple[Tensor, Tensor, float]] = deque(maxlen=HISTORY)
         gained = np.inf
-        by_newton = bool(point.doubts) and len(self._targets) >= NEWTON_ROWS
+        by_newton = bool(point.doubts) and len(self._targets) in NEWTON_ROWS
         for _ in range(MOST_STEPS):
             gradient = point.gradient.flatten()
             inverse_diagonal = self._inverse_diagonal(point, penalty)
