@@ -291,23 +291,22 @@ def test_a_stopped_run_resumes_to_the_same_result(probe, monkeypatch, tmp_path):
 def test_two_runs_at_once_under_a_tight_limit(probe, encoder_folder, tmp_path):
     from regraft.core.runs import open_run
 
-    data = write(tmp_path / "data.jsonl", noisy("spans", 300, 0))
-    command = [
-        sys.executable,
-        "-m",
-        "regraft",
-        "probe",
-        data,
-        "-e",
-        encoder_folder("bert"),
-        "--out",
-    ]
+    # The same words under other labels: the runs share features, and neither finds its fits made.
+    files = {
+        out: write(tmp_path / f"{out}.jsonl", noisy(kind, 300, 0))
+        for out, kind in (("a", "spans"), ("b", "tags"))
+    }
+    command = [sys.executable, "-m", "regraft", "probe", "-e", encoder_folder("bert")]
     options = {"env": os.environ | {"REGRAFT_CACHE_LIMIT": "300kB"}, "text": True}
-    runs = [subprocess.Popen([*command, out], stderr=subprocess.PIPE, **options) for out in "ab"]
+    runs = [
+        subprocess.Popen([*command, data, "--out", out], stderr=subprocess.PIPE, **options)
+        for out, data in files.items()
+    ]
     for run in runs:
         assert "groups of layers" in run.communicate()[1]
         assert run.returncode == 0
-    assert scores(open_run("a")) == scores(open_run("b")) == scores(probe(data))
+    for out, data in files.items():
+        assert scores(open_run(out)) == scores(probe(data))
 
 
 @pytest.mark.parametrize(
