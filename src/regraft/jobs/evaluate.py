@@ -62,9 +62,9 @@ def evaluate(
         with progress.step("predicting", len(corpus.inputs)) as done:
             for start in range(0, len(corpus.inputs), LARGEST_CHUNK):
                 chunk = corpus.inputs[start : start + LARGEST_CHUNK]
-                logits = scorer(chunk)
-                answers.append(manifest.decision(logits))
-                confidence.append(manifest.decision.confidence(logits))
+                decided = manifest.decision.answers(scorer(chunk))
+                answers.append(decided.values)
+                confidence.append(decided.confidence)
                 done(len(chunk))
     everything = np.arange(len(corpus.inputs))
     judged = Judged(corpus, everything, np.concatenate(answers), np.concatenate(confidence))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -33,14 +34,15 @@ class Model(nn.Module):
         self.heads = nn.ModuleDict({"main": linear})
 
     @torch.inference_mode()
-    def logits(self, inputs: Sequence[Input]) -> Array:
+    def logits(self, inputs: Sequence[Input]) -> list[Array]:
         view = (self.pooling, self.encoder.traits.depth)
         tokenized = self.encoder.tokenizer(*encoder_inputs(inputs, self.layout))
         vectors = pooled_layers(self.encoder, tokenized, [view])[view]
         if self.layout == "apart":
             vectors = pair_features(vectors[0::2], vectors[1::2])
         logits: Array = self.heads["main"](vectors).numpy()
-        return logits
+        rows = [len(item) if self.layout == "words" else 1 for item in inputs]
+        return np.split(logits, np.cumsum(rows)[:-1])
 
     def size(self) -> tuple[int, int]:
         """Parameters and bytes."""

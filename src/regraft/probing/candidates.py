@@ -97,7 +97,8 @@ def settle_close_calls(problem: Problem, fit: Fit, model: Model) -> bool:
         close = np.argsort(margins, kind="stable")[:MOST_CLOSE_CALLS]
         close = close[margins[close] < CLOSE_MARGIN]
         if len(close):
-            exact = decision(model.logits([problem.corpus.inputs[i] for i in examples[close]]))
+            inputs = [problem.corpus.inputs[index] for index in examples[close]]
+            exact = decision.answers(model.logits(inputs)).values
             changed |= bool((answers.values[gold.rows(close)] != exact).any())
             answers.values[gold.rows(close)] = exact
     return changed

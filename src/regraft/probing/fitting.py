@@ -13,7 +13,7 @@ from regraft.probing.calibration import calibrate, mean_loss
 from regraft.probing.designs import Matrix, apply_head
 from regraft.probing.learners import Learner, MakeLearner
 from regraft.probing.solver import prior_logits
-from regraft.runtime.head import Decision, Head
+from regraft.runtime.head import Answers, Decision, Head
 from regraft.tasks.scoring import tally
 from regraft.tasks.splits import Corpus, Splits
 from regraft.tasks.targets import Gold
@@ -86,16 +86,6 @@ class Settings(NamedTuple):
 
     def calibrated(self, head: Head, gold: Gold, values: Array) -> Head:
         return head.scaled(self.scale, self.shift + self.offsets(gold, values))
-
-
-class Answers(NamedTuple):
-    values: Array
-    confidence: Array
-    margin: Array
-
-    @classmethod
-    def of(cls, decision: Decision, logits: Array) -> "Answers":
-        return cls(decision(logits), decision.confidence(logits), decision.margin(logits))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,8 +17,10 @@ class BaselineModel:
     terms: Terms
     head: Head
 
-    def logits(self, inputs: Sequence[Input]) -> Array:
-        return np.asarray(self.terms(inputs) @ self.head.weight + self.head.bias)
+    def logits(self, inputs: Sequence[Input]) -> list[Array]:
+        logits = np.asarray(self.terms(inputs) @ self.head.weight + self.head.bias)
+        rows = [len(item) if self.terms.word_level else 1 for item in inputs]
+        return np.split(logits, np.cumsum(rows)[:-1])
 
     def size(self) -> tuple[int, int]:
         """Parameters and bytes."""

@@ -1,6 +1,8 @@
 """A linear head, and the rule that turns its outputs into answers."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +21,18 @@ class Head:
         )
 
 
+class Answers(NamedTuple):
+    """One entry per example or, for word labels, per word."""
+
+    values: Array
+    confidence: Array
+    margin: Array
+
+    @classmethod
+    def of(cls, decision: "Decision", logits: Array) -> "Answers":
+        return cls(decision(logits), decision.confidence(logits), decision.margin(logits))
+
+
 @dataclass(frozen=True, kw_only=True)
 class Decision:
     kind: Kind
@@ -27,6 +41,10 @@ class Decision:
     at_least_one: bool = False
     origin: float = 0.0
     """Added to a number."""
+
+    def answers(self, outputs: Sequence[Array]) -> Answers:
+        """From a scorer's logits for each input."""
+        return Answers.of(self, np.concatenate(outputs))
 
     def __call__(self, logits: Array) -> Array:
         if self.kind == "number":

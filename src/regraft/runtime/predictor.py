@@ -13,8 +13,8 @@ from regraft.metrics.spans import spans_of
 from regraft.runtime.manifest import Manifest
 from regraft.text.words import split_words
 
-Scorer = Callable[[Sequence[Input]], Array]
-"""Inputs to logits: one row per input, or per word."""
+Scorer = Callable[[Sequence[Input]], list[Array]]
+"""Each input's logits: one row, or a row per word."""
 
 Request = str | Sequence[str] | None
 LARGEST_CHUNK = 1024
@@ -128,15 +128,12 @@ class Predictor:
 
     def _answer(self, chunk: list[_Prepared]) -> Iterator[Prediction]:
         inputs = [item.input for item in chunk if not item.blank]
-        logits = self._scorer(inputs) if inputs else np.empty((0, 1))
-        row = 0
+        logits = iter(self._scorer(inputs) if inputs else [])
         for item in chunk:
             if item.blank:
                 yield Prediction(kind=self.kind, blank=True)
-                continue
-            rows = len(item.input) if self.kind in WORD_KINDS else 1
-            yield self._decode(item, logits[row : row + rows])
-            row += rows
+            else:
+                yield self._decode(item, next(logits))
 
     def _decode(self, item: _Prepared, logits: Array) -> Prediction:
         kind, decision, names = self.kind, self._manifest.decision, self._manifest.labels
