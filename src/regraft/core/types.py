@@ -8,15 +8,15 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 StrPath = str | PathLike[str]
 
-Kind = Literal["class", "multilabel", "number", "tags", "spans"]
+Kind = Literal["class", "multilabel", "number", "tags", "spans", "tree"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
-WORD_KINDS: tuple[Kind, ...] = ("tags", "spans")
+WORD_KINDS: tuple[Kind, ...] = ("tags", "spans", "tree")
 
 Input = tuple[str, ...]
 """What a model reads: one text, a pair of texts, or the words of a sentence."""
 
 Target = str | float | tuple[str, ...]
-"""What it should answer: a class, a number, a set of labels, or one tag per word."""
+"""What it should answer: a class, a number, a set of labels, or one tag or arc per word."""
 
 LabelValue = str | bool | int | float
 """A label with the type that it had in the user's data."""

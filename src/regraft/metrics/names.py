@@ -10,6 +10,7 @@ METRICS: dict[Kind, tuple[str, ...]] = {  # The first is the default.
     "number": ("pearson", "spearman"),
     "tags": ("accuracy", "macro_f1", "micro_f1", "f1", "matthews"),
     "spans": ("span_f1", "accuracy"),
+    "tree": ("las", "uas"),
 }
 
 TITLES = {
@@ -21,4 +22,6 @@ TITLES = {
     "pearson": "Pearson correlation",
     "spearman": "Spearman correlation",
     "span_f1": "span F1",
+    "las": "LAS",
+    "uas": "UAS",
 }

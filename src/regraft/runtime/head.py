@@ -1,4 +1,4 @@
-"""A linear head, and the rule that turns its outputs into answers."""
+"""A linear head, and the rule that turns the outputs of any head into answers."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,7 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regraft.core.arcs import unpack_arcs
 from regraft.core.types import Array, Kind
+from regraft.runtime.chains import Chains, finite, log_sum
+from regraft.runtime.trees import best_arcs
 
 
 @dataclass(frozen=True)
@@ -41,12 +44,58 @@ class Decision:
     at_least_one: bool = False
     origin: float = 0.0
     """Added to a number."""
+    transitions: tuple[tuple[float, ...], ...] = ()
+    """The scores of moves between tags, if they are decided as a chain. See `runtime.chains`."""
+    scale: float = 1.0
+    """Multiplies every score on its way to a probability, and changes no answer."""
+
+    def values(self, outputs: Sequence[Array]) -> Array:
+        """The answers alone, which for chains and trees is much less work."""
+        if self.kind == "tree":
+            return np.concatenate([best_arcs(logits) for logits in outputs])
+        if self.transitions:
+            return Chains(outputs, self._table).best()
+        return self(np.concatenate(outputs))
 
     def answers(self, outputs: Sequence[Array]) -> Answers:
-        """From a scorer's logits for each input."""
+        """From a scorer's logits for each input.
+
+        In a chain or a tree, the margin is a word's lead in log-probability over its next choice.
+        """
+        if self.kind == "tree":
+            each = [self._tree(logits) for logits in outputs]
+            return Answers(*map(np.concatenate, zip(*each, strict=True)))
+        if self.transitions:
+            tags = self.values(outputs)
+            marginals = Chains(outputs, self._table, self.scale).log_marginals()
+            return Answers(tags, *_certainty(marginals, tags))
         return Answers.of(self, np.concatenate(outputs))
 
+    def loss(self, outputs: Sequence[Array], values: Array) -> float:
+        """The mean negative log-likelihood of the gold classes, tags or arcs that could be given.
+
+        A chain leaves out the whole sentence of an unknown tag or a forbidden move.
+        """
+        labels = outputs[0].shape[-1]
+        if self.transitions:
+            chains = Chains(outputs, self._table, self.scale)
+            starts = np.cumsum(chains.lengths) - chains.lengths
+            each = chains.log_likelihoods(values.clip(max=labels - 1))
+            kept = np.isfinite(each) & (np.maximum.reduceat(values, starts) < labels)
+            return float(-each[kept].sum() / max(1, chains.lengths[kept].sum()))
+        heads, wanted = unpack_arcs(values) if self.kind == "tree" else (0, values)
+        columns = heads * labels + wanted.clip(max=labels - 1)
+        parts = np.split(columns, np.cumsum([len(logits) for logits in outputs])[:-1])
+        each = np.concatenate(
+            [
+                self._log_probabilities(logits)[np.arange(len(part)), part]
+                for logits, part in zip(outputs, parts, strict=True)
+            ]
+        )[wanted < labels]
+        return float(-each.sum() / max(1, len(each)))
+
     def __call__(self, logits: Array) -> Array:
+        """Each row's answer, taken alone."""
         if self.kind == "number":
             return logits[:, 0].astype(np.float64) + self.origin
         margins = self._above_cuts(logits)
@@ -58,7 +107,7 @@ class Decision:
         return np.asarray(chosen)
 
     def probabilities(self, logits: Array) -> Array:
-        logits = logits.astype(np.float64)
+        logits = logits.astype(np.float64) * self.scale
         if self.kind == "multilabel":
             return np.asarray(np.exp(-np.logaddexp(0, -logits)))
         odds = np.exp(logits - logits.max(1, keepdims=True))
@@ -85,3 +134,25 @@ class Decision:
 
     def _above_cuts(self, logits: Array) -> Array:
         return logits - np.array(self.cuts) if self.cuts else logits
+
+    @property
+    def _table(self) -> Array:
+        return np.array(self.transitions)
+
+    def _tree(self, logits: Array) -> Answers:
+        arcs = best_arcs(logits)
+        heads, relations = unpack_arcs(arcs)
+        chosen = heads * logits.shape[2] + relations
+        return Answers(arcs, *_certainty(self._log_probabilities(logits), chosen))
+
+    def _log_probabilities(self, logits: Array) -> Array:
+        scores = finite(logits).reshape(len(logits), -1) * self.scale
+        return np.asarray(scores - log_sum(scores)[:, None])
+
+
+def _certainty(log_probabilities: Array, chosen: Array) -> tuple[Array, Array]:
+    """The confidence and the margin of each row's chosen column."""
+    own = log_probabilities[np.arange(len(chosen)), chosen]
+    others = np.arange(log_probabilities.shape[1]) != chosen[:, None]
+    lead = own - log_probabilities.max(1, where=others, initial=-np.inf)
+    return np.exp(own).astype(np.float32), lead.clip(0, np.finfo(np.float32).max).astype(np.float32)

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
-from itertools import islice
+from itertools import accumulate, compress, islice, pairwise
 from typing import Any
 
 import numpy as np
 
+from regraft.core.arcs import unpack_arcs
 from regraft.core.errors import InputError
 from regraft.core.types import WORD_KINDS, Array, Input, Kind, LabelValue
 from regraft.metrics.spans import spans_of
@@ -14,7 +15,7 @@ from regraft.runtime.manifest import Manifest
 from regraft.text.words import split_words
 
 Scorer = Callable[[Sequence[Input]], list[Array]]
-"""Each input's logits: one row, or a row per word."""
+"""Each input's logits: one row, or a row per word, which for a tree is (words + 1, relations)."""
 
 Request = str | Sequence[str] | None
 LARGEST_CHUNK = 1024
@@ -40,6 +41,8 @@ class Prediction:
     """The input was empty, so there is no answer."""
     label: LabelValue | None = None
     words: list[str] | None = None
+    heads: list[int] | None = None
+    """In a tree, the word that each depends on, from 1, or 0 for the root."""
     labels: list[LabelValue] | None = None
     spans: list[TextSpan] | None = None
     value: float | None = None
@@ -64,7 +67,7 @@ class _Prepared:
 
     @property
     def blank(self) -> bool:
-        return not any(part.strip() for part in self.input)
+        return not any(map(str.strip, self.input))
 
 
 class Predictor:
@@ -89,16 +92,18 @@ class Predictor:
 
     def predict(self, texts: Iterable[Request]) -> list[Prediction]:
         """One prediction for each text, pair of texts, or list of words, in order."""
-        return list(self.stream(texts))
+        return list(self._in_chunks(texts, LARGEST_CHUNK))
 
     def stream(self, texts: Iterable[Request]) -> Iterator[Prediction]:
         """Like `predict`, but reading and answering a little at a time."""
+        return self._in_chunks(texts, 1)  # The first answers come at once; later ones batch better.
+
+    def _in_chunks(self, texts: Iterable[Request], size: int) -> Iterator[Prediction]:
         if isinstance(texts, str):
             texts = [texts]
         if hasattr(texts, "columns"):
             raise InputError("pass one column of the table, or use regraft.predict(model, table).")
         requests = (self._prepare(request, number) for number, request in enumerate(texts, 1))
-        size = 1  # The first answers come at once; larger chunks then batch better.
         while chunk := list(islice(requests, size)):
             yield from self._answer(chunk)
             size = min(4 * size, LARGEST_CHUNK)
@@ -107,6 +112,8 @@ class Predictor:
         word_level, expected = self.kind in WORD_KINDS, len(self._manifest.text)
         if _is_absent(request) or (isinstance(request, str) and not request.strip()):
             return _Prepared(())
+        if isinstance(request, str) and not word_level and expected == 1:
+            return _Prepared((request,))
         if isinstance(request, str) and word_level:
             offsets = split_words(request, self._manifest.word_rule)
             return _Prepared(tuple(request[start:end] for start, end in offsets), request, offsets)
@@ -122,37 +129,55 @@ class Predictor:
             raise InputError(f"input {number} is {request!r:.60}, and this model takes {wanted}.")
         if not word_level:
             return _Prepared(parts)
-        ends = np.cumsum([len(word) + 1 for word in parts], dtype=int) - 1
-        offsets = [(end - len(word), end) for word, end in zip(parts, ends.tolist(), strict=True)]
+        starts = accumulate((len(word) + 1 for word in parts), initial=0)
+        offsets = [(start, following - 1) for start, following in pairwise(starts)]
         return _Prepared(parts, " ".join(parts), offsets)
 
     def _answer(self, chunk: list[_Prepared]) -> Iterator[Prediction]:
-        inputs = [item.input for item in chunk if not item.blank]
-        logits = iter(self._scorer(inputs) if inputs else [])
+        filled = [item for item in chunk if not item.blank]
+        answers: Iterator[Prediction] = iter(())
+        if filled:
+            outputs = self._scorer([item.input for item in filled])
+            word_level = self.kind in WORD_KINDS
+            answers = self._by_word(filled, outputs) if word_level else self._by_text(outputs)
         for item in chunk:
-            if item.blank:
-                yield Prediction(kind=self.kind, blank=True)
-            else:
-                yield self._decode(item, next(logits))
+            yield Prediction(kind=self.kind, blank=True) if item.blank else next(answers)
 
-    def _decode(self, item: _Prepared, logits: Array) -> Prediction:
+    def _by_text(self, outputs: list[Array]) -> Iterator[Prediction]:
         kind, decision, names = self.kind, self._manifest.decision, self._manifest.labels
-        answer = decision(logits)
+        logits = np.concatenate(outputs)
+        answers = decision(logits).tolist()
         if kind == "number":
-            return Prediction(kind=kind, value=float(answer[0]))
-        if kind in WORD_KINDS:
-            labels = [self._values[index] for index in answer]
-            spans = _spans(item, [names[index] for index in answer]) if kind == "spans" else None
-            return Prediction(kind=kind, words=list(item.input), labels=labels, spans=spans)
-        scores = dict(zip(names, decision.probabilities(logits)[0].round(7).tolist(), strict=True))
-        if kind == "class":
-            return Prediction(kind=kind, label=self._values[answer[0]], scores=scores)
-        chosen = [self._values[index] for index in np.flatnonzero(answer[0])]
-        return Prediction(kind=kind, labels=chosen, scores=scores)
+            yield from (Prediction(kind=kind, value=value) for value in answers)
+            return
+        for answer, row in zip(answers, decision.probabilities(logits).round(7), strict=True):
+            scores = dict(zip(names, row.tolist(), strict=True))
+            if kind == "class":
+                yield Prediction(kind=kind, label=self._values[answer], scores=scores)
+            else:
+                labels = list(compress(self._values, answer))
+                yield Prediction(kind=kind, labels=labels, scores=scores)
+
+    def _by_word(self, items: list[_Prepared], outputs: list[Array]) -> Iterator[Prediction]:
+        kind, names = self.kind, self._manifest.labels
+        values = self._manifest.decision.values(outputs)
+        heads, numbers = unpack_arcs(values) if kind == "tree" else (None, values)
+        edges = pairwise(accumulate(map(len, outputs), initial=0))
+        for item, (start, end) in zip(items, edges, strict=True):
+            tags = numbers[start:end].tolist()
+            yield Prediction(
+                kind=kind,
+                words=list(item.input),
+                heads=None if heads is None else heads[start:end].tolist(),
+                labels=[self._values[tag] for tag in tags],
+                spans=_spans(item, [names[tag] for tag in tags]) if kind == "spans" else None,
+            )
 
 
 def _is_absent(value: object) -> bool:
     """None, or the marks that pandas leaves in an empty cell."""
+    if isinstance(value, str):
+        return False
     is_nan = isinstance(value, float) and np.isnan(value)
     return value is None or bool(is_nan) or type(value).__name__ == "NAType"
 

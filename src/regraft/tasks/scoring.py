@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from regraft.core.arcs import unpack_arcs
 from regraft.core.types import Array
 from regraft.metrics.scores import Correlation, Counts, Tally
 from regraft.metrics.spans import spans_of
@@ -24,9 +25,14 @@ def tally(gold: Gold, predicted: Array, metric: str, positive: str | None = None
     if gold.kind == "number":
         return Correlation(metric, gold.values, predicted)
     if gold.kind == "multilabel" and metric == "accuracy":
-        exact = (widened(gold, predicted) == gold.values).all(1, keepdims=True)
+        exact = agreement(gold, predicted)[:, None]
         every = sparse.csr_array(np.ones(exact.shape))
         return Counts(metric, sparse.csr_array(exact.astype(float)), every, every)
+    if metric == "uas":
+        right = unpack_arcs(predicted)[0] == unpack_arcs(gold.values)[0]
+        attached = np.add.reduceat(right.astype(float), np.cumsum(gold.lengths) - gold.lengths)
+        words = sparse.csr_array(gold.lengths[:, None].astype(float))
+        return Counts(metric, sparse.csr_array(attached[:, None]), words, words)
     labels, *tables = label_counts(gold, predicted, by_span=metric == "span_f1")
     if metric == "f1":
         tables = [table[:, [labels.index(str(positive))]] for table in tables]
@@ -38,6 +44,28 @@ def widened(gold: Gold, predicted: Array) -> Array:
     return np.pad(predicted, [(0, 0), (0, len(gold.labels) - predicted.shape[1])])
 
 
+def as_scored(gold: Gold, values: Array) -> tuple[tuple[str, ...], Array]:
+    """The labels that count as different, and each row's number among them.
+
+    As in the CoNLL 2018 shared task, a relation's subtype does not count: `obl:tmod` is `obl`.
+    """
+    if gold.kind != "tree":
+        return gold.labels, values
+    universal = [label.partition(":")[0] or label for label in gold.labels]
+    labels, numbers = np.unique(universal, return_inverse=True)
+    return tuple(labels.tolist()), numbers[gold.label_numbers(values)]
+
+
+def agreement(gold: Gold, predicted: Array) -> Array:
+    """Whether each row is right."""
+    if gold.kind == "multilabel":
+        return np.asarray((widened(gold, predicted) == gold.values).all(1))
+    right = as_scored(gold, predicted)[1] == as_scored(gold, gold.values)[1]
+    if gold.kind == "tree":
+        right &= unpack_arcs(predicted)[0] == unpack_arcs(gold.values)[0]
+    return np.asarray(right)
+
+
 def label_counts(gold: Gold, predicted: Array, *, by_span: bool) -> LabelCounts:
     if by_span:
         return _span_counts(gold, predicted)
@@ -45,14 +73,15 @@ def label_counts(gold: Gold, predicted: Array, *, by_span: bool) -> LabelCounts:
         predicted = widened(gold, predicted)
         tables = (predicted & gold.values, predicted, gold.values)
         return LabelCounts(gold.labels, *(sparse.csr_array(each).astype(float) for each in tables))
-    shape = (len(gold.lengths), len(gold.labels))
+    (labels, wanted), (_, given) = as_scored(gold, gold.values), as_scored(gold, predicted)
+    shape = (len(gold.lengths), len(labels))
     example = np.repeat(np.arange(shape[0]), gold.lengths)
-    right = predicted == gold.values
+    right = agreement(gold, predicted)
     return LabelCounts(
-        gold.labels,
-        _table(example[right], predicted[right], shape),
-        _table(example, predicted, shape),
-        _table(example, gold.values, shape),
+        labels,
+        _table(example[right], given[right], shape),
+        _table(example, given, shape),
+        _table(example, wanted, shape),
     )
 
 

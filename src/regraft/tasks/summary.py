@@ -13,13 +13,14 @@ from regraft.tasks.checks import label_counts
 from regraft.tasks.task import Examples, Task
 
 _LONG_WORD = 12
-_LABEL_NOUNS = {"class": "class", "multilabel": "label", "tags": "tag"}
+_LABEL_NOUNS = {"class": "class", "multilabel": "label", "tags": "tag", "tree": "relation"}
 _KIND_TITLES = {
     "class": "one class for each example",
     "multilabel": "any number of labels for each example",
     "number": "a number for each example",
     "tags": "a tag for each word",
     "spans": "spans of words",
+    "tree": "a head and a relation for each word",
 }
 
 

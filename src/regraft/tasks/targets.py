@@ -6,16 +6,25 @@ from typing import Any
 
 import numpy as np
 
+from regraft.core.arcs import head_of, pack_arcs, relation_of, spell_arc, unpack_arcs
 from regraft.core.types import WORD_KINDS, Array, Kind, Span, Target
 from regraft.metrics.spans import spans_of
 
 _ALL = slice(None)
 
 
+def labels_of(kind: Kind, target: Any) -> Sequence[str]:
+    """The labels in one target that has several. Those of a tree are its relations."""
+    labels: Sequence[str] = [relation_of(arc) for arc in target] if kind == "tree" else target
+    return labels
+
+
 def labels_in(kind: Kind, targets: Iterable[Any]) -> set[str]:
     if kind == "number":
         return set()
-    return set(targets) if kind == "class" else {label for each in targets for label in each}
+    if kind == "class":
+        return set(targets)
+    return {label for each in targets for label in labels_of(kind, each)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +36,7 @@ class Gold:
     known: int
     """A model can give the first `known` labels. The rest are absent from its training data."""
     values: Array
-    """Label numbers, a (rows, labels) table of booleans, or the numbers to predict."""
+    """Label numbers, packed arcs, a (rows, labels) table of booleans, or numbers to predict."""
     lengths: Array
     """How many rows each example has."""
     spans: list[Sequence[Span]] | None
@@ -55,7 +64,11 @@ class Gold:
                 values[row, [number[label] for label in chosen]] = True
         elif kind in WORD_KINDS:
             lengths = np.array([len(tags) for tags in each])
-            values = np.fromiter((number[tag] for tags in each for tag in tags), np.int32)
+            tags = (tag for target in each for tag in labels_of(kind, target))
+            values = np.fromiter(map(number.__getitem__, tags), np.int32)
+            if kind == "tree":
+                heads = np.fromiter((head_of(arc) for arcs in each for arc in arcs), np.int64)
+                values = pack_arcs(heads, values)
         else:
             values = np.array([number[label] for label in each], np.int32)
         gold_spans = None
@@ -94,13 +107,19 @@ class Gold:
             spans=self.spans and [self.spans[index] for index in examples],
         )
 
+    def label_numbers(self, values: Array) -> Array:
+        """An array shaped like `values`, without the heads if it holds arcs."""
+        return unpack_arcs(values)[1] if self.kind == "tree" else values
+
     def targets(self, values: Array) -> list[Target]:
         """An array shaped like `values`, back as one target per example."""
         if self.kind == "number":
             return [float(value) for value in values]
         if self.kind == "multilabel":
             return [tuple(self.labels[index] for index in np.flatnonzero(row)) for row in values]
-        names = [self.labels[index] for index in values.tolist()]
+        names = [self.labels[index] for index in self.label_numbers(values).tolist()]
+        if self.kind == "tree":
+            names = list(map(spell_arc, unpack_arcs(values)[0].tolist(), names))
         if self.kind == "class":
             return list(names)
         ends = np.cumsum(self.lengths).tolist()
