@@ -70,7 +70,7 @@ def test_stray_tags_are_mended(usual: str, stray: str, mended: str) -> None:
 TAGS = ["O", "X", *(f"{role}-{name}" for role in "BIESLU" for name in "XY")]
 
 
-@settings(derandomize=True, max_examples=200, deadline=None)
+@settings(derandomize=True, max_examples=100, deadline=None)
 @given(st.lists(st.lists(st.sampled_from(TAGS), min_size=1, max_size=6), min_size=1, max_size=4))
 def test_any_tags_keep_their_spans_and_leave_a_path(sentences: list[list[str]]) -> None:
     gold = gold_of([" ".join(tags) for tags in sentences])

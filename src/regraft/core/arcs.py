@@ -32,6 +32,11 @@ def relation_of(arc: str) -> str:
     return arc.partition(":")[2]
 
 
+def without_subtype(relation: str) -> str:
+    """What the CoNLL 2018 shared task scores of a relation: `obl:tmod` counts as `obl`."""
+    return relation.partition(":")[0] or relation
+
+
 def words_in_cycle(heads: Sequence[int]) -> list[int]:
     """The words, from 1, of some cycle. There is none if every word leads to the root."""
     reached_from = [0] * (len(heads) + 1)

@@ -10,7 +10,7 @@ from regraft.data.table import Cell, Hints, Notes, Row, Table, check_width, colu
 from regraft.data.text import Text
 
 SUFFIXES = (".conll", ".conllu", ".conllulex", ".conllup", ".iob", ".iob2", ".bio", ".bmes")
-_CONLLU = ["id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc"]
+CONLLU = ["id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc"]
 _LEX = ["smwe", "lexcat", "lexlemma", "ss", "ss2", "wmwe", "wcat", "wlemma", "lextag"]
 _METADATA = re.compile(r"#+ ?(\w[\w.: -]*?) ?=(?: (.*)|(\S*))")
 _BOUNDARY = re.compile(r"# ?(newdoc|newpar|begin document|end document)\b")
@@ -37,6 +37,22 @@ class _Shape:
         return len(_split(line, False)) != self.width or bool(_METADATA.fullmatch(line))
 
 
+class _Interrupted(tuple[str, ...]):
+    """The first cell of a sentence that has other lines, such as ranges, among its words."""
+
+    lines: Sequence[int]
+
+
+def word_lines(sentence: Row) -> Sequence[int]:
+    line, (first, *_) = sentence
+    return first.lines if isinstance(first, _Interrupted) else range(line, line + len(first))
+
+
+def fields_of(line: str) -> list[str]:
+    """Those of a word in CoNLL-U, which some files part with spaces."""
+    return _split(line, tabs=line.count("\t") >= len(CONLLU) - 1)
+
+
 def looks_like_conll(text: Text, hints: Hints) -> bool:
     lines = [line.strip(_BLANKS) for line in text.opening]
     shape, rows = _shape(lines)
@@ -45,7 +61,7 @@ def looks_like_conll(text: Text, hints: Hints) -> bool:
         return False
     blocks = sum(filled for filled, _ in groupby(map(bool, lines)))
     restarts = sum(cells[0] == "1" for cells in rows)
-    if shape.numbered and shape.tabs and shape.width >= len(_CONLLU) and restarts == blocks:
+    if shape.numbered and shape.tabs and shape.width >= len(CONLLU) and restarts == blocks:
         return blocks > 1 or any("_" in cells for cells in rows)
     cells = [cell for row in even for cell in row]
     if sum(" " in cell for cell in cells) > 0.02 * len(cells):
@@ -70,7 +86,7 @@ def read_conll(text: Text, hints: Hints) -> Table:
     if not rows:
         raise text.notes.error("has no words.")
     names, skipped = _names(opening, rows[0], shape, hints)
-    format = "CoNLL-U" if names[: len(_CONLLU)] == _CONLLU else "CoNLL columns"
+    format = "CoNLL-U" if names[: len(CONLLU)] == CONLLU else "CoNLL columns"
     columns = column_names(names or [None] * shape.width, text.notes)
     lines = ((number, line) for number, line in enumerate(text.lines(), 1) if number != skipped)
     return Table(
@@ -80,6 +96,7 @@ def read_conll(text: Text, hints: Hints) -> Table:
         notes=text.notes,
         named=bool(names),
         sentences=True,
+        lines=text.lines,
         waiting=hints.waiting,
     )
 
@@ -113,8 +130,8 @@ def _names(
     if len(first) == shape.width and (evident if hints.header is None else hints.header):
         line = next(n for n, line in enumerate(lines, 1) if _split(line, shape.tabs) == first)
         return first, line
-    if shape.numbered and shape.width in (len(_CONLLU), len(_CONLLU + _LEX)):
-        return (_CONLLU + _LEX)[: shape.width], None
+    if shape.numbered and shape.width in (len(CONLLU), len(CONLLU + _LEX)):
+        return (CONLLU + _LEX)[: shape.width], None
     return [], None
 
 
@@ -164,6 +181,9 @@ def _by_column(
     if widths != {width} and (len(widths) > 1 or len(words) == 1):
         words = [_fitted(*word, shape, notes) for word in zip(words, numbers, strict=True)]
     cells: list[Cell] = list(zip(*words, strict=True))[:width]
+    if numbers[-1] - numbers[0] >= len(numbers):
+        cells[0] = first = _Interrupted(cells[0])
+        first.lines = numbers
     return cells + [None] * (width - len(cells))
 
 
@@ -176,7 +196,7 @@ def _fitted(fields: list[str], number: int, shape: _Shape, notes: Notes) -> list
         if len(fields) > shape.width:
             notes.remark("cells past the last column were ignored", number)
             return fields[: shape.width]
-        if len(fields) > 3 and len(fields) == shape.width - 1 and shape.width != len(_CONLLU):
+        if len(fields) > 3 and len(fields) == shape.width - 1 and shape.width != len(CONLLU):
             return [*fields, ""]
     raise notes.error(
         f"has {len(fields)} of {shape.width} columns. The file may be cut off; if not, give "

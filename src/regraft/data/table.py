@@ -1,7 +1,7 @@
 """What every reader returns: named columns, a stream of rows, and what was noticed."""
 
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -107,6 +107,8 @@ class Table:
     separator: str | None = None
     sentences: bool = False
     """Each row is a sentence from a file with a word a line, and its cells are tuples."""
+    lines: Callable[[], Iterable[str]] = tuple
+    """Reads such a file again, as it is written."""
     vouched: bool = False
     """The source tells a text with nothing to mark from one that nobody annotated."""
     waiting: Waiting = never

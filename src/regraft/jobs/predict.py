@@ -1,20 +1,21 @@
 """`regraft predict`: label new data with a saved model."""
 
 import json
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Iterable, Iterator
+from itertools import chain, tee
 from pathlib import Path
 from typing import Unpack, overload
 
 from regraft.core.types import LabelValue, StrPath
+from regraft.data.conllu import Parse
 from regraft.data.sources import Data
 from regraft.jobs.load import load_scorer, schema_of
 from regraft.runtime.manifest import model_folder, read_manifest
 from regraft.runtime.predictor import Prediction, Predictor
-from regraft.tasks.cells import spelling
+from regraft.tasks.cells import spelling, text_of
 from regraft.tasks.reading import Reading, ReadingOptions
-from regraft.tasks.unlabelled import read_bursts
-from regraft.tasks.write_back import write_table
+from regraft.tasks.unlabelled import Item, read_bursts
+from regraft.tasks.write_back import write_table, write_trees
 
 
 @overload
@@ -50,6 +51,7 @@ def predict(
     """One prediction for each example of `data`, in order, read and made as they are asked for.
 
     With `out`, the table is written there with them as new columns, and its path is returned.
+    Trees are written as CoNLL-U if its name ends in `.conllu`.
     """
     folder, how = model_folder(model), Reading.of(**reading)
     manifest = read_manifest(folder)
@@ -60,8 +62,19 @@ def predict(
     if out is None:
         return predictions
     table = Path(out).expanduser()
-    write_table(data, table, map(_columns, predictions), trained=schema, reading=how)
+    if table.suffix.lower() == ".conllu":
+        parses = _parses(predictor, chain.from_iterable(bursts))
+        write_trees(data, table, parses, trained=schema, reading=how)
+    else:
+        write_table(data, table, map(_columns, predictions), trained=schema, reading=how)
     return table
+
+
+def _parses(predictor: Predictor, inputs: Iterable[Item]) -> Iterator[Parse]:
+    given, asked = tee(inputs)
+    for item, found in zip(given, predictor.stream(asked), strict=True):
+        relations = [spelling(label) for label in found.labels or ()]
+        yield Parse(text_of(item), found.words or (), found.heads or (), relations)
 
 
 def _columns(prediction: Prediction) -> dict[str, LabelValue | None]:
@@ -72,7 +85,12 @@ def _columns(prediction: Prediction) -> dict[str, LabelValue | None]:
     if prediction.kind == "class":
         confidence = prediction.scores[spelling(prediction.label)] if prediction.scores else None
         return {"predicted": prediction.label, "confidence": confidence}
-    fields = {"multilabel": ["labels"], "tags": ["words", "labels"], "spans": ["spans"]}
+    fields = {
+        "multilabel": ["labels"],
+        "tags": ["words", "labels"],
+        "spans": ["spans"],
+        "tree": ["words", "heads", "labels"],
+    }
     return {
         f"predicted_{field}": None
         if prediction.blank

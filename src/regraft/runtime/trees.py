@@ -56,4 +56,4 @@ def _contracted(scores: Array) -> Array:
         entering = chosen[cycle[0]]
         chosen[cycle] = inner
         chosen[group[entering // width]] = entering
-    return chosen % width
+    return np.asarray(chosen % width)

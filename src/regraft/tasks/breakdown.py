@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
+from regraft.core.arcs import unpack_arcs
 from regraft.core.results import (
     Breakdown,
     ClassScore,
@@ -18,7 +19,7 @@ from regraft.core.types import Array
 from regraft.metrics.bootstrap import Resampled
 from regraft.metrics.scores import Tally
 from regraft.metrics.spans import OUTSIDE
-from regraft.tasks.scoring import label_counts, tally, widened
+from regraft.tasks.scoring import agreement, as_scored, label_counts, tally, widened
 from regraft.tasks.splits import Corpus
 
 CHANCE_DEALS = 20
@@ -38,8 +39,7 @@ class Judged:
         self._gold = gold = corpus.gold.take(examples)
         self._answers = widened(gold, answers) if gold.kind == "multilabel" else answers
         self._confidence = confidence
-        agree = self._answers == gold.values
-        self._right = agree.all(1) if gold.kind == "multilabel" else agree
+        self._right = agreement(gold, answers)
 
     def tally(self, part: Array | None = None, metric: str | None = None) -> Tally:
         """Of all the examples, or of those at the positions in `part`."""
@@ -53,9 +53,16 @@ class Judged:
         task, random = self._corpus.task, np.random.default_rng(seed)
         if task.kind == "number":
             return 0.0
-        dealt = (random.permutation(self._answers) for _ in range(CHANCE_DEALS))
+        dealt = (self._dealt(random) for _ in range(CHANCE_DEALS))
         scores = [tally(self._gold, each, task.metric, task.positive).score for each in dealt]
         return round(float(np.mean(scores)), 2)
+
+    def _dealt(self, random: np.random.Generator) -> Array:
+        if self._gold.kind != "tree":
+            return random.permutation(self._answers)
+        # A head means nothing outside its own sentence.
+        sentences = np.repeat(np.arange(len(self._examples)), self._gold.lengths)
+        return self._answers[np.argsort(sentences + random.random(len(sentences)))]
 
     def overlap(self, seen: Array) -> Overlap | None:
         copies = self._corpus.copies
@@ -106,14 +113,14 @@ class Judged:
 
     def _confusions(self) -> list[Confusion]:
         """For several labels, each missed label against each wrongly given one."""
-        gold, answers = self._gold.values, self._answers
+        labels, gold = as_scored(self._gold, self._gold.values)
+        _, answers = as_scored(self._gold, self._answers)
         if self._gold.kind == "multilabel":
             table = (gold & ~answers).T.astype(float) @ (answers & ~gold)
             cells = zip(*np.nonzero(table), strict=True)
             counts = Counter({cell: int(table[cell]) for cell in cells})
         else:
             counts = Counter(zip(gold.tolist(), answers.tolist(), strict=True))
-        labels = self._gold.labels
         return [
             Confusion(gold=labels[wanted], predicted=labels[got], count=count)
             for (wanted, got), count in counts.most_common(MOST_CONFUSIONS)
@@ -195,6 +202,12 @@ class Judged:
         labels = self._gold.labels
         if self._gold.kind == "multilabel":
             return ", ".join(labels[index] for index in np.flatnonzero(value)) or "(none)"
+        if self._gold.kind == "tree":
+            head, relation = map(int, unpack_arcs(value))
+            name = labels[relation]
+            if head:
+                return f"{name} of word {head}"
+            return name if name.casefold() == "root" else f"{name} of the root"
         return f"{value:.6g}" if self._gold.kind == "number" else labels[int(value)]
 
     def _excerpt(self, example: int, word: int) -> str:

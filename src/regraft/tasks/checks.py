@@ -5,11 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
+from regraft.core.arcs import without_subtype
 from regraft.core.types import WORD_KINDS, Kind
 from regraft.data.table import Notes, counted, listed, name_key, quoted
 from regraft.metrics.names import FEWEST_TO_SCORE
 from regraft.metrics.spans import OUTSIDE, are_span_tags, split_tag
 from regraft.tasks.copies import copy_key
+from regraft.tasks.targets import labels_of
 from regraft.tasks.task import Examples
 
 _PLACEHOLDERS = {"na", "n/a", "#n/a", "nan", "null", "?", "-", "-1"}
@@ -24,17 +26,19 @@ def label_name(label: str) -> str:
 
 
 def label_counts(examples: Examples, kind: Kind) -> Counter[str]:
-    """How many examples have each label, or how many words each tag."""
+    """How many examples have each label, or how many words each tag or relation."""
     if kind == "number":
         return Counter()
     if kind == "class":
         return Counter(map(str, examples.targets))
-    return Counter(chain.from_iterable(t for t in examples.targets if isinstance(t, tuple)))
+    return Counter(chain.from_iterable(labels_of(kind, target) for target in examples.targets))
 
 
 def _class_counts(examples: Examples, kind: Kind) -> Counter[str]:
-    """As `label_counts`, but the tags of spans go by their type."""
+    """As `label_counts`, but the tags of spans go by their type, and subtypes are merged."""
     counts = label_counts(examples, kind)
+    if kind == "tree":
+        return Counter(map(without_subtype, counts.elements()))
     if kind != "spans":
         return counts
     types: Counter[str] = Counter()
@@ -54,9 +58,10 @@ def check_labels(train: Examples, kind: Kind, notes: Notes) -> None:
             spelled = listed(f"{label_name(label)} ({counts[label]:,})" for label in labels)
             way = "a closing .0" if any(map(_WHOLE.search, labels)) else "case or spacing"
             notes.say(f"labels that differ only in {way} are kept apart: {spelled}.")
-    if tiny := [
+    tiny = [
         f"{label_name(label)} ({n})" for label, n in counts.most_common() if n < FEWEST_TO_SCORE
-    ]:
+    ]
+    if tiny and kind != "tree":
         notes.say(
             f"too few examples to score, but kept: {listed(tiny)}. In macro F1, each counts as "
             "much as a common label."
@@ -76,7 +81,7 @@ def check_labels(train: Examples, kind: Kind, notes: Notes) -> None:
             "the labels look like word tags, but each row is read alone. To find spans, use tabs "
             "and a blank line after each sentence."
         )
-    if kind in WORD_KINDS and all(map(str.isdigit, label_counts(train, kind))):
+    if kind in ("tags", "spans") and all(map(str.isdigit, label_counts(train, kind))):
         notes.say(
             "the tags are numbers, so they are scored word by word. Spans need B- and I- names."
         )
@@ -84,6 +89,8 @@ def check_labels(train: Examples, kind: Kind, notes: Notes) -> None:
 
 def check_unseen(examples: Examples, kind: Kind, known: Sequence[str], notes: Notes) -> None:
     seen = {split_tag(tag)[1] for tag in known} if kind == "spans" else set(known)
+    if kind == "tree":
+        seen = set(map(without_subtype, known))
     counts = _class_counts(examples, kind)
     if unseen := [
         f"{label_name(label)} ({n:,})" for label, n in counts.items() if label not in seen

@@ -1,6 +1,6 @@
 """Rows to examples. A row that gives none is counted, with its line and the reason."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from sys import intern
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from regraft.tasks.split_column import divide
 from regraft.tasks.survey import Column, Survey
 from regraft.tasks.task import Examples
 from regraft.tasks.times import times_of
+from regraft.tasks.treebanks import TreeReader
 
 _TOTALS = {"total", "total:", "grand total", "sum", "average", "mean"}
 
@@ -95,12 +96,13 @@ def words_of(cell: Cell) -> tuple[str, ...]:
 def _labelled(
     survey: Survey, layout: Layout, spellings: Spellings, names: Sequence[str]
 ) -> Iterator[_Example]:
-    read_target = target_reader(survey, layout, spellings, names)
+    read_target = _row_reader(survey, layout, spellings, names)
     positions = [column.index for column in layout.text]
     word_level = layout.kind in WORD_KINDS
     notes = survey.notes
     last_line = survey.held[-1][0]
-    for line, cells in _uncut(survey, layout):
+    for row in _uncut(survey, layout):
+        line, cells = row
         try:
             if word_level:
                 item = words_of(cell_at(cells, positions[0]))
@@ -110,7 +112,7 @@ def _labelled(
                 raise LeftOut("no text")
             if line == last_line and layout.kind == "number" and item[0].casefold() in _TOTALS:
                 raise LeftOut("a total")
-            target = read_target(cells)
+            target = read_target(row)
             if target == () and len(layout.label) == 1 and not survey.table.vouched:
                 notes.remark("an empty list means no labels; remove texts that nobody read", line)
             if word_level and isinstance(target, tuple):
@@ -124,6 +126,15 @@ def _labelled(
             continue
         _check_length(item, survey, line)
         yield _Example(line, cells, item, target)
+
+
+def _row_reader(
+    survey: Survey, layout: Layout, spellings: Spellings, names: Sequence[str]
+) -> Callable[[Row], Target]:
+    if layout.kind == "tree":
+        return TreeReader(survey, [*layout.text, *layout.label], spellings.of_each)
+    read = target_reader(survey, layout, spellings, names)
+    return lambda row: read(row[1])
 
 
 def _check_length(item: Input, survey: Survey, line: int) -> None:

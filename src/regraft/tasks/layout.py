@@ -12,6 +12,7 @@ from regraft.tasks.kinds import DELIMITERS, kind_of
 from regraft.tasks.reading import ColumnRef, Reading, Schema
 from regraft.tasks.split_column import split_column
 from regraft.tasks.survey import Column, Survey, shown
+from regraft.tasks.treebanks import arc_columns, name_a_tree
 
 
 @dataclass(frozen=True)
@@ -37,9 +38,14 @@ def infer_layout(survey: Survey, reading: Reading) -> Layout:
     text, label = _given(survey, reading.text, "--text"), _given(survey, reading.label, "--label")
     if shared := [column for column in text if column in label]:
         raise survey.notes.error(f"--text and --label both name {shared[0].name!r}.")
+    if reading.kind == "tree" or (reading.kind is None and name_a_tree(label)):
+        return _tree(survey, text, label)
     if len(label) > 1:
         if reading.kind not in (None, "multilabel"):
-            raise InputError("several --label columns are 0/1 columns, for --kind multilabel.")
+            raise InputError(
+                "several --label columns are 0/1 columns, for --kind multilabel, or heads and "
+                "relations, for --kind tree."
+            )
         for column in label:
             if column.values and (TRUE | FALSE).isdisjoint(map(str.casefold, column.counts)):
                 raise survey.notes.error(
@@ -162,6 +168,20 @@ def _tagged(
     )
 
 
+def _tree(survey: Survey, text: Sequence[Column], label: Sequence[Column]) -> Layout:
+    if len(text) > 1:
+        raise InputError("a tree is over the words of one column. Give --text once.")
+    arcs = arc_columns(survey, label)
+    if arcs is None:
+        raise NoLabels(
+            f"a tree needs a head and a relation for each word, and the columns are "
+            f"{survey.names()}. Name the two, as in --label head --label deprel.",
+            file=survey.notes.source,
+        )
+    words = text[0] if text else roles.word_column(survey, arcs)
+    return Layout("tree", [words or roles.text_columns(survey, arcs, 1)[0]], arcs)
+
+
 def match_text(survey: Survey, like: Schema, given: Sequence[ColumnRef] = ()) -> list[Column]:
     """The columns that hold what `like.text` held in the training data."""
     if given:
@@ -196,6 +216,9 @@ def match_text(survey: Survey, like: Schema, given: Sequence[ColumnRef] = ()) ->
 def match_layout(survey: Survey, like: Schema, reading: Reading) -> Layout:
     """The layout of dev or test data, which may differ from that of the training data."""
     text = match_text(survey, like, reading.text)
+    if like.kind == "tree":
+        named = [c for name in like.label if not name.isdigit() and (c := survey.named(name))]
+        return _tree(survey, text, _given(survey, reading.label, "--label") or named)
     if reading.label:
         return Layout(like.kind, text, _given(survey, reading.label, "--label"))
     same = [c for name in like.label if (c := survey.named(name)) and c not in text]

@@ -261,7 +261,7 @@ def _check_variety(
     examples: Examples, counts: Counter[str], kind: Kind, column: str, notes: Notes
 ) -> None:
     distinct = set(examples.targets) if kind in ("number", "multilabel") else counts
-    if len(distinct) < 2:
+    if len(distinct) < 2 and kind != "tree":  # Heads are worth learning without relations.
         only = quoted(next(iter(distinct)))
         raise notes.error(
             f"every label in {column} is {only}, and one class leaves nothing to learn. "

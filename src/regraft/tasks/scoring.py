@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from regraft.core.arcs import unpack_arcs
+from regraft.core.arcs import unpack_arcs, without_subtype
 from regraft.core.types import Array
 from regraft.metrics.scores import Correlation, Counts, Tally
 from regraft.metrics.spans import spans_of
@@ -45,14 +45,10 @@ def widened(gold: Gold, predicted: Array) -> Array:
 
 
 def as_scored(gold: Gold, values: Array) -> tuple[tuple[str, ...], Array]:
-    """The labels that count as different, and each row's number among them.
-
-    As in the CoNLL 2018 shared task, a relation's subtype does not count: `obl:tmod` is `obl`.
-    """
+    """The labels that count as different, and each row's number among them."""
     if gold.kind != "tree":
         return gold.labels, values
-    universal = [label.partition(":")[0] or label for label in gold.labels]
-    labels, numbers = np.unique(universal, return_inverse=True)
+    labels, numbers = np.unique(list(map(without_subtype, gold.labels)), return_inverse=True)
     return tuple(labels.tolist()), numbers[gold.label_numbers(values)]
 
 

@@ -13,7 +13,7 @@ from regraft.core.errors import InputError
 from regraft.core.results import Scheme
 from regraft.core.types import Array, Input, Target
 from regraft.tasks.copies import copy_key
-from regraft.tasks.targets import Gold, labels_in
+from regraft.tasks.targets import Gold, labels_in, labels_of
 from regraft.tasks.task import Examples, Task
 
 ENOUGH_FOR_HOLDOUT = 2000
@@ -178,6 +178,7 @@ def _strata(task: Task) -> Array:
         return np.searchsorted(np.quantile(targets, np.linspace(0.1, 0.9, 9)), targets)
     if task.kind == "class":
         return _numbered(targets)
+    targets = [labels_of(task.kind, target) for target in targets]
     counts = Counter(label for labels in targets for label in labels)
     rarity = {label: (count, label) for label, count in counts.items()}
     return _numbered([min(labels, key=rarity.__getitem__, default=None) for labels in targets])

@@ -48,7 +48,7 @@ class Inspection:
     """For word-level data."""
     text: tuple[str, ...]
     label: str | tuple[str, ...]
-    """The label column, or the 0/1 columns."""
+    """The label column, the 0/1 columns, or a tree's heads and relations."""
     labels: dict[str, int]
     """The examples with each label, or the words with each tag, commonest first."""
     spans: dict[str, int] | None
@@ -95,7 +95,7 @@ def summarise(task: Task) -> Inspection:
     parts |= {f"test {name}" if name in parts else name: t for name, t in task.tests.items()}
     splits = {name: _split(examples, task) for name, examples in parts.items()}
     labels = label_counts(train, task.kind)
-    if len(task.label) > 1:
+    if task.kind == "multilabel" and len(task.label) > 1:
         labels.update(dict.fromkeys(task.label, 0))
     numbers = sorted(target for target in train.targets if isinstance(target, float))
     lengths = sorted(

@@ -57,7 +57,7 @@ class Task:
     text: tuple[str, ...]
     """The names of the input columns."""
     label: tuple[str, ...]
-    """The name of the label column, or of each 0/1 column."""
+    """The name of the label column, of each 0/1 column, or of a tree's heads and relations."""
     train: Examples
     dev: Examples | None = None
     tests: dict[str, Examples] = field(default_factory=dict)

@@ -1,6 +1,7 @@
-"""The user's table again, with predictions as new columns."""
+"""The user's table again, with predictions as new columns, or their treebank with new arcs."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import zip_longest
 from os import PathLike
@@ -9,6 +10,7 @@ from pathlib import Path
 from regraft.core.errors import InputError
 from regraft.core.files import atomic_file
 from regraft.core.types import LabelValue
+from regraft.data.conllu import Parse, is_conllu, new_sentences, with_arcs
 from regraft.data.sources import Data, open_table
 from regraft.data.table import Cell, Hints, name_key
 from regraft.data.writers import writer_for
@@ -43,10 +45,36 @@ def write_table(
             cells = [cell for _, cell in zip_longest(own, row[1][: len(own)])]
             yield [*cells, *map(new.get, added)]
 
+    with _replacing(out) as partial:
+        write(partial, [*own, *_unclaimed(added, own)], rows())
+
+
+def write_trees(
+    data: Data, out: Path, parses: Iterable[Parse], *, trained: Schema, reading: Reading = _INFERRED
+) -> None:
+    """Write CoNLL-U, from one parse for each input that `read_bursts` gives."""
+    if trained.kind != "tree":
+        raise InputError(
+            f"CoNLL-U is written for trees, and the model's kind is {trained.kind}. "
+            "Write .jsonl or .csv instead.",
+            file=out,
+        )
+    _check_paths(data, out)
+    table = open_table(data, input_hints(trained, reading))
+    lines = with_arcs(table, parses) if is_conllu(table) else new_sentences(parses)
+    with (
+        _replacing(out) as partial,
+        partial.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file,
+    ):
+        file.writelines(f"{line}\n" for line in lines)
+
+
+@contextmanager
+def _replacing(out: Path) -> Iterator[Path]:
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         with atomic_file(out) as partial:
-            write(partial, [*own, *_unclaimed(added, own)], rows())
+            yield partial
     except OSError as error:
         raise InputError(f"cannot be written: {error.strerror or error}.", file=out) from error
 
