@@ -1,8 +1,9 @@
-"""Libraries that only some formats need."""
+"""Libraries that only some formats and features need."""
 
 import importlib
 import json
 from importlib import metadata
+from importlib.util import find_spec
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -13,10 +14,19 @@ def import_extra(module: str, extra: str, source: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise InputError(
-            f'needs the {extra!r} extra. Add it with: pip install "{_requirement(extra)}"',
-            file=source,
-        ) from error
+        raise _missing(extra, source) from error
+
+
+def require_extra(package: str, extra: str, source: str) -> None:
+    """Check without the seconds that importing may take."""
+    if find_spec(package) is None:
+        raise _missing(extra, source)
+
+
+def _missing(extra: str, source: str) -> InputError:
+    return InputError(
+        f'needs the {extra!r} extra. Add it with: pip install "{_requirement(extra)}"', file=source
+    )
 
 
 def _requirement(extra: str) -> str:

@@ -8,6 +8,7 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
+from regraft.encoders.adapters import Adapters
 from regraft.text.tokenizer import Tokenizer
 
 
@@ -25,6 +26,10 @@ class Encoder(nn.Module, ABC):
     revision: str | None
     tokenizer: Tokenizer
     traits: Traits
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.adapters = Adapters()
 
     @abstractmethod
     def forward(self, ids: Tensor, mask: Tensor, segments: Tensor) -> list[Tensor]:

@@ -29,6 +29,18 @@ def choose_dtype(name: str) -> torch.dtype:
     return DTYPES[name]
 
 
+def choose_precision(name: str, device: torch.device) -> torch.dtype:
+    """What training multiplies in. By default half precision, where the hardware has it."""
+    if name != "auto":
+        return DTYPES[name]
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.bfloat16 if native else torch.float16
+    capabilities = getattr(torch.cpu, "get_capabilities", dict)()
+    native = device.type == "cpu" and bool(capabilities.get("amx_bf16"))
+    return torch.bfloat16 if native else torch.float32
+
+
 def batch_tokens(device: torch.device) -> int:
     """A CPU is fastest while a batch's activations fit its cache; a GPU wants far more."""
     return {"cpu": 1024, "mps": 4096}.get(device.type, 16384)

@@ -19,6 +19,7 @@ from torch import Tensor, nn
 from regraft.core.errors import InputError
 from regraft.core.files import write_text
 from regraft.encoders import surgery
+from regraft.encoders.adapters import ADAPTERS
 from regraft.encoders.base import Encoder, Traits
 from regraft.encoders.sources import Source, read_json
 from regraft.text.tokenizer import Tokenizer, TokenizerSettings
@@ -106,6 +107,7 @@ class Pretrained(Encoder):
         with _quiet():
             self._whole[0].save_pretrained(folder)
             self._original.save_pretrained(folder)
+        self.adapters.save(folder)
         write_text(folder / "tokenizer.json", self.tokenizer.definition)
         for weights in folder.glob("*.safetensors"):  # They are written for their owner alone.
             shutil.copymode(folder / "tokenizer.json", weights)
@@ -114,7 +116,8 @@ class Pretrained(Encoder):
     @cached_property
     def fingerprint(self) -> str:
         parts = [self.tokenizer.fingerprint, self.precision, str(self._depth)]
-        for path in [self._source.folder / "config.json", *self._source.weights()]:
+        folder = self._source.folder
+        for path in [folder / "config.json", *self._source.weights(), *folder.glob(ADAPTERS)]:
             with path.open("rb") as file:
                 parts.append(hashlib.file_digest(file, "sha256").hexdigest())
         return hashlib.sha256(" ".join(parts).encode()).hexdigest()
@@ -129,7 +132,7 @@ class Pretrained(Encoder):
         first, second = (item.windows[0].ids for item in self.tokenizer(texts, "text"))
         length = min(len(first), len(second))
         ids = torch.tensor([first[:length], second[:length]], device=self.device)
-        with torch.inference_mode(), _quiet():
+        with torch.no_grad(), _quiet():
             return self.forward(ids, torch.ones_like(ids), torch.zeros_like(ids))
 
     @cached_property
@@ -152,7 +155,9 @@ class Pretrained(Encoder):
         with torch.device("meta"):
             shallow = type(model)(config, **_without_pooler(type(model)))
         surgery.share_weights(model, shallow)
-        return Pretrained(shallow, self._source, self.tokenizer, self._original)
+        rebuilt = Pretrained(shallow, self._source, self.tokenizer, self._original)
+        rebuilt.adapters.attach(rebuilt, self.adapters)
+        return rebuilt
 
 
 def load_pretrained(
@@ -185,7 +190,9 @@ def load_pretrained(
             end_id=original.eos_token_id,
         )
         tokenizer = Tokenizer(original.backend_tokenizer.to_str(), settings)
-    return Pretrained(model, source, tokenizer, original)
+    encoder = Pretrained(model, source, tokenizer, original)
+    encoder.adapters.load(encoder, source.folder)
+    return encoder
 
 
 def _load_model(source: Source, dtype: torch.dtype) -> Any:

@@ -8,16 +8,16 @@ from torch import Tensor, nn
 Run = Callable[[], list[Tensor]]
 
 
-def _calls(root: nn.Module, run: Run) -> tuple[list[tuple[str, nn.Module, Any]], list[Tensor]]:
+def calls(root: nn.Module, run: Run) -> tuple[list[tuple[str, nn.Module, Any]], list[Tensor]]:
     """Each submodule that `run` calls, with its output, and what `run` returns."""
-    calls: list[tuple[str, nn.Module, Any]] = []
+    made: list[tuple[str, nn.Module, Any]] = []
 
     def watch(name: str) -> Callable[[nn.Module, Any, Any], None]:
-        return lambda module, inputs, output: calls.append((name, module, output))
+        return lambda module, inputs, output: made.append((name, module, output))
 
     hooks = [module.register_forward_hook(watch(name)) for name, module in root.named_modules()]
     try:
-        return calls, run()
+        return made, run()
     finally:
         for hook in hooks:
             hook.remove()
@@ -25,8 +25,8 @@ def _calls(root: nn.Module, run: Run) -> tuple[list[tuple[str, nn.Module, Any]],
 
 def final_norm(root: nn.Module, run: Run) -> str | None:
     """The name of a norm that comes after the numbered blocks and acts on the top layer only."""
-    calls, _ = _calls(root, run)
-    norms = [name for name, module, _ in calls if "norm" in type(module).__name__.lower()]
+    made, _ = calls(root, run)
+    norms = [name for name, module, _ in made if "norm" in type(module).__name__.lower()]
     if not norms or any(part.isdigit() for part in norms[-1].split(".")):
         return None
     return norms[-1]
@@ -34,10 +34,10 @@ def final_norm(root: nn.Module, run: Run) -> str | None:
 
 def products_per_position(root: nn.Module, run: Run) -> int:
     """Counted by running, since layers may share their weights."""
-    calls, layers = _calls(root, run)
+    made, layers = calls(root, run)
     matrices = [
         weight
-        for _, module, _ in calls
+        for _, module, _ in made
         if not isinstance(module, nn.Embedding)
         for weight in module.parameters(recurse=False)
         if weight.dim() > 1

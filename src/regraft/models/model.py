@@ -1,48 +1,100 @@
-"""The root module that owns every weight: an encoder, a pooling and named heads."""
+"""The root module that owns every weight: an encoder, a pooling or mix, and named heads."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 from regraft.core.errors import InputError, reason
 from regraft.core.types import Array, Input
 from regraft.encoders.base import Encoder
-from regraft.encoders.devices import choose_dtype
+from regraft.encoders.devices import batch_tokens, choose_dtype
 from regraft.encoders.loading import Loading, load_encoder
 from regraft.encoders.sources import locate
-from regraft.models.pooling import pair_features, pooled_layers
+from regraft.models import heads
+from regraft.models.biaffine import Biaffine
+from regraft.models.grid import ScalarMix, Tensors, pool
 from regraft.runtime.head import Head
-from regraft.runtime.manifest import ENCODER, EncoderPart, Manifest, read_weights, write_model
+from regraft.runtime.manifest import (
+    ENCODER,
+    WEIGHTS,
+    Design,
+    EncoderPart,
+    Manifest,
+    read_weights,
+    write_model,
+)
 from regraft.text.batches import Pooling
-from regraft.text.tokenizer import Layout, Tokenizer, encoder_inputs
+from regraft.text.feeds import Feed
+from regraft.text.tokenizer import Layout, Tokenizer
+
+MAIN = "main"
+MOST_POSITIONS = 8192  # Past this, one long example goes through the encoder in parts.
 
 
 class Model(nn.Module):
-    """The head reads the top layer of `encoder`, so cut that first."""
+    """Without a mix, the head reads the top layer of `encoder`, so cut that first."""
 
-    def __init__(self, encoder: Encoder, pooling: Pooling, layout: Layout, head: Head) -> None:
+    def __init__(self, encoder: Encoder, design: Design) -> None:
         super().__init__()
-        self.encoder = encoder
-        self.pooling: Pooling = pooling
-        self.layout: Layout = layout
-        linear = nn.Linear(len(head.weight), len(head.bias), device="meta")
+        self.encoder, self.design = encoder, design
+        self.feeder = design.feeder(encoder.tokenizer)
+        self.mix = ScalarMix(encoder.traits.depth + 1) if design.mix else None
+        self.heads = nn.ModuleDict({MAIN: _new_head(design, encoder)})
+        self.to(encoder.device).eval()
+
+    @classmethod
+    def linear(cls, encoder: Encoder, pooling: Pooling, layout: Layout, head: Head) -> "Model":
+        design = Design(
+            pooling=pooling, layout=layout, width=_width(head, layout), outputs=len(head.bias)
+        )
+        model = cls(encoder, design)
         weights = {"weight": torch.tensor(head.weight.T), "bias": torch.tensor(head.bias)}
-        linear.load_state_dict(weights, assign=True)
-        self.heads = nn.ModuleDict({"main": linear})
+        model.heads[MAIN].load_state_dict(weights)
+        return model
+
+    def forward(self, feed: Tensors) -> Tensor:
+        logits: Tensor = self.heads[MAIN](self.mixed(self.layers(feed)), feed.present)
+        return logits
+
+    def layers(self, feed: Tensors) -> Tensor:
+        """The layers that the head reads, pooled: (inputs, places, layers, width)."""
+        maximum = self.design.pooling == "max" and self.feeder.grain != "piece"
+        grid = pool(self._states(feed), feed.slots, feed.present, maximum=maximum)
+        if self.mix is None:
+            return grid[:, :, None]
+        # In some encoders the top layers are a hundred times larger than the lowest.
+        grid = grid.reshape(grid.shape[0], grid.shape[1], -1, self.design.width)
+        return nn.functional.layer_norm(grid, (self.design.width,))
+
+    def mixed(self, layers: Tensor) -> Tensor:
+        return layers[:, :, 0] if self.mix is None else self.mix(layers)
+
+    def _states(self, feed: Tensors) -> Tensor:
+        windows = feed[:3]
+        if torch.jit.is_tracing() or torch.compiler.is_exporting():
+            return self._encode(*windows)
+        at_once = max(1, max(MOST_POSITIONS, batch_tokens(feed.ids.device)) // feed.ids.shape[1])
+        if len(feed.ids) <= at_once:
+            return self._encode(*windows)
+        parts = zip(*(each.split(max(1, at_once // 4)) for each in windows), strict=True)
+        return torch.cat([checkpoint(self._encode, *part, use_reentrant=False) for part in parts])
+
+    def _encode(self, ids: Tensor, mask: Tensor, segments: Tensor) -> Tensor:
+        layers: list[Tensor] = self.encoder(ids, mask, segments)
+        return layers[-1] if self.mix is None else torch.cat(layers, -1)
 
     @torch.inference_mode()
     def logits(self, inputs: Sequence[Input]) -> list[Array]:
-        view = (self.pooling, self.encoder.traits.depth)
-        tokenized = self.encoder.tokenizer(*encoder_inputs(inputs, self.layout))
-        vectors = pooled_layers(self.encoder, tokenized, [view])[view]
-        if self.layout == "apart":
-            vectors = pair_features(vectors[0::2], vectors[1::2])
-        logits: Array = self.heads["main"](vectors).numpy()
-        rows = [len(item) if self.layout == "words" else 1 for item in inputs]
-        return np.split(logits, np.cumsum(rows)[:-1])
+        device = self.encoder.device
+
+        def run(feed: Feed) -> Array:
+            logits: Array = self(Tensors.of(feed, device)).float().cpu().numpy()
+            return logits
+
+        return self.feeder.logits(self.feeder.tokenize(inputs), run, batch_tokens(device))
 
     def size(self) -> tuple[int, int]:
         """Parameters and bytes."""
@@ -55,8 +107,7 @@ class Model(nn.Module):
             name=encoder.name,
             revision=encoder.revision,
             layer=encoder.traits.depth,
-            pooling=self.pooling,
-            layout=self.layout,
+            design=self.design,
             precision=encoder.precision,
             tokenizer=encoder.tokenizer.settings,
             sample_ids=encoder.tokenizer.sample_ids(),
@@ -64,8 +115,12 @@ class Model(nn.Module):
 
     def save(self, folder: Path, manifest: Manifest) -> None:
         self.encoder.save(folder / ENCODER)
-        heads = self.heads.state_dict(prefix="heads.")
-        write_model(folder, manifest, {name: weight.numpy() for name, weight in heads.items()})
+        weights = {name: weight.cpu().numpy() for name, weight in self._own_weights().items()}
+        write_model(folder, manifest, weights)
+
+    def _own_weights(self) -> dict[str, Tensor]:
+        mix = self.mix.state_dict(prefix="mix.") if self.mix else {}
+        return {**self.heads.state_dict(prefix="heads."), **mix}
 
     @classmethod
     def load(cls, folder: Path, part: EncoderPart, device: torch.device) -> "Model":
@@ -80,11 +135,35 @@ class Model(nn.Module):
             raise InputError(
                 f"cannot be loaded: {reason(error)} Copy the model's folder again.", file=inner
             ) from error
-        if encoder.tokenizer.sample_ids() != part.sample_ids:
+        part.check_tokenizer(encoder.tokenizer, inner / "tokenizer.json")
+        model = cls(encoder, part.design)
+        wanted = {name: tuple(weight.shape) for name, weight in model._own_weights().items()}
+        if wanted != {name: weight.shape for name, weight in weights.items()}:
             raise InputError(
-                "no longer splits text as it did when the model was fitted. Restore the file, or "
-                "the release of the tokenizers library that the run's results.json names.",
-                file=inner / "tokenizer.json",
+                "belongs to another model. Copy the model's folder again.", file=folder / WEIGHTS
             )
-        head = Head(weights["heads.main.weight"].T, weights["heads.main.bias"])
-        return cls(encoder, part.pooling, part.layout, head)
+        tensors = {name: torch.tensor(weight) for name, weight in weights.items()}
+        model.load_state_dict(tensors, strict=False)
+        return model
+
+
+def _width(head: Head, layout: Layout) -> int:
+    return len(head.weight) // 4 if layout == "apart" else len(head.weight)
+
+
+def _new_head(design: Design, encoder: Encoder) -> nn.Module:
+    width, outputs, paired = design.width, design.outputs, design.layout == "apart"
+    match design.head:
+        case "linear":
+            return heads.Linear(width, outputs, paired=paired)
+        case "concatenated":
+            causal = encoder.traits.context == "causal"
+            return heads.Concatenated(width, outputs, paired=paired, causal=causal)
+        case "recurrent":
+            return heads.Recurrent(width, outputs)
+        case "attentive":
+            return heads.Attentive(width, outputs, paired=paired)
+        case "bilinear" | "biaffine":
+            return Biaffine(width, outputs, linear=design.head == "bilinear")
+        case "recurrent-biaffine":
+            return heads.RecurrentParser(width, outputs)

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
 from regraft.core.types import WORD_KINDS, Array, Input
 from regraft.runtime.head import Head
 from regraft.runtime.manifest import Manifest, read_weights, write_model
-from regraft.runtime.terms import Terms
+from regraft.runtime.terms import Baseline, Terms
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,9 @@ class BaselineModel:
 
     @classmethod
     def load(cls, folder: Path, manifest: Manifest) -> "BaselineModel":
-        assert manifest.method != "linear"
         arrays = read_weights(folder)
         terms = Terms(
-            method=manifest.method,
+            method=cast(Baseline, manifest.method),
             word_level=manifest.kind in WORD_KINDS,
             digests=arrays["terms.digests"],
             idf=arrays["terms.idf"],

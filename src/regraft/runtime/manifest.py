@@ -11,25 +11,60 @@ from regraft.core.records import Record, read_record, write_record
 from regraft.core.results import Interval
 from regraft.core.types import Array, Kind, LabelValue, StrPath, WordRule
 from regraft.runtime.head import Decision
-from regraft.runtime.terms import Baseline
 from regraft.text.batches import Pooling
-from regraft.text.tokenizer import Layout, TokenizerSettings
+from regraft.text.feeds import Feeder, Grain
+from regraft.text.tokenizer import Layout, Tokenizer, TokenizerSettings
 
 FORMAT = 1
 MANIFEST = "regraft.json"
 WEIGHTS = "head.safetensors"
 ENCODER = "encoder"
+GRAPH = "model.onnx"
+
+
+HeadKind = Literal[
+    "linear", "concatenated", "recurrent", "attentive", "bilinear", "biaffine", "recurrent-biaffine"
+]
+
+
+class Design(Record):
+    """What stands on the encoder."""
+
+    pooling: Pooling
+    layout: Layout
+    mix: bool = False
+    head: HeadKind = "linear"
+    width: int
+    outputs: int
+
+    @property
+    def reads_pieces(self) -> bool:
+        """Whether the head does its own pooling."""
+        return self.head in ("concatenated", "attentive")
+
+    def feeder(self, tokenizer: Tokenizer) -> Feeder:
+        grain: Grain = "word" if self.layout == "words" else "text"
+        if self.reads_pieces:
+            grain = "piece"
+        return Feeder(tokenizer=tokenizer, layout=self.layout, pooling=self.pooling, grain=grain)
 
 
 class EncoderPart(Record):
     name: str
     revision: str | None
     layer: int
-    pooling: Pooling
-    layout: Layout
+    design: Design
     precision: str
     tokenizer: TokenizerSettings
     sample_ids: list[int]
+
+    def check_tokenizer(self, tokenizer: Tokenizer, file: Path) -> None:
+        if tokenizer.sample_ids() != self.sample_ids:
+            raise InputError(
+                "no longer splits text as it did when the model was fitted. Restore the file, or "
+                "the release of the tokenizers library that the run's results.json names.",
+                file=file,
+            )
 
 
 class Score(Record):
@@ -50,10 +85,13 @@ class Manifest(Record):
     labels: tuple[str, ...]
     label_values: dict[str, LabelValue]
     word_rule: WordRule
-    method: Literal["linear"] | Baseline
+    method: str
+    """`linear`, a tuning strategy, or a baseline."""
     encoder: EncoderPart | None
     decision: Decision
     score: Score | None = None
+    exported: bool = False
+    """The weights are in an ONNX graph."""
 
 
 def model_folder(path: StrPath) -> Path:
@@ -81,6 +119,6 @@ def read_weights(folder: Path) -> dict[str, Array]:
 
 def write_model(folder: Path, manifest: Manifest, weights: dict[str, Array]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    arrays = {name: np.ascontiguousarray(array) for name, array in weights.items()}
+    arrays = {name: np.require(array, requirements="C") for name, array in weights.items()}
     (folder / WEIGHTS).write_bytes(safetensors.numpy.save(arrays))
     write_record(folder / MANIFEST, manifest)

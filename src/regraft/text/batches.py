@@ -30,9 +30,12 @@ class Batch(NamedTuple):
     firsts: Array
     lasts: Array
 
+    def pooled(self, pooling: Pooling) -> Array:
+        """Which positions count."""
+        return {"first": self.firsts, "last": self.lasts}.get(pooling, self.rows != NO_ROW)
+
     def bags(self, pooling: Pooling) -> Bags:
-        chosen = {"first": self.firsts, "last": self.lasts}.get(pooling, self.rows != NO_ROW)
-        positions = np.flatnonzero(chosen)
+        positions = np.flatnonzero(self.pooled(pooling))
         rows = self.rows.ravel()[positions]
         starts = np.flatnonzero(np.diff(rows, prepend=NO_ROW))
         return Bags(positions, starts, rows[starts])
@@ -50,12 +53,13 @@ def batches(inputs: Sequence[Tokenized], *, tokens: int, pad_id: int) -> Iterato
     start = 0
     while start < len(windows):
         count = max(1, tokens // len(windows[start][0].ids))
-        yield _pad(windows[start : start + count], pad_id)
+        yield pad(windows[start : start + count], pad_id)
         start += count
 
 
-def _pad(windows: list[tuple[Window, int]], pad_id: int) -> Batch:
-    shape = (len(windows), len(windows[0][0].ids))
+def pad(windows: list[tuple[Window, int]], pad_id: int) -> Batch:
+    """Each window comes with the number of its input's first row."""
+    shape = (len(windows), max(len(window.ids) for window, _ in windows))
     batch = Batch(
         ids=np.full(shape, pad_id, np.int64),
         mask=np.zeros(shape, np.int64),

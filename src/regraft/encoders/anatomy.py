@@ -1,0 +1,98 @@
+"""Which weights make which layer of an encoder, found by running it and not by their names."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor, nn
+
+from regraft.core.types import Array
+from regraft.encoders import surgery
+from regraft.encoders.base import Encoder
+
+
+def _sample_ids(encoder: Encoder) -> Tensor:
+    window = encoder.tokenizer([("the cat sat on the old mat",)], "text")[0].windows[0]
+    return torch.tensor([window.ids], device=encoder.device)
+
+
+def _run(encoder: Encoder) -> list[Tensor]:
+    ids = _sample_ids(encoder)
+    layers: list[Tensor] = encoder(ids, torch.ones_like(ids), torch.zeros_like(ids))
+    return layers
+
+
+def tiers(encoder: Encoder) -> list[list[str]]:
+    """For each layer from the embeddings up, the weights that no lower layer depends on.
+
+    Where layers share their weights, as ALBERT's do, the higher ones are empty.
+    """
+    names = {weight: name for name, weight in encoder.named_parameters()}
+    with torch.enable_grad():
+        layers = _run(encoder.requires_grad_(True))
+    encoder.requires_grad_(False)
+    found: list[list[str]] = []
+    seen = set()
+    for layer in layers:
+        reached, nodes = set(), [layer.grad_fn]
+        while nodes:
+            if (node := nodes.pop()) is not None and node not in seen:
+                seen.add(node)
+                reached.add(getattr(node, "variable", None))
+                nodes += [earlier for earlier, _ in node.next_functions]
+        found.append([name for weight, name in names.items() if weight in reached])
+    return found
+
+
+def projections(encoder: Encoder, tier: list[str]) -> dict[str, int]:
+    """The linear maps that hold a tier's weights, in the order of use, with their output sizes."""
+    with torch.no_grad():
+        calls, _ = surgery.calls(encoder, lambda: _run(encoder))
+    return {
+        name: output.shape[-1]
+        for name, module, output in calls
+        if f"{name}.weight" in tier
+        and (isinstance(module, nn.Linear) or type(module).__name__ == "Conv1D")
+    }
+
+
+@contextmanager
+def only_pieces(encoder: Encoder, pieces: Array) -> Iterator[None]:
+    """Shrink the embedding table to these pieces for a while, then put their rows back.
+
+    The others would get no gradient, yet can be most of what an optimizer steps through.
+    """
+    table = _piece_table(encoder)
+    if table is None:
+        yield
+        return
+    whole, padding = table.weight, table.padding_idx
+    rows = torch.from_numpy(pieces).to(whole.device)
+    row_of = torch.zeros(len(whole), dtype=torch.long, device=whole.device)
+    row_of[rows] = torch.arange(len(rows), device=whole.device)
+    table.weight = nn.Parameter(whole[rows], requires_grad=False)
+    table.padding_idx = int(row_of[padding]) if padding in pieces else None
+    hook = table.register_forward_pre_hook(lambda _, inputs: (row_of[inputs[0]], *inputs[1:]))
+    try:
+        yield
+    finally:
+        hook.remove()
+        whole.data[rows] = table.weight.data
+        table.weight, table.padding_idx = whole, padding
+
+
+def _piece_table(encoder: Encoder) -> nn.Embedding | None:
+    ids = sorted(_sample_ids(encoder)[0].tolist())
+    tables: list[nn.Embedding] = []
+
+    def watch(module: nn.Embedding, inputs: tuple[Tensor, ...]) -> None:
+        if inputs and isinstance(inputs[0], Tensor) and sorted(inputs[0].flatten().tolist()) == ids:
+            tables.append(module)
+
+    embeddings = [module for module in encoder.modules() if isinstance(module, nn.Embedding)]
+    hooks = [module.register_forward_pre_hook(watch) for module in embeddings]
+    with torch.no_grad():
+        _run(encoder)
+    for hook in hooks:
+        hook.remove()
+    return tables[0] if len(tables) == 1 else None

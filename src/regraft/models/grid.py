@@ -1,0 +1,51 @@
+"""From an encoder's positions to a grid of vectors: a row per input, and a place per word."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from regraft.text.feeds import Feed
+
+
+class Tensors(NamedTuple):
+    """A `Feed` on a device."""
+
+    ids: Tensor
+    mask: Tensor
+    segments: Tensor
+    slots: Tensor
+    present: Tensor
+
+    @classmethod
+    def of(cls, feed: Feed, device: torch.device) -> "Tensors":
+        return cls(*(torch.from_numpy(array).to(device) for array in feed))
+
+
+def pool(states: Tensor, slots: Tensor, present: Tensor, *, maximum: bool) -> Tensor:
+    """(windows, positions, width) to (inputs, places, width). An empty place is all zeros."""
+    # The ONNX exporter mistranslates index_add, and cannot translate include_self=False.
+    states = states.flatten(0, 1).float()
+    cells = slots.reshape(-1, 1) + 1  # Positions that count for nothing go to a spare cell at 0.
+    empty = states.new_zeros(present.shape[0] * present.shape[1] + 1, states.shape[1])
+    counts = empty[:, :1].scatter_add(0, cells, torch.ones_like(states[:, :1]))
+    if maximum:
+        grid = (empty - torch.inf).scatter_reduce(0, cells.expand_as(states), states, "amax")
+        grid = grid.masked_fill(counts == 0, 0.0)
+    else:
+        grid = empty.scatter_add(0, cells.expand_as(states), states) / counts.clamp(min=1)
+    return grid[1:].reshape(present.shape[0], present.shape[1], states.shape[1])
+
+
+class ScalarMix(nn.Module):
+    """ELMo's learned average of layers, which starts as their mean."""
+
+    def __init__(self, layers: int) -> None:
+        super().__init__()
+        self.logits = nn.Parameter(torch.zeros(layers))
+        self.scale = nn.Parameter(torch.ones(()))
+
+    def forward(self, layers: Tensor) -> Tensor:
+        """From (..., layers, width) to (..., width)."""
+        shares = self.scale * self.logits.softmax(0)
+        return (shares[:, None] * layers).sum(-2)

@@ -1,0 +1,107 @@
+"""Whole examples as the arrays that a model takes, whether torch or ONNX Runtime runs it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from regraft.core.types import Array, Input
+from regraft.text.batches import Pooling, pad
+from regraft.text.tokenizer import NO_ROW, Layout, Tokenized, Tokenizer, encoder_inputs
+
+Grain = Literal["text", "word", "piece"]
+"""What a head gets one vector for."""
+
+Example = Sequence[Tokenized]
+"""One input to the encoder, or the two of a pair that is encoded apart."""
+
+
+class Feed(NamedTuple):
+    """Windows for the encoder, and how their positions fill a grid of (inputs, places).
+
+    Three words, the first in two pieces, then a sentence of one word:
+
+        slots    -1  0  0  1  2 -1        present  1 1 1
+                 -1  3 -1 -1 -1 -1                 1 0 0
+    """
+
+    ids: Array
+    mask: Array
+    segments: Array
+    slots: Array
+    """For each position, the cell of the flattened grid that it is pooled into, or -1."""
+    present: Array
+    """Of shape (inputs, places). A whole text has one place."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Feeder:
+    tokenizer: Tokenizer
+    layout: Layout
+    pooling: Pooling
+    grain: Grain
+
+    def tokenize(self, inputs: Sequence[Input]) -> list[Example]:
+        parts = self.tokenizer(*encoder_inputs(inputs, self.layout))
+        sides = 2 if self.layout == "apart" else 1
+        return [parts[start : start + sides] for start in range(0, len(parts), sides)]
+
+    def __call__(self, examples: Sequence[Example]) -> Feed:
+        parts = [part for example in examples for part in example]
+        places = np.array([self._places(part) for part in parts])
+        width = int(places.max())
+        windows = [
+            (window, number * width) for number, part in enumerate(parts) for window in part.windows
+        ]
+        batch = pad(windows, self.tokenizer.settings.pad_id)
+        present = np.arange(width) < places[:, None]
+        if self.grain == "piece":
+            slots = np.full_like(batch.rows, NO_ROW)
+            slots[batch.mask > 0] = np.flatnonzero(present)
+        else:
+            slots = np.where(batch.pooled(self.pooling), batch.rows, NO_ROW)
+        return Feed(batch.ids, batch.mask, batch.segments, slots, present)
+
+    def logits(
+        self, examples: Sequence[Example], run: Callable[[Feed], Array], tokens: int
+    ) -> list[Array]:
+        """Each example's rows of what `run` gives, asked in batches of about `tokens` positions."""
+        found: dict[int, Array] = {}
+        for group in by_length(shapes(examples), tokens):
+            chosen = [examples[index] for index in group]
+            rows = [example[0].rows for example in chosen]
+            found.update(zip(group.tolist(), unpadded(run(self(chosen)), rows), strict=True))
+        return [found[index] for index in range(len(examples))]
+
+    def _places(self, part: Tokenized) -> int:
+        if self.grain == "piece":
+            return sum(len(window.ids) for window in part.windows)
+        return part.rows
+
+
+def unpadded(logits: Array, rows: Sequence[int]) -> list[Array]:
+    """Logits are (examples, rows, outputs), or for trees (examples, words, heads, relations)."""
+    if logits.ndim == 4:
+        return [each[:count, : count + 1] for each, count in zip(logits, rows, strict=True)]
+    return [each[:count] for each, count in zip(logits, rows, strict=True)]
+
+
+def shapes(examples: Sequence[Example]) -> Array:
+    """For each example, how many windows it has and the length of the longest."""
+    lengths = ([len(window.ids) for part in each for window in part.windows] for each in examples)
+    return np.array([(len(each), max(each)) for each in lengths]).reshape(-1, 2)
+
+
+def by_length(shapes: Array, tokens: int) -> list[Array]:
+    """Rows of `shapes` in groups of at most `tokens` padded positions, or of one, longest first."""
+    order = np.lexsort((-shapes[:, 0], -shapes[:, 1]))
+    windows = np.cumsum(shapes[order, 0])
+    groups, start = [], 0
+    while start < len(order):
+        count, length = shapes[order[start]]
+        room = windows[start] - count + tokens // length
+        end = max(start + 1, int(np.searchsorted(windows, room, side="right")))
+        groups.append(order[start:end])
+        start = end
+    return groups
