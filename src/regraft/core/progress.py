@@ -2,15 +2,18 @@
 
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
     from rich.console import Console
 
-Advance = Callable[[float], None]
+
+class Advance(Protocol):
+    def __call__(self, amount: float, status: str = "") -> None: ...
+
 
 LOG_EVERY_SECONDS = 30
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -55,7 +58,7 @@ def step(title: str, total: float | None = None) -> Iterator[Advance]:
     """A piece of work of `total` units. Call what it yields with each amount done."""
     console = _console.get()
     if console is None:
-        yield lambda amount: None
+        yield lambda amount, status="": None
     elif console.is_terminal or console.is_jupyter:
         with _bar(console, printable(title), total) as advance:
             yield advance
@@ -71,11 +74,12 @@ def _bar(console: "Console", title: str, total: float | None) -> Iterator[Advanc
     if total is not None:
         left = progress.TimeRemainingColumn(compact=True)
         columns += [progress.BarColumn(20), progress.TaskProgressColumn(), left, "left"]  # type: ignore[list-item]
+    columns.append(progress.TextColumn("{task.fields[status]}", markup=False))
     with progress.Progress(
         *columns, console=console, transient=True, refresh_per_second=4, redirect_stdout=False
     ) as bar:
-        task = bar.add_task(title, total=total)
-        yield lambda amount: bar.advance(task, amount)
+        task = bar.add_task(title, total=total, status="")
+        yield lambda amount, status="": bar.update(task, advance=amount, status=status)
 
 
 def _log_lines(title: str, total: float | None) -> Advance:
@@ -84,12 +88,12 @@ def _log_lines(title: str, total: float | None) -> Advance:
     start = last = time.monotonic()
     done = 0.0
 
-    def advance(amount: float) -> None:
+    def advance(amount: float, status: str = "") -> None:
         nonlocal done, last
         done, now = done + amount, time.monotonic()
         if total and 0 < done < total and now - last >= LOG_EVERY_SECONDS:
             minutes, seconds = divmod(round((now - start) * (total - done) / done), 60)
-            say(f"{title} {done / total:.0%}, {minutes}:{seconds:02} left")
+            say(f"{title} {done / total:.0%}, {minutes}:{seconds:02} left {status}".rstrip())
             last = now
 
     return advance

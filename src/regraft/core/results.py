@@ -1,6 +1,6 @@
 """The schema of `results.json`, which every job that fits or trains writes."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from regraft.core.records import Record
 from regraft.core.types import Kind
@@ -10,10 +10,60 @@ FORMAT = 1
 Interval = tuple[float, float]
 Standing = Literal["best", "tied", "undecided", "worse"]
 Scheme = Literal["holdout", "cross-validation", "dev-only", "cross-validation-and-test"]
+Pick = Literal["best", "lean", "frozen", "tuned"]
+Finding = Literal["better", "tied", "undecided", "worse"]
 
 
 def rounded(interval: Interval) -> Interval:
     return round(interval[0], 2), round(interval[1], 2)
+
+
+class CurvePoint(Record):
+    step: int
+    seconds: float
+    loss: float
+    """The mean training loss since the point before."""
+    dev: float
+    dev_loss: float
+
+
+class Tuning(Record):
+    """The settings of a strategy, with the defaults filled in."""
+
+    strategy: str
+    layers: int
+    freeze: int | None
+    crf: bool
+    epochs: float
+    batch_size: int
+    rate: float
+    layer_decay: float
+    rank: int | None
+    schedule: str
+    patience: int
+
+
+class Training(Record):
+    """How a row was trained. Under cross-validation, steps and curve are one fold's, on average."""
+
+    settings: Tuning
+    head: str
+    seed: int
+    precision: str
+    steps: int
+    """As planned. The curve ends where training did."""
+    chosen_step: int
+    fits: int
+    seconds: float
+    """For one fit, evaluations included."""
+    trained_parameters: int
+    curve: list[CurvePoint]
+    mix: list[float]
+    """Each layer's share of a scalar mix."""
+    collapsed: bool
+    """Whether it gives one answer to every dev example."""
+    logs: list[str]
+    """Each fit's folder of metrics, relative to the run folder."""
 
 
 class Row(Record):
@@ -47,6 +97,7 @@ class Row(Record):
     latency_ms: float
     predictions: str
     """The file of this row's predictions, relative to the run folder."""
+    training: Training | None = None
 
 
 class Picks(Record):
@@ -68,6 +119,9 @@ class Tokenizing(Record):
 
 class EncoderRecord(Record):
     name: str
+    base: str
+    """The published model that it stems from."""
+    licence: str | None
     revision: str | None
     pooling: list[str]
     precision: str
@@ -149,12 +203,34 @@ class Overlap(Record):
 class Handover(Record):
     """The saved model."""
 
-    pick: Literal["best", "lean"]
+    pick: Pick
     row: int
     fitted_on: int
     refit: bool
     """If so, its scores belong to an earlier fit on part of its examples."""
     note: str
+
+
+class Contest(Record):
+    """One strategy on one encoder, over all of its seeds, against the frozen probe."""
+
+    rows: list[int]
+    gain: float
+    """Of the mean over seeds, on dev data."""
+    interval: Interval
+    finding: Finding
+    test_gain: float | None
+    test_interval: Interval | None
+
+
+class Verdict(Record):
+    frozen: int
+    """The row of the best linear probe."""
+    frozen_seconds: float
+    contests: list[Contest]
+    """The one that decides comes first."""
+    forced: bool
+    """Whether `--pick` or `--like`, and not the scores, chose between frozen and tuned."""
 
 
 class TaskRecord(Record):
@@ -164,6 +240,7 @@ class TaskRecord(Record):
     warnings: list[str]
     text: list[str]
     label: list[str]
+    labels: list[str]
     positive: str | None
     description: list[str]
     scheme: Scheme
@@ -171,6 +248,7 @@ class TaskRecord(Record):
     sizes: dict[str, int]
     tolerance: float
     model: Handover
+    verdict: Verdict | None = None
     chance: float
     """The score of the saved row's answers when they are dealt out at random."""
     breakdown: Breakdown
@@ -182,6 +260,8 @@ class Results(Record):
     command: str
     invocation: str
     """The command line that repeats the run."""
+    options: dict[str, Any]
+    """Those of its options that a run which follows from this one takes over."""
     created: str
     seed: int
     versions: dict[str, str]

@@ -39,6 +39,11 @@ class Run:
         return self.rows[self.results.picks[self.results.tasks[0].name].lean]
 
     @property
+    def saved(self) -> Row:
+        """The row of the model that was handed over."""
+        return self.rows[self.results.tasks[0].model.row]
+
+    @property
     def model(self) -> Path:
         return self.folder / MODEL
 
@@ -54,12 +59,17 @@ def open_run(folder: StrPath) -> Run:
     return Run(folder, read_record(folder / RESULTS, Results, FORMAT))
 
 
+def folder_stem(name: str) -> Path:
+    """Where the first run of a task goes by default."""
+    return Path("runs", re.sub(r"[^\w.-]+", "-", name).strip(".-") or "run")
+
+
 def run_folder(out: StrPath | None, name: str) -> Path:
     """`out`, if it is free and writable; by default `runs/NAME`, or `runs/NAME-2` and so on."""
     if out is None:
-        stem = re.sub(r"[^\w.-]+", "-", name).strip(".-") or "run"
-        names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
-        folder = next(path for each in names if not (path := Path("runs", each)).exists())
+        stem = folder_stem(name)
+        paths = (stem if number == 1 else Path(f"{stem}-{number}") for number in count(1))
+        folder = next(path for path in paths if not path.exists())
     else:
         folder = Path(out).expanduser()
     if is_taken(folder) or folder.resolve() == Path.cwd():

@@ -1,0 +1,1 @@
+"""Losses, and how each lays out a batch."""

@@ -1,0 +1,86 @@
+"""A corpus's inputs as the vectors that a model's head reads, a batch at a time."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from regraft.core import progress
+from regraft.core.types import Array, Input
+from regraft.encoders.devices import batch_tokens
+from regraft.models.grid import Tensors
+from regraft.models.model import MAIN, Model
+from regraft.text.feeds import Feeder, by_length, shapes, unpadded
+
+MOST_STORED_BYTES = 3_000_000_000
+_BLOCK = 2048
+
+
+class Inputs:
+    """Tokenised again for each batch, which is quick, so memory does not grow with the corpus."""
+
+    def __init__(self, feeder: Feeder, inputs: Sequence[Input]) -> None:
+        self._feeder, self._inputs = feeder, inputs
+        self._stored: dict[int, list[Tensor]] = {}
+        blocks, pieces = [], {feeder.tokenizer.settings.pad_id}
+        for start in range(0, len(inputs), _BLOCK):
+            examples = feeder.tokenize(inputs[start : start + _BLOCK])
+            blocks.append(shapes(examples))
+            pieces.update(*(w.ids for each in examples for part in each for w in part.windows))
+        self.shapes = np.concatenate(blocks)
+        self.pieces = np.array(sorted(pieces))
+        """Every piece that occurs."""
+
+    @torch.no_grad()
+    def store(self, model: Model, title: str) -> None:
+        """Run a frozen encoder once and keep its layers, for as many inputs as memory allows."""
+        if self._stored:
+            return
+        layers = model.encoder.traits.depth + 1 if model.mix else 1
+        sizes = self.shapes.prod(1) * (2 * layers * model.design.width)
+        # The shortest first: a batch is of like lengths, and gains only if all of it is stored.
+        groups = by_length(self.shapes, batch_tokens(model.encoder.device))[::-1]
+        fitting = np.cumsum([sizes[group].sum() for group in groups]) <= MOST_STORED_BYTES
+        groups = groups[: int(fitting.sum())]
+        with progress.step(title, len(groups)) as done:
+            for group in groups:
+                feed = self._feed(group, model)
+                grid, places = model.layers(feed).half().cpu(), feed.present.sum(1).tolist()
+                rows = [row[:count].clone() for row, count in zip(grid, places, strict=True)]
+                sides = len(rows) // len(group)
+                for number, index in enumerate(group.tolist()):
+                    self._stored[index] = rows[number * sides : (number + 1) * sides]
+                done(1)
+
+    def forget(self) -> None:
+        self._stored.clear()
+
+    def vectors(self, model: Model, examples: Array, *, frozen: bool) -> tuple[Tensor, Tensor]:
+        """The grid of vectors, and which of its places are present."""
+        if frozen and all(index in self._stored for index in examples.tolist()):
+            rows = [row for index in examples.tolist() for row in self._stored[index]]
+            layers = pad_sequence(rows, batch_first=True).to(model.encoder.device).float()
+            places = torch.tensor([len(row) for row in rows])
+            present = torch.arange(layers.shape[1]) < places[:, None]
+            return model.mixed(layers), present.to(layers.device)
+        if frozen:
+            model.encoder.eval()
+        feed = self._feed(examples, model)
+        return model.mixed(model.layers(feed)), feed.present
+
+    @torch.no_grad()
+    def logits(self, model: Model, examples: Array, *, frozen: bool) -> list[Array]:
+        found: dict[int, Array] = {}
+        for group in by_length(self.shapes[examples], batch_tokens(model.encoder.device)):
+            chosen = examples[group]
+            logits = model.heads[MAIN](*self.vectors(model, chosen, frozen=frozen))
+            words = self._feeder.layout == "words"
+            rows = [len(self._inputs[index]) if words else 1 for index in chosen]
+            found.update(zip(group.tolist(), unpadded(logits.cpu().numpy(), rows), strict=True))
+        return [found[index] for index in range(len(examples))]
+
+    def _feed(self, examples: Array, model: Model) -> Tensors:
+        tokenized = self._feeder.tokenize([self._inputs[index] for index in examples])
+        return Tensors.of(self._feeder(tokenized), model.encoder.device)

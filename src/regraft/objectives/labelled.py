@@ -1,0 +1,63 @@
+"""Learning a task's own labels."""
+
+from typing import cast
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from regraft.core.arcs import unpack_arcs
+from regraft.core.types import Array
+from regraft.models.biaffine import Biaffine
+from regraft.models.crf import CRF
+from regraft.models.model import MAIN, Model
+from regraft.objectives.base import Batch, Draw, Objective, Term
+from regraft.objectives.inputs import Inputs
+from regraft.tasks.targets import Gold
+
+CHAIN = "chain"
+"""The name of a model's CRF among its heads."""
+
+
+class Labelled(Objective):
+    """A target is an example or, for word labels, a word."""
+
+    def __init__(self, inputs: Inputs, examples: Array, gold: Gold, *, frozen: bool) -> None:
+        """`gold` holds the answers for `examples`, in their order."""
+        self._inputs, self._examples, self._gold, self._frozen = inputs, examples, gold, frozen
+        self._starts = np.cumsum(gold.lengths) - gold.lengths
+        self.shapes = inputs.shapes[examples]
+
+    def batch(self, examples: Array, draw: Draw) -> Batch:
+        lengths = self._gold.lengths[examples]
+        places = np.arange(lengths.max())
+        real = places < lengths[:, None]
+        targets = self._gold.values[np.where(real, self._starts[examples][:, None] + places, 0)]
+        targets[~real] = 0
+
+        def sums(model: Model) -> dict[str, Tensor]:
+            grid = self._inputs.vectors(model, self._examples[examples], frozen=self._frozen)
+            return {MAIN: self._loss(model, *grid, targets, real)}
+
+        return Batch({MAIN: Term(int(lengths.sum()))}, sums)
+
+    def _loss(
+        self, model: Model, vectors: Tensor, present: Tensor, targets: Array, real: Array
+    ) -> Tensor:
+        def tensor(array: Array, dtype: torch.dtype = torch.long) -> Tensor:
+            return torch.from_numpy(array).to(dtype).to(vectors.device)
+
+        kind, head = self._gold.kind, model.heads[MAIN]
+        if kind == "tree":
+            return cast(Biaffine, head).loss(vectors, present, *map(tensor, unpack_arcs(targets)))
+        logits = head(vectors, present).float()
+        if CHAIN in model.heads:
+            return cast(CRF, model.heads[CHAIN]).loss(logits, tensor(targets), present)
+        logits, targets = logits[tensor(real, torch.bool)], targets[real]
+        if kind == "number":
+            return functional.mse_loss(logits[:, 0], tensor(targets, torch.float), reduction="sum")
+        if kind == "multilabel":
+            wanted = tensor(targets[:, : self._gold.known], torch.float)
+            return functional.binary_cross_entropy_with_logits(logits, wanted, reduction="sum")
+        return functional.cross_entropy(logits, tensor(targets), reduction="sum")

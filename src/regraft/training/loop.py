@@ -1,0 +1,289 @@
+"""The one training loop: a list of stages, run from the start or from the last checkpoint.
+
+Order, masks and dropout are functions of the seed and the step. So a checkpoint holds no random
+state, and a run that is stopped and resumed takes the very steps of an unbroken one.
+"""
+
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from pydantic import BaseModel
+from torch import Tensor, nn
+
+from regraft.core import progress
+from regraft.core.results import CurvePoint
+from regraft.objectives.base import Draw
+from regraft.training import ranks
+from regraft.training.checkpoints import Checkpoint, Checkpoints
+from regraft.training.log import Log
+from regraft.training.stages import Stage, Step, epoch, steps_in_epoch
+from regraft.training.stepping import Diverged, Stepper
+
+SECONDS_BETWEEN_CHECKPOINTS = 60.0
+CHECKPOINT_SHARE = 0.03  # Of the time. A large model is saved less often.
+TRIAL_STEPS = 6
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    seed: int = 0
+    precision: torch.dtype = torch.float32
+    positions: int | None = None
+    """The most padded positions in one forward pass. A larger step is accumulated."""
+    tensorboard: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Validation:
+    measure: Callable[[], tuple[float, float]]
+    """The model's score and loss on held-out data."""
+    every: int
+    chooses: bool = True
+    """Whether it may stop a stage and pick the weights. If not, it only draws the curve."""
+
+
+class History(BaseModel):
+    step: int = 0
+    stage: int = 0
+    step_in_stage: int = 0
+    position: int = 0
+    """Steps through the data, which carry on from stage to stage while it stays the same."""
+    losses: list[float] = []
+    """Since the last evaluation."""
+    curve: list[CurvePoint] = []
+    best: CurvePoint | None = None
+    stale: int = 0
+    seconds: float = 0.0
+
+
+def train(
+    model: nn.Module,
+    stages: Sequence[Stage],
+    folder: Path,
+    options: Options,
+    validation: Validation | None = None,
+    title: str = "training",
+) -> History:
+    """Leaves `model` with the chosen weights, frozen. `folder` gets the checkpoints and the log."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with _training(model):
+        return _Loop(model, stages, folder, options, validation).run(title)
+
+
+def seconds_per_step(model: nn.Module, stage: Stage, options: Options) -> float:
+    """Found by taking a few steps at a rate of zero, which change no weight."""
+    steps = sorted(epoch(stage, options.seed, 0), key=_positions)
+    typical = [steps[int(len(steps) * (n + 0.5) / TRIAL_STEPS)] for n in range(TRIAL_STEPS)]
+    with _training(model):
+        stepper = Stepper(model, options.precision, options.positions)
+        stepper.begin(stage)
+        stepper.take(typical[0], Draw(options.seed, 0), 0.0)
+        start = time.perf_counter()
+        for step in typical:
+            stepper.take(step, Draw(options.seed, 0), 0.0)
+    seconds_per_position = (time.perf_counter() - start) / sum(map(_positions, typical))
+    return seconds_per_position * sum(map(_positions, steps)) / len(steps)
+
+
+def _positions(step: Step) -> int:
+    return int(step.objective.shapes[step.examples].prod(1).sum())
+
+
+@contextmanager
+def _training(model: nn.Module) -> Iterator[None]:
+    device = next(model.parameters()).device
+    try:
+        with torch.random.fork_rng([device] if device.type == "cuda" else []), torch.enable_grad():
+            yield
+    finally:
+        model.eval().requires_grad_(False).zero_grad()
+
+
+class _Loop:
+    def __init__(
+        self,
+        model: nn.Module,
+        stages: Sequence[Stage],
+        folder: Path,
+        options: Options,
+        validation: Validation | None,
+    ) -> None:
+        self._model, self._stages, self._folder = model, stages, folder
+        self._options, self._validation = options, validation
+        self._stepper = Stepper(model, options.precision, options.positions)
+        self._checkpoints = Checkpoints(folder)
+        moving = {name for stage in stages for name in stage.rates}
+        self._weights = {name: each for name, each in model.named_parameters() if name in moving}
+        self._best: Mapping[str, Tensor] = {}
+        self._history = History()
+        self._log: Log | None = None
+        self._save_at = time.monotonic() + SECONDS_BETWEEN_CHECKPOINTS
+
+    def run(self, title: str) -> History:
+        self._resume(title)
+        history = self._history
+        left = sum(stage.steps for stage in self._stages[history.stage :]) - history.step_in_stage
+        with ExitStack() as stack:
+            if ranks.rank() == 0:
+                log = Log(self._folder, history.step, tensorboard=self._options.tensorboard)
+                self._log = stack.enter_context(closing(log))
+            advance = stack.enter_context(progress.step(title, left))
+            stopping = stack.enter_context(_deferred_signals())
+            while history.stage < len(self._stages):
+                for _ in self._steps(self._stages[history.stage]):
+                    advance(1, self._status())
+                    if stopping or time.monotonic() >= self._save_at:
+                        self._save()
+                    if stopping:
+                        signal.raise_signal(stopping.pop())
+                advance(self._stages[history.stage].steps - history.step_in_stage)
+                self._end_stage()
+        return history
+
+    def _steps(self, stage: Stage) -> Iterator[None]:
+        history, seed = self._history, self._options.seed
+        self._stepper.begin(stage)
+        length, order = steps_in_epoch(stage.mixture, stage.batch_size), None
+        while history.step_in_stage < stage.steps and not self._out_of_patience(stage):
+            start = time.perf_counter()
+            number, place = divmod(history.position, length)
+            if order is None or place == 0:
+                order = epoch(stage, seed, number)
+            self._step(stage, order[place], Draw(seed, number), history.position / length)
+            ends = history.step_in_stage == stage.steps and self._settles(stage)
+            if self._validation and (ends or history.step % self._validation.every == 0):
+                self._evaluate(stage, history.seconds + time.perf_counter() - start)
+            history.seconds += time.perf_counter() - start
+            yield
+
+    def _step(self, stage: Stage, step: Step, draw: Draw, epochs: float) -> None:
+        history = self._history
+        key = np.random.SeedSequence([draw.seed, history.step, ranks.rank()])
+        torch.manual_seed(int(key.generate_state(1)[0]))
+        share = stage.schedule(history.step_in_stage)
+        try:
+            taken = self._stepper.take(step, draw, share)
+        except Diverged as error:
+            half = self._options.precision == torch.float16
+            raise Diverged(
+                f"training stopped at step {history.step + 1:,}, as {error}. Try "
+                f"{'--precision bfloat16 or float32' if half else 'a lower --rate'}. The log "
+                f"and any checkpoints from before then stay in {self._folder}."
+            ) from None
+        history.step += 1
+        history.step_in_stage += 1
+        history.position += 1
+        history.losses = [*history.losses[-999:], taken.loss]
+        if self._log:
+            rate = share * max(stage.rates.values())
+            self._log.write(history.step, stage.name, epoch=epochs, rate=rate, **taken._asdict())
+
+    def _evaluate(self, stage: Stage, seconds: float) -> None:
+        assert self._validation
+        history = self._history
+        self._model.eval()
+        with torch.no_grad():
+            score, loss = self._validation.measure()
+        if not np.isfinite([score, loss]).all():
+            raise Diverged(
+                f"training stopped at step {history.step:,}, as the dev loss is not finite. Try a "
+                f"lower --rate. The log and any checkpoints from before stay in {self._folder}."
+            )
+        point = CurvePoint(
+            step=history.step,
+            seconds=round(seconds, 2),
+            loss=float(np.mean(history.losses)),
+            dev=score,
+            dev_loss=loss,
+        )
+        # The score of a model that is still learning can lag behind its loss, or sit at 0.
+        learning = all(loss < earlier.dev_loss for earlier in history.curve)
+        history.curve.append(point)
+        history.losses, history.stale = [], 0 if learning else history.stale + 1
+        best = history.best
+        if self._validation.chooses and (not best or (score, -loss) > (best.dev, -best.dev_loss)):
+            history.best, history.stale = point, 0
+            self._best = {
+                name: weight.detach().to("cpu", copy=True) for name, weight in self._weights.items()
+            }
+        if self._log:
+            self._log.write(history.step, stage.name, dev=score, dev_loss=loss)
+
+    def _settles(self, stage: Stage) -> bool:
+        """Whether the stage ends on the best weights so far."""
+        return bool(stage.patience) or stage is self._stages[-1]
+
+    def _out_of_patience(self, stage: Stage) -> bool:
+        history = self._history
+        return bool(history.best and stage.patience and history.stale >= stage.patience)
+
+    def _end_stage(self) -> None:
+        history = self._history
+        ended, following = self._stages[history.stage], self._stages[history.stage + 1 :][:1]
+        if self._settles(ended):
+            self._set(self._best)
+        data = (ended.mixture, ended.batch_size)
+        if any((stage.mixture, stage.batch_size) != data for stage in following):
+            history.position = 0
+        history.stage, history.step_in_stage, history.stale = history.stage + 1, 0, 0
+
+    def _status(self) -> str:
+        history = self._history
+        recent = history.losses[-20:] or [history.curve[-1].loss]
+        dev = f", dev {history.curve[-1].dev:.1f}" if history.curve else ""
+        return f"loss {np.mean(recent):.3f}{dev}"
+
+    @torch.no_grad()
+    def _set(self, weights: Mapping[str, Tensor]) -> None:
+        for name, weight in weights.items():
+            self._weights[name].copy_(weight)
+
+    def _save(self) -> None:
+        start = time.monotonic()
+        if ranks.rank() == 0:
+            parts = {"now": self._weights, "best": self._best, "optimizer": self._stepper.state()}
+            state = self._history.model_dump_json()
+            self._checkpoints.save(self._history.step, Checkpoint(state, parts))
+        now = time.monotonic()
+        self._save_at = now + max(SECONDS_BETWEEN_CHECKPOINTS, (now - start) / CHECKPOINT_SHARE)
+
+    def _resume(self, title: str) -> None:
+        if checkpoint := self._checkpoints.latest():
+            self._history = History.model_validate_json(checkpoint.state)
+            self._set(checkpoint.parts["now"])
+            self._best = checkpoint.parts.get("best", {})
+            self._stepper.restore(checkpoint.parts.get("optimizer", {}))
+            progress.say(f"{title}: resuming after step {self._history.step:,}")
+
+
+@contextmanager
+def _deferred_signals() -> Iterator[list[int]]:
+    """Holds back a first Ctrl-C or SIGTERM, in the list, so that the step can end and be saved."""
+    caught: list[int] = []
+    on_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if on_main else ()
+    before = {int(each): signal.getsignal(each) for each in numbers}
+    before = {
+        each: handler for each, handler in before.items() if handler not in (None, signal.SIG_IGN)
+    }
+
+    def hold(number: int, frame: object) -> None:
+        caught.append(number)
+        signal.signal(number, before[number])
+
+    for number in before:
+        signal.signal(number, hold)
+    try:
+        yield caught
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+    if caught:
+        signal.raise_signal(caught[0])
