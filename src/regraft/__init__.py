@@ -1,6 +1,7 @@
 """Find the pretrained encoder and layer that suit your labelled text, and get the model."""
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from regraft.core.version import __version__
@@ -8,6 +9,8 @@ from regraft.core.version import __version__
 if TYPE_CHECKING:
     from regraft.core.errors import InputError
     from regraft.core.runs import Run
+    from regraft.estimators.classifier import Classifier
+    from regraft.estimators.embedder import Embedder
     from regraft.jobs.cache import CacheState, cache
     from regraft.jobs.download import download
     from regraft.jobs.evaluate import Evaluation, evaluate
@@ -16,11 +19,14 @@ if TYPE_CHECKING:
     from regraft.jobs.predict import predict
     from regraft.jobs.probe import probe
     from regraft.jobs.report import report
+    from regraft.jobs.tune import tune
     from regraft.runtime.predictor import Prediction, Predictor
     from regraft.tasks.summary import Inspection
 
 __all__ = [
     "CacheState",
+    "Classifier",
+    "Embedder",
     "Evaluation",
     "InputError",
     "Inspection",
@@ -36,11 +42,14 @@ __all__ = [
     "predict",
     "probe",
     "report",
+    "tune",
 ]
 
 # Imported on first use, so that only the jobs that need torch pay for it.
 _CLASSES = {
     "CacheState": "jobs.cache",
+    "Classifier": "estimators.classifier",
+    "Embedder": "estimators.embedder",
     "Evaluation": "jobs.evaluate",
     "InputError": "core.errors",
     "Inspection": "tasks.summary",
@@ -50,9 +59,11 @@ _CLASSES = {
 }
 
 if not TYPE_CHECKING:
+    if find_spec("sklearn") is None:  # `import *` must work; asked for by name, they say why not.
+        __all__ = [name for name in __all__ if name not in ("Classifier", "Embedder")]
 
     def __getattr__(name: str) -> Any:
-        if name not in __all__:
+        if name not in __all__ and name not in _CLASSES:
             raise AttributeError(f"module 'regraft' has no attribute {name!r}")
         return getattr(import_module(f"regraft.{_CLASSES.get(name, f'jobs.{name}')}"), name)
 

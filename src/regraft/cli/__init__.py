@@ -24,7 +24,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except (InputError, CycloptsError) as error:
         _stop(f"error: {error}", MISTAKE)
     except KeyboardInterrupt:
-        _stop("Stopped. The same command carries on from what is cached.", INTERRUPTED)
+        _stop("Stopped. The same command carries on from where it got to.", INTERRUPTED)
     except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:

@@ -6,14 +6,13 @@ from cyclopts import App, Group, Parameter
 
 import regraft
 from regraft.cli import flags, output
-from regraft.cli.flags import flag, options
+from regraft.cli.flags import ENCODERS, RESULT, flag, options
+from regraft.cli.tuning import tune
 from regraft.core import progress
 from regraft.core.files import size_text
 
 EVERYDAY = Group("Everyday commands", sort_key=0)
 HOUSEKEEPING = Group("Housekeeping", sort_key=1)
-ENCODERS = Group("Encoders", sort_key=1)
-RESULT = Group("Result", sort_key=4)
 
 app = App(
     name="regraft",
@@ -34,6 +33,7 @@ def probe(
     *,
     dev: flags.Dev = None,
     test: flags.Test = None,
+    like: flags.Like = None,
     encoder: Annotated[
         list[str] | None,
         flag(
@@ -53,18 +53,10 @@ def probe(
     pairing: Annotated[
         str | None, flag("Try pairs only joined, or only apart.", group=ENCODERS)
     ] = None,
-    prefix: Annotated[
-        str | None,
-        flag("Put this before each text, in place of an encoder's own prefix.", group=ENCODERS),
-    ] = None,
-    window: Annotated[
-        int | None,
-        flag(
-            "The most pieces in one input. Longer ones go in overlapping windows.", group=ENCODERS
-        ),
-    ] = None,
+    prefix: flags.Prefix = None,
+    window: flags.Window = None,
     dtype: Annotated[str, flag("float32, bfloat16 or float16.", group=ENCODERS)] = "float32",
-    out: Annotated[str | None, flag("The run folder. runs/NAME by default.", group=RESULT)] = None,
+    out: flags.RunFolder = None,
     tolerance: Annotated[
         float, flag("How many points behind the best is a tie.", group=RESULT)
     ] = 1.0,
@@ -72,9 +64,7 @@ def probe(
     refit: Annotated[
         bool, flag("Fit the saved model on every row, dev and test too.", group=RESULT)
     ] = False,
-    no_examples: Annotated[
-        bool, flag("Keep your texts out of the run folder.", group=RESULT)
-    ] = False,
+    no_examples: flags.NoExamples = False,
     seed: flags.Seed = 0,
     device: flags.Device = None,
     allow_pickle: flags.AllowPickle = False,
@@ -89,6 +79,7 @@ def probe(
         data,
         dev=dev,
         test=test,
+        like=like,
         encoder=encoder,
         layers=layers,
         pooling=pooling,
@@ -108,6 +99,9 @@ def probe(
         **options(reading),
     )
     output.print_run(run)
+
+
+app.command(tune, group=EVERYDAY, sort_key=0.5)
 
 
 @app.command(group=EVERYDAY, sort_key=1)
@@ -167,18 +161,29 @@ def evaluate(
     data: flags.Data,
     /,
     *,
+    against: Annotated[
+        str | None, flag("Another model, to compare with on the same examples.")
+    ] = None,
+    tolerance: Annotated[float, flag("How many points apart the two may be in a tie.")] = 1.0,
     json: flags.Json = False,
     seed: flags.Seed = 0,
     device: flags.Device = None,
     quiet: flags.Quiet = False,
     reading: flags.ScoringFlags | None = None,
 ) -> None:
-    """Score a saved model on labelled data.
+    """Score a saved model on labelled data, alone or against another.
 
     Example: regraft evaluate runs/tickets new-tickets.csv --slice channel
     """
     evaluation = regraft.evaluate(
-        model, data, seed=seed, device=device, quiet=quiet, **options(reading)
+        model,
+        data,
+        against=against,
+        tolerance=tolerance,
+        seed=seed,
+        device=device,
+        quiet=quiet,
+        **options(reading),
     )
     if json:
         output.print_json(evaluation.to_dict(), indent=2)

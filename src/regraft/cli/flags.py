@@ -6,8 +6,10 @@ from typing import Annotated, Any
 from cyclopts import Group, Parameter
 
 MAIN = Group("Main", sort_key=0)
+ENCODERS = Group("Encoders", sort_key=1)
 COLUMNS = Group("Columns (inferred when left out)", sort_key=2)
 FILE = Group("File format (inferred when left out)", sort_key=3)
+RESULT = Group("Result", sort_key=4)
 RUNNING = Group("Running", sort_key=5)
 
 
@@ -27,6 +29,16 @@ Data = Annotated[
 SavedModel = Annotated[str, flag("A run folder, or the model folder in it.")]
 Dev = Annotated[str | None, flag("Labelled data to choose on. Made from DATA when left out.")]
 Test = Annotated[list[str] | None, flag("Labelled data to report on. Repeatable.")]
+Like = Annotated[str | None, flag("A run whose winner's settings are repeated on DATA.")]
+Prefix = Annotated[
+    str | None, flag("Put this before each text, in place of an encoder's own.", group=ENCODERS)
+]
+Window = Annotated[
+    int | None,
+    flag("The most pieces in one input. Longer ones go in overlapping windows.", group=ENCODERS),
+]
+RunFolder = Annotated[str | None, flag("The run folder. runs/NAME by default.", group=RESULT)]
+NoExamples = Annotated[bool, flag("Keep your texts out of the run folder.", group=RESULT)]
 Json = Annotated[bool, flag("Print JSON.", "--json")]
 Seed = Annotated[int, flag("Decides splits and resamples.", group=RUNNING)]
 Device = Annotated[
@@ -71,7 +83,7 @@ class ScoringFlags(InputFlags):
     metric: Annotated[
         str | None,
         flag(
-            "accuracy, macro_f1, micro_f1, f1, matthews, pearson, spearman or span_f1.",
+            "accuracy, macro_f1, micro_f1, f1, matthews, pearson, spearman, span_f1, las or uas.",
             group=COLUMNS,
         ),
     ] = None
@@ -87,7 +99,7 @@ class ScoringFlags(InputFlags):
 @dataclass(kw_only=True)
 class TaskFlags(ScoringFlags):
     kind: Annotated[
-        str | None, flag("class, multilabel, number, tags or spans.", group=COLUMNS)
+        str | None, flag("class, multilabel, number, tags, spans or tree.", group=COLUMNS)
     ] = None
     group: Annotated[
         str | None, flag("Keep rows that share this column's value in one split.", group=COLUMNS)

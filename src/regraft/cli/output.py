@@ -11,6 +11,9 @@ from regraft.metrics.names import TITLES
 
 if TYPE_CHECKING:
     from regraft import Evaluation, Run
+    from regraft.jobs.evaluate import Against
+    from regraft.reporting.contests import TunedOutcome
+    from regraft.reporting.verdict import Outcome
 
 # Legal in JSON as they are, but a terminal obeys some, and others end a line for some readers.
 _UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -52,26 +55,14 @@ def _print_table(
 
 
 def print_run(run: "Run") -> None:
-    from regraft.reporting.verdict import Outcome, megabytes, milliseconds
+    from regraft.reporting.contests import TunedOutcome, outcomes_of
 
-    for task in run.results.tasks:
-        outcome = Outcome(run.results, task)
-        rows = [
-            [
-                outcome.series(row),
-                "" if row.layer is None else str(row.layer),
-                f"{row.dev:.1f}",
-                f"{'*' * row.corrected}{row.test:.1f}",
-                "{:.1f} to {:.1f}".format(*row.interval),
-                megabytes(row.size_mb),
-                milliseconds(row.latency_ms),
-                outcome.standing(row),
-            ]
-            for row in outcome.leaders
-        ]
+    for outcome in outcomes_of(run.results):
         print()
-        headers = ["candidate", "layer", "dev", "test", "95% interval", "MB", "ms", "standing"]
-        _print_table(headers, rows, left=(0, 7))
+        if isinstance(outcome, TunedOutcome):
+            _print_contests(outcome)
+        else:
+            _print_ranking(outcome)
         footnote = [
             "* corrected for having been chosen among many; the other rows are not"
         ] * outcome.best.corrected
@@ -80,6 +71,46 @@ def print_run(run: "Run") -> None:
         _print_prose([*footnote, "", *filter(None, notes)])
     use = f"regraft predict {shlex.quote(str(run.model))} FILE"
     print_lines(["", f"Report: {run.report}", f"Use it: {use}"])
+
+
+def _print_ranking(outcome: "Outcome") -> None:
+    from regraft.reporting.verdict import megabytes, milliseconds
+
+    rows = [
+        [
+            outcome.series(row),
+            "" if row.layer is None else str(row.layer),
+            f"{row.dev:.1f}",
+            f"{'*' * row.corrected}{row.test:.1f}",
+            "{:.1f} to {:.1f}".format(*row.interval),
+            megabytes(row.size_mb),
+            milliseconds(row.latency_ms),
+            outcome.standing(row),
+        ]
+        for row in outcome.leaders
+    ]
+    headers = ["candidate", "layer", "dev", "test", "95% interval", "MB", "ms", "standing"]
+    _print_table(headers, rows, left=(0, 7))
+
+
+def _print_contests(outcome: "TunedOutcome") -> None:
+    from regraft.reporting.contests import duration
+    from regraft.reporting.verdict import milliseconds
+
+    rows = [
+        [
+            entry.name,
+            entry.dev,
+            entry.gain,
+            entry.test,
+            duration(entry.seconds),
+            milliseconds(entry.best.latency_ms),
+            entry.finding,
+        ]
+        for entry in outcome.entries
+    ]
+    headers = ["candidate", "dev", "gain (95%)", "test", "training", "ms", "finding"]
+    _print_table(headers, rows, left=(0, 6))
 
 
 def print_evaluation(evaluation: "Evaluation") -> None:
@@ -116,3 +147,39 @@ def print_evaluation(evaluation: "Evaluation") -> None:
             for each in evaluation.slices
         ]
         _print_table(["slice", "examples", "score", "95% interval"], rows, left=(0,))
+    if evaluation.against:
+        _print_against(evaluation.against, TITLES[evaluation.metric])
+
+
+def _print_against(other: "Against", metric: str) -> None:
+    if changed := [each for each in other.classes if each.difference]:
+        print()
+        rows = [
+            [
+                each.label,
+                f"{each.support:,}",
+                *(f"{x:.1f}" for x in (each.f1, each.other_f1)),
+                f"{each.difference:+.1f}",
+            ]
+            for each in changed
+        ]
+        _print_table(["label", "count", "F1", "other's F1", "difference"], rows, left=(0,))
+    margin = f"{other.tolerance:g} point{'s' * (other.tolerance != 1)}"
+    finding = {
+        "better": "This model is better.",
+        "worse": "This model is worse.",
+        "tied": f"They are tied: the difference is shown to be within {margin}.",
+        "undecided": f"Undecided: these examples show neither a difference nor a tie to {margin}.",
+    }[other.outcome]
+    lines = [
+        f"The other model, {other.model}, has {metric} {other.score:.2f} "
+        + "(95% interval {:.1f} to {:.1f}).".format(*other.interval),
+        f"The difference is {other.difference:+.2f} "
+        + "(paired 95% interval {:+.2f} to {:+.2f}).".format(*other.difference_interval),
+    ]
+    if other.only_model_right is not None:
+        lines.append(
+            f"Examples that only this model gets right: {other.only_model_right:,}. "
+            f"Only the other: {other.only_other_right:,}."
+        )
+    _print_prose(["", *lines, finding])

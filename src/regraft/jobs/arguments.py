@@ -9,6 +9,9 @@ from typing import Any
 from regraft.core.errors import InputError
 from regraft.probing.plan import LAST_LAYER, PAST_ANY_LAYER
 
+_DURATION = r"(\d+(?:\.\d+)?) ?(h|min|m|s) ?"
+_SECONDS = {"h": 3600, "m": 60, "s": 1}
+
 
 def several(values: object) -> list[Any]:
     """One value, several or none as a list, without repeats."""
@@ -42,6 +45,17 @@ def parse_layers(layers: str | int | Iterable[str | int] | None) -> list[int]:
             )
         numbers += found
     return numbers
+
+
+def parse_duration(budget: str | float) -> float:
+    """`90s`, `10m` or `1h30m` as seconds. In Python, a number is seconds."""
+    seconds = float(budget) if isinstance(budget, int | float) else 0.0
+    if isinstance(budget, str) and re.fullmatch(rf"(?:{_DURATION})+", budget.strip().lower()):
+        parts = re.findall(_DURATION, budget.lower())
+        seconds = sum(float(count) * _SECONDS[unit[0]] for count, unit in parts)
+    if not 0 < seconds < float("inf"):
+        raise InputError(f"--budget {budget!r} is not a length of time, such as 90s, 10m or 1h30m.")
+    return seconds
 
 
 def command_line(command: str, data: object, options: Mapping[str, Any]) -> str:

@@ -1,7 +1,7 @@
 """What can be had with no encoder."""
 
 from regraft.core import progress
-from regraft.probing.candidates import Candidate, Cost, latencies, refitted_head
+from regraft.probing.candidates import Built, Candidate, Cost, latencies, refitted_head
 from regraft.probing.fitting import Problem, fit_candidate
 from regraft.probing.learners import Counter, MakeLearner, linear
 from regraft.runtime.baseline import BaselineModel
@@ -31,20 +31,24 @@ def _fit(problem: Problem, method: Baseline) -> Candidate:
     terms = Terms.learn(method, training, word_level=task.word_level, most=most)
     matrix = terms(inputs)
     fit = fit_candidate(problem, matrix, make)
-    model = BaselineModel(terms, fit.head)
+    built = Built(BaselineModel(terms, fit.head), fit.decision(problem))
 
-    def build(refit: bool) -> BaselineModel:
+    def build(refit: bool) -> Built:
         if not refit:
-            return model
+            return built
         every = Terms.learn(method, inputs, word_level=task.word_level, most=most)
-        return BaselineModel(every, refitted_head(problem, every(inputs), make, fit.settings))
+        head = refitted_head(problem, every(inputs), make, fit.settings)
+        return Built(BaselineModel(every, head), fit.decision(problem, refit=True))
 
     operations = matrix.nnz / len(inputs) * len(fit.head.bias)
     is_mean = method == "majority" and task.kind == "number"
     return Candidate(
         name="mean value" if is_mean else _NAMES[method],
         method=method,
+        baseline=True,
+        penalty=fit.settings.penalty,
+        balanced=fit.settings.balanced,
         fit=fit,
-        cost=Cost.of(model, operations, *latencies(problem, [(model, fit)])),
+        cost=Cost.of(built.model, operations, *latencies(problem, [built])),
         build=build,
     )

@@ -51,7 +51,8 @@ def mean_loss(logits: Array, gold: Gold) -> float:
         return float(np.mean((logits[:, 0] - gold.to_learn()) ** 2))
     outputs, values = _scorable(logits, gold)
     if gold.kind == "multilabel":
-        return float(torch.nn.functional.binary_cross_entropy_with_logits(outputs, values.double()))
+        each = torch.nn.functional.binary_cross_entropy_with_logits(outputs, values.double())
+        return float(each) * outputs.shape[1]
     return float(torch.nn.functional.cross_entropy(outputs, values.long())) if len(values) else 0.0
 
 

@@ -2,24 +2,24 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from regraft.core.results import Training
 from regraft.core.types import Input
 from regraft.core.version import __version__
 from regraft.models.model import Model
 from regraft.probing.designs import Matrix
-from regraft.probing.fitting import Fit, Problem, Settings
+from regraft.probing.fitting import Answered, Problem, Settings, everything_known
 from regraft.probing.learners import MakeLearner
 from regraft.runtime.baseline import BaselineModel
-from regraft.runtime.head import Head
+from regraft.runtime.head import Decision, Head
 from regraft.runtime.manifest import Manifest
 from regraft.runtime.predictor import Predictor
-from regraft.runtime.terms import Baseline
-from regraft.tasks.targets import Gold
 from regraft.text.batches import Pooling
+from regraft.text.tokenizer import Layout
 
 REQUESTS = 9
 CLOSE_MARGIN = 0.05
@@ -40,21 +40,26 @@ class Cost(NamedTuple):
         return cls(parameters, round(size / 1e6, 3), round(operations), latency_ms)
 
 
+class Built(NamedTuple):
+    model: AnyModel
+    decision: Decision
+
+
 @dataclass(frozen=True, kw_only=True)
 class Candidate:
     name: str
-    method: Literal["linear"] | Baseline
-    layer: int | None = None
+    method: str
+    baseline: bool = False
+    layer: int | Literal["mix"] | None = None
     pooling: Pooling | None = None
-    pairing: Literal["joined", "apart"] | None = None
-    fit: Fit
+    layout: Layout | None = None
+    penalty: float = 0.0
+    balanced: bool
+    training: Training | None = None
+    fit: Answered
     cost: Cost
-    build: Callable[[bool], AnyModel]
+    build: Callable[[bool], Built]
     """Makes the model again; given True, fitted on every example."""
-
-
-def everything_known(gold: Gold) -> Gold:
-    return replace(gold, known=len(gold.labels))
 
 
 def refitted_head(problem: Problem, matrix: Matrix, make: MakeLearner, settings: Settings) -> Head:
@@ -63,10 +68,8 @@ def refitted_head(problem: Problem, matrix: Matrix, make: MakeLearner, settings:
     return settings.calibrated(head, gold, gold.values)
 
 
-def manifest_of(
-    problem: Problem, model: AnyModel, settings: Settings, *, refit: bool = False
-) -> Manifest:
-    task = problem.task
+def manifest_of(problem: Problem, built: Built, method: str, *, refit: bool = False) -> Manifest:
+    task, model = problem.task, built.model
     gold = everything_known(problem.gold) if refit else problem.gold
     return Manifest(
         regraft=__version__,
@@ -78,19 +81,19 @@ def manifest_of(
         labels=gold.labels[: gold.known],
         label_values=task.label_values,
         word_rule=task.word_rule,
-        method="linear" if isinstance(model, Model) else model.terms.method,
+        method=method,
         encoder=model.part() if isinstance(model, Model) else None,
-        decision=settings.decision(gold, gold.values if refit else problem.train_values),
+        decision=built.decision,
     )
 
 
-def settle_close_calls(problem: Problem, fit: Fit, model: Model) -> bool:
+def settle_close_calls(problem: Problem, fit: Answered, built: Built) -> bool:
     """Let the model itself answer the test examples that the cache's rounding could have tipped.
 
     On a small test set, one such answer is enough to part the reported score from the model's.
     Updates `fit`, and says whether any answer changed.
     """
-    decision, changed = fit.settings.decision(problem.gold, problem.train_values), False
+    (model, decision), changed = built, False
     splits = zip(problem.splits.tests.values(), problem.tests.values(), fit.tests, strict=True)
     for examples, gold, answers in splits:
         margins = np.minimum.reduceat(answers.margin, np.cumsum(gold.lengths) - gold.lengths)
@@ -112,11 +115,9 @@ def _typical_requests(problem: Problem) -> list[Input]:
     return [inputs[index] for index in by_length[places.astype(int)]]
 
 
-def latencies(problem: Problem, models: Sequence[tuple[AnyModel, Fit]]) -> list[float]:
+def latencies(problem: Problem, models: Sequence[Built]) -> list[float]:
     """Median milliseconds a request. The models take turns, so a busy moment slows them alike."""
-    predictors = [
-        Predictor(manifest_of(problem, model, fit.settings), model.logits) for model, fit in models
-    ]
+    predictors = [Predictor(manifest_of(problem, each, ""), each.model.logits) for each in models]
     seconds = np.empty((len(models), REQUESTS))
     for turn, request in enumerate(_typical_requests(problem)):
         for index, predictor in enumerate(predictors):

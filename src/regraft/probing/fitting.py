@@ -1,13 +1,15 @@
 """Fit one candidate: choose its penalty, weighting and threshold on dev data, and calibrate it."""
 
+import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from regraft.core.types import Array
+from regraft.core.version import __version__
 from regraft.metrics.scores import Tally
 from regraft.probing.calibration import calibrate, mean_loss
 from regraft.probing.designs import Matrix, apply_head
@@ -43,6 +45,19 @@ class Problem:
         return np.asarray(self.gold.values[self.gold.rows(self.splits.train)])
 
     @cached_property
+    def fingerprint(self) -> str:
+        """A digest of everything in the data that decides a fit."""
+        task, splits, gold = self.task, self.splits, self.gold
+        parts = [splits.train, *(fold.held for fold in splits.folds), *splits.tests.values()]
+        settings = [__version__, task.kind, task.metric, task.positive, gold.labels, gold.known]
+        digest = hashlib.sha256(json.dumps([settings, gold.spans, list(map(len, parts))]).encode())
+        for array in [gold.values, *parts]:
+            digest.update(array.tobytes())
+        for item in self.corpus.inputs:
+            digest.update(json.dumps(item).encode())
+        return digest.hexdigest()[:32]
+
+    @cached_property
     def lopsided(self) -> bool:
         """Whether weighting could pay: labels are uneven (two to one, say) and the metric minds."""
         if self.task.metric not in _MINDS_RARE_LABELS:
@@ -51,6 +66,10 @@ class Problem:
         counts = values.sum(0) if self.task.kind == "multilabel" else np.bincount(values)
         shares = counts[counts > 0] / counts.sum()
         return bool(np.exp(-shares @ np.log(shares)) < 0.95 * len(shares))
+
+
+def everything_known(gold: Gold) -> Gold:
+    return replace(gold, known=len(gold.labels))
 
 
 class Settings(NamedTuple):
@@ -89,13 +108,22 @@ class Settings(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Fit:
-    settings: Settings
-    head: Head
+class Answered:
     dev: Answers
     tests: list[Answers]
     rivals: Array
     """With no test split, the dev answers under every setting that was tried."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fit(Answered):
+    settings: Settings
+    head: Head
+
+    def decision(self, problem: Problem, *, refit: bool = False) -> Decision:
+        if refit:
+            return self.settings.decision(everything_known(problem.gold), problem.gold.values)
+        return self.settings.decision(problem.gold, problem.train_values)
 
     def arrays(self) -> dict[str, Array]:
         answers = {

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 from regraft.text.batches import Pooling
 from regraft.text.tokenizer import Layout
@@ -26,7 +25,6 @@ class Plan:
     allow_pickle: bool
     tolerance: float
     seed: int
-    pick: Literal["best", "lean"]
     refit: bool
     with_text: bool
     """Whether the user's texts may be written to the run folder."""

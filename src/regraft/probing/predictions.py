@@ -10,7 +10,7 @@ import numpy as np
 from regraft.core.results import Row
 from regraft.core.types import Target
 from regraft.probing.candidates import Candidate
-from regraft.probing.fitting import Fit, Problem
+from regraft.probing.fitting import Answered, Problem
 
 
 def write_predictions(
@@ -41,7 +41,7 @@ def _examples(problem: Problem, with_text: bool) -> Iterator[dict[str, Any]]:
             yield entry | ({"input": corpus.inputs[index]} if with_text else {})
 
 
-def _answers(problem: Problem, fit: Fit) -> Iterator[dict[str, Any]]:
+def _answers(problem: Problem, fit: Answered) -> Iterator[dict[str, Any]]:
     splits = problem.splits
     for split, examples, gold, answers in zip(
         ["dev", *splits.tests],

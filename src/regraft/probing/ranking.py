@@ -1,6 +1,6 @@
 """Compare fitted candidates: scores, intervals, standings and the two picks."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from regraft.core.results import Picks, Row, rounded
 from regraft.metrics.bootstrap import Estimate, Resampled, corrected
@@ -9,7 +9,12 @@ from regraft.probing.fitting import Problem
 
 
 def rank(
-    problem: Problem, candidates: Sequence[Candidate], *, tolerance: float, seed: int
+    problem: Problem,
+    candidates: Sequence[Candidate],
+    chosen_among: Mapping[int, Sequence[int]],
+    *,
+    tolerance: float,
+    seed: int,
 ) -> tuple[list[Row], Picks]:
     """One row per candidate, in their order. Picks and standings see dev predictions only."""
     units, splits = problem.corpus.units, problem.splits
@@ -29,13 +34,13 @@ def rank(
     judged = Resampled(next(iter(tests.values())), units(splits.judged), seed) if tests else dev
     estimates = [Estimate(judged.scores[index], judged.interval(index)) for index in indices]
     # The best was chosen from all; the lean pick, in effect, from those that cost no more.
-    budgets = {} if tests else {lean: operations[lean], best: max(operations)}
-    for pick, budget in budgets.items():
+    cheap = [index for index in indices if operations[index] <= operations[lean]]
+    winners = {} if tests else {lean: cheap, **chosen_among, best: indices}
+    for pick, among in winners.items():
         rivals = [
             problem.tally(problem.dev, answers)
-            for each in candidates
-            if each.cost.operations <= budget
-            for answers in each.fit.rivals
+            for index in among
+            for answers in candidates[index].fit.rivals
         ]
         estimates[pick] = corrected(dev_tallies[pick], rivals, units(splits.dev), seed)
 
@@ -45,21 +50,22 @@ def rank(
             encoder=each.name,
             layer=each.layer,
             method=each.method,
-            baseline=each.method != "linear",
+            baseline=each.baseline,
             pooling=each.pooling,
-            pairing=each.pairing,
-            penalty=each.fit.settings.penalty or None,
-            weighting="balanced" if each.fit.settings.balanced else "none",
+            pairing=each.layout if each.layout in ("joined", "apart") else None,
+            penalty=each.penalty or None,
+            weighting="balanced" if each.balanced else "none",
             dev=round(dev.scores[index], 2),
             dev_interval=rounded(dev.interval(index)),
             test=round(estimates[index].score, 2),
             interval=rounded(estimates[index].interval),
             tests={name: round(tallies[index].score, 2) for name, tallies in tests.items()},
-            corrected=index in budgets,
+            corrected=index in winners,
             tied=index in tied,
             standing=standings[index],
             gap=rounded(dev.gap(best, index)),
             predictions=f"predictions/row-{index:03}.jsonl",
+            training=each.training,
             **each.cost._asdict(),
         )
         for index, each in enumerate(candidates)

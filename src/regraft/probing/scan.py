@@ -1,7 +1,5 @@
 """Probe every wanted layer of one encoder."""
 
-import hashlib
-import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -14,12 +12,11 @@ from regraft.core.cache import Cache
 from regraft.core.errors import InputError
 from regraft.core.results import EncoderRecord
 from regraft.core.timing import Stopwatch
-from regraft.core.version import __version__
 from regraft.encoders.base import Encoder
 from regraft.encoders.loading import Loading, load_encoder
 from regraft.encoders.sources import Source
 from regraft.models.model import Model
-from regraft.probing.candidates import Candidate, Cost, latencies, refitted_head
+from regraft.probing.candidates import Built, Candidate, Cost, latencies, refitted_head
 from regraft.probing.features import Features, View
 from regraft.probing.fitting import Fit, Problem, fit_candidate
 from regraft.probing.learners import MakeLearner, linear
@@ -36,7 +33,7 @@ class Scanner:
     ) -> None:
         self._problem, self._plan, self._loading = problem, plan, loading
         self._cache, self._clock = cache, clock
-        self._fits = f"fits-{_fingerprint(problem)}"
+        self._fits = f"fits-{problem.fingerprint}"
 
     def scan(self, source: Source) -> tuple[EncoderRecord, list[Candidate]]:
         name = source.name
@@ -60,6 +57,8 @@ class Scanner:
             ]
         record = EncoderRecord(
             name=name,
+            base=source.base,
+            licence=source.licence,
             revision=encoder.revision,
             pooling=list(poolings),
             precision=encoder.precision,
@@ -83,6 +82,10 @@ class Scanner:
         return ["last" if causal_words else "mean"]
 
     def _layers(self, encoder: Encoder) -> list[int]:
+        if (
+            self._problem.task.kind == "tree"
+        ):  # The solver fits no parser; `tune` trains that probe.
+            return []
         depth = encoder.traits.depth
         wanted = {depth if layer == LAST_LAYER else layer for layer in self._plan.layers}
         layers = [layer for layer in range(depth + 1) if layer in wanted or not wanted]
@@ -116,25 +119,27 @@ class Scanner:
         return fits
 
     def _candidates(
-        self, features: Features, fits: dict[View, Fit], build: Callable[..., Model]
+        self, features: Features, fits: dict[View, Fit], build: Callable[..., Built]
     ) -> Iterator[Candidate]:
         encoder, layout, problem = features.encoder, features.layout, self._problem
         models = [
-            (Model(encoder.cut(layer), pooling, layout, fit.head), fit)
+            Model.linear(encoder.cut(layer), pooling, layout, fit.head)
             for (pooling, layer), fit in fits.items()
         ]
+        decisions = [fit.decision(problem) for fit in fits.values()]
+        times = latencies(problem, list(map(Built, models, decisions)))
         passes = 2 if layout == "apart" else 1
         rows = len(problem.gold.values) / len(problem.corpus.inputs)
-        for view, (model, fit), latency in zip(
-            fits, models, latencies(problem, models), strict=True
-        ):
+        for (view, fit), model, latency in zip(fits.items(), models, times, strict=True):
             encoding = passes * model.encoder.operations(features.mean_positions)
             yield Candidate(
                 name=encoder.name,
                 method="linear",
                 layer=view[1],
                 pooling=view[0],
-                pairing=layout if layout in ("joined", "apart") else None,
+                layout=layout,
+                penalty=fit.settings.penalty,
+                balanced=fit.settings.balanced,
                 fit=fit,
                 cost=Cost.of(model, encoding + rows * fit.head.weight.size, latency),
                 build=partial(build, layout, view, fit),
@@ -142,35 +147,27 @@ class Scanner:
 
     def _build(
         self, source: Source, fingerprint: str, layout: Layout, view: View, fit: Fit, refit: bool
-    ) -> Model:
+    ) -> Built:
         """Loads the encoder again, so that only one is ever in memory."""
         loading = self._loading if refit else replace(self._loading, device=torch.device("cpu"))
         encoder, head = load_encoder(source, loading), fit.head
-        if encoder.fingerprint != fingerprint:
-            raise InputError(
-                "its files changed during the run, so the probe no longer fits it. Run again on "
-                "a copy that nothing writes to.",
-                file=source.folder,
-            )
+        require_unchanged(encoder, source, fingerprint)
         if refit:
             features = Features(encoder, self._problem.corpus.inputs, layout, self._cache)
             with features.matrix(view) as matrix:
                 head = refitted_head(self._problem, matrix, _learner(layout), fit.settings)
-        return Model(encoder.cpu().cut(view[1]), view[0], layout, head)
+        model = Model.linear(encoder.cpu().cut(view[1]), view[0], layout, head)
+        return Built(model, fit.decision(self._problem, refit=refit))
+
+
+def require_unchanged(encoder: Encoder, source: Source, fingerprint: str) -> None:
+    if encoder.fingerprint != fingerprint:
+        raise InputError(
+            "its files changed during the run, so what was fitted no longer suits it. Run again "
+            "on a copy that nothing writes to.",
+            file=source.folder,
+        )
 
 
 def _learner(layout: Layout) -> MakeLearner:
     return partial(linear, ends_in_cosine=layout == "apart")
-
-
-def _fingerprint(problem: Problem) -> str:
-    """A digest of everything but the encoder that decides a fit."""
-    task, splits, gold = problem.task, problem.splits, problem.gold
-    parts = [splits.train, *(fold.held for fold in splits.folds), *splits.tests.values()]
-    settings = [__version__, task.kind, task.metric, task.positive, gold.labels, gold.known]
-    digest = hashlib.sha256(json.dumps([settings, gold.spans, list(map(len, parts))]).encode())
-    for array in [gold.values, *parts]:
-        digest.update(array.tobytes())
-    for item in problem.corpus.inputs:
-        digest.update(json.dumps(item).encode())
-    return digest.hexdigest()[:32]

@@ -8,7 +8,8 @@ import jinja2
 from regraft.core.files import write_text
 from regraft.core.results import Breakdown, CoveragePoint, Results
 from regraft.reporting import plots
-from regraft.reporting.verdict import Outcome, megabytes, milliseconds
+from regraft.reporting.contests import duration, outcomes_of, signed
+from regraft.reporting.verdict import megabytes, milliseconds
 
 LARGEST_MATRIX = 18
 _COVERAGES = (100, 90, 75, 50, 25)
@@ -28,10 +29,12 @@ def write_report(path: Path, runs: Sequence[Results]) -> None:
         commas="{:,}".format,
         milliseconds=milliseconds,
         megabytes=megabytes,
+        duration=duration,
     )
     page = environment.get_template("report.html").render(
-        outcomes=[Outcome(results, task) for results in runs for task in results.tasks],
+        outcomes=[outcome for results in runs for outcome in outcomes_of(results)],
         plots=plots,
+        signed=signed,
         confusion_matrix=_confusion_matrix,
         coverage_steps=_coverage_steps,
     )

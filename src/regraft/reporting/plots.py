@@ -14,8 +14,9 @@ from markupsafe import Markup, escape
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
-from regraft.core.results import Row
+from regraft.core.results import Row, Training
 from regraft.metrics.names import TITLES
+from regraft.reporting.contests import TunedOutcome
 from regraft.reporting.verdict import Outcome
 
 # Okabe and Ito's colours, which the colour-blind can tell apart; each has its own marker too.
@@ -60,13 +61,17 @@ def _drawing(plot: Plot, x_label: str, y_label: str) -> Iterator[Any]:
     plot.svg = Markup(re.sub(r"<svg[^>]*?(?= viewBox)", lambda _: opening, svg, count=1))
 
 
-def _series(outcome: Outcome, plot: Plot) -> Iterator[tuple[list[Row], dict[str, Any]]]:
-    """Each encoder's rows, in layer order, with a style that is added to the legend."""
+def _series(
+    outcome: Outcome, plot: Plot, *, trained_only: bool = False
+) -> Iterator[tuple[list[Row], dict[str, Any]]]:
+    """Each encoder's layers or strategy's seeds, with a style that is added to the legend."""
     groups = defaultdict(list)
     for row in outcome.results.rows:
         if row.task == outcome.task.name and not row.baseline:
             groups[outcome.series(row)].append(row)
     for index, (name, rows) in enumerate(groups.items()):
+        if trained_only and not rows[0].training:
+            continue
         colour, (marker, symbol) = _COLOURS[index % len(_COLOURS)], _MARKERS[index % len(_MARKERS)]
         plot.legend.append((symbol, colour, name))
         yield rows, {"color": colour, "marker": marker, "markersize": 4.5}
@@ -88,11 +93,19 @@ def _finish_scores(axes: Any, outcome: Outcome, plot: Plot, x: Any) -> None:
 
 def by_layer(outcome: Outcome) -> Plot:
     plot = Plot("Dev score by layer, with 95% intervals")
+
+    def place(row: Row) -> object:
+        """A mix stands at the highest layer in it."""
+        return row.training.settings.layers if row.training else row.layer
+
     with _drawing(
         plot, "layer (0 is the embeddings)", f"dev {TITLES[outcome.task.metric]}"
     ) as axes:
         for rows, style in _series(outcome, plot):
-            layers = [row.layer for row in rows]
+            layers = [place(row) for row in rows]
+            if rows[0].training:
+                axes.plot(layers, [row.dev for row in rows], linewidth=0, **style)
+                continue
             lows, highs = zip(*(row.dev_interval for row in rows), strict=True)
             axes.plot(layers, [row.dev for row in rows], linewidth=1.6, **style)
             if len(rows) == 1:
@@ -104,7 +117,7 @@ def by_layer(outcome: Outcome) -> Plot:
                 axes.axhline(row.dev, color=_INK, linewidth=1, linestyle=":" if plain else "--")
                 plot.legend.append(("⋯" if plain else "╌", "currentColor", row.encoder))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-        _finish_scores(axes, outcome, plot, lambda row: row.layer)
+        _finish_scores(axes, outcome, plot, place)
     return plot
 
 
@@ -125,6 +138,39 @@ def by_latency(outcome: Outcome) -> Plot:
         axes.xaxis.set_minor_formatter(NullFormatter())
         _finish_scores(axes, outcome, plot, lambda row: row.latency_ms)
     return plot
+
+
+def learning(outcome: TunedOutcome) -> Plot:
+    plot, frozen = Plot("Dev score against training time"), outcome.frozen
+    with _drawing(plot, "minutes of training", f"dev {TITLES[outcome.task.metric]}") as axes:
+        for training, style in _trainings(outcome, plot):
+            minutes = [point.seconds / 60 for point in training.curve]
+            axes.plot(minutes, [point.dev for point in training.curve], linewidth=1.4, **style)
+        axes.axhline(frozen.dev, color=_INK, linewidth=1, linestyle="--")
+        axes.axhspan(*frozen.dev_interval, color=_INK, alpha=0.07, linewidth=0)
+        plot.legend.append(("╌", "currentColor", "the probe, with its 95% interval"))
+        axes.set_xlim(left=0)
+    plot.note = "A line for each seed" + (", over its folds." if outcome.task.folds > 1 else ".")
+    return plot
+
+
+def losses(outcome: TunedOutcome) -> Plot:
+    plot = Plot("Training and dev loss against steps", note="Solid is training, and dotted dev.")
+    with _drawing(plot, "steps", "loss") as axes:
+        for training, style in _trainings(outcome, plot):
+            steps = [point.step for point in training.curve]
+            axes.plot(steps, [point.loss for point in training.curve], linewidth=1.4, **style)
+            axes.plot(
+                steps, [point.dev_loss for point in training.curve], ":", color=style["color"]
+            )
+        axes.set_xlim(left=0)
+        axes.set_ylim(bottom=0)
+    return plot
+
+
+def _trainings(outcome: Outcome, plot: Plot) -> Iterator[tuple[Training, dict[str, Any]]]:
+    for rows, style in _series(outcome, plot, trained_only=True):
+        yield from ((row.training, style) for row in rows if row.training)
 
 
 def coverage(outcome: Outcome) -> Plot:

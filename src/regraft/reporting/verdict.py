@@ -41,18 +41,21 @@ class Outcome:
         return [row for row in self.ranked if any(row is each for each in kept)]
 
     def series(self, row: Row) -> str:
-        """A name for the rows that differ from this one in their layer only."""
+        """A name for the rows that differ from this one in their layer or seed only."""
         poolings = {each.pooling for each in self.results.rows if each.encoder == row.encoder}
+        poolings.discard(None)
         names = {each.encoder for each in self.results.rows}
         short = _last_part(row.encoder)
         unique = sum(_last_part(name) == short for name in names) == 1
         details = [row.pairing, row.pooling if len(poolings) > 1 else None]
-        detail = ", ".join(filter(None, details))
+        detail = ", ".join(filter(None, [row.training and row.method, *details]))
         return (short if unique else row.encoder) + (f" ({detail})" if detail else "")
 
     def title(self, row: Row) -> str:
         if row.baseline:
             return f"the {row.encoder} baseline"
+        if row.training:
+            return self.series(row)
         return f"{self.series(row)} at layer {row.layer}"
 
     def standing(self, row: Row) -> str:

@@ -1,0 +1,134 @@
+"""`regraft tune`, which has flags enough for a file of its own."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from cyclopts import Group, Parameter
+
+import regraft
+from regraft.cli import flags, output
+from regraft.cli.flags import ENCODERS, RESULT, RUNNING, flag, options
+
+STRATEGY = Group("Strategy", sort_key=1)
+TRAINING = Group("Training (chosen from the data and the encoder when left out)", sort_key=1.5)
+
+
+@Parameter(name="*")
+@dataclass(kw_only=True)
+class TrainingFlags:
+    epochs: Annotated[float | None, flag("Passes over the data.", group=TRAINING)] = None
+    steps: Annotated[int | None, flag("Steps, in place of --epochs.", group=TRAINING)] = None
+    budget: Annotated[
+        str | None, flag("The most time for all the training, such as 10m.", group=TRAINING)
+    ] = None
+    batch_size: Annotated[int | None, flag("Examples in a step.", group=TRAINING)] = None
+    rate: Annotated[float | None, flag("The peak learning rate.", group=TRAINING)] = None
+    layer_decay: Annotated[
+        float | None, flag("Each layer's rate is that above it over this.", group=TRAINING)
+    ] = None
+    schedule: Annotated[
+        str | None, flag("linear, slanted, cosine or constant.", group=TRAINING)
+    ] = None
+    patience: Annotated[
+        int | None, flag("Stop after so many evaluations with no gain; 0 never.", group=TRAINING)
+    ] = None
+    precision: Annotated[str, flag("auto, float32, bfloat16 or float16.", group=RUNNING)] = "auto"
+    tensorboard: Annotated[bool, flag("Log for TensorBoard too.", group=RUNNING)] = False
+
+
+def tune(
+    data: Annotated[
+        str,
+        flag("A labelled file or folder, or a run to carry on from.", allow_leading_hyphen=True),
+    ],
+    /,
+    *,
+    dev: flags.Dev = None,
+    test: flags.Test = None,
+    like: flags.Like = None,
+    encoder: Annotated[
+        list[str] | None,
+        flag(
+            "A Hugging Face name or a folder. Repeatable. The probe's best by default.",
+            "--encoder",
+            "-e",
+            group=ENCODERS,
+        ),
+    ] = None,
+    from_: Annotated[
+        str | None,
+        flag(
+            "Start from a model tuned on another task, with a new head.", "--from", group=ENCODERS
+        ),
+    ] = None,
+    layers: Annotated[int | None, flag("Cut the encoder at this layer.", group=ENCODERS)] = None,
+    pooling: Annotated[
+        str | None, flag("mean, first, last or (texts only) max.", group=ENCODERS)
+    ] = None,
+    pairing: Annotated[str | None, flag("Encode pairs joined, or apart.", group=ENCODERS)] = None,
+    prefix: flags.Prefix = None,
+    window: flags.Window = None,
+    strategy: Annotated[
+        list[str] | None,
+        flag(
+            "full (the default), frozen, ulmfit, chain-thaw, lora or adapters. Repeatable.",
+            group=STRATEGY,
+        ),
+    ] = None,
+    freeze: Annotated[
+        int | None, flag("Hold the embeddings and so many of the lowest layers.", group=STRATEGY)
+    ] = None,
+    crf: Annotated[
+        bool | None,
+        flag("Whether tags go through a CRF. Spans do.", group=STRATEGY, negative="--no-crf"),
+    ] = None,
+    rank: Annotated[
+        int | None, flag("LoRA's rank (8), or the adapters' width (64).", group=STRATEGY)
+    ] = None,
+    seeds: Annotated[int, flag("How many times to train each strategy.", group=STRATEGY)] = 1,
+    out: flags.RunFolder = None,
+    tolerance: Annotated[float, flag("How many points apart is a tie.", group=RESULT)] = 1.0,
+    pick: Annotated[
+        str | None, flag("The model to save: auto (the verdict), frozen or tuned.", group=RESULT)
+    ] = None,
+    no_examples: flags.NoExamples = False,
+    seed: Annotated[int, flag("Decides splits, training and resamples.", group=RUNNING)] = 0,
+    device: flags.Device = None,
+    allow_pickle: flags.AllowPickle = False,
+    quiet: flags.Quiet = False,
+    training: TrainingFlags | None = None,
+    reading: flags.TaskFlags | None = None,
+) -> None:
+    """Fine-tune, compare with the frozen encoder, and write a report and the better model.
+
+    Example: regraft tune runs/tickets --strategy full --strategy lora --seeds 3
+    """
+    run = regraft.tune(
+        data,
+        dev=dev,
+        test=test,
+        like=like,
+        encoder=encoder,
+        from_=from_,
+        layers=layers,
+        pooling=pooling,
+        pairing=pairing,
+        prefix=prefix,
+        window=window,
+        strategy=strategy,
+        freeze=freeze,
+        crf=crf,
+        rank=rank,
+        seeds=seeds,
+        out=out,
+        tolerance=tolerance,
+        pick=pick,
+        examples=not no_examples,
+        seed=seed,
+        device=device,
+        allow_pickle=allow_pickle,
+        quiet=quiet,
+        **vars(training or TrainingFlags()),
+        **options(reading),
+    )
+    output.print_run(run)

@@ -1,0 +1,82 @@
+"""What `probe` and `tune` share: their common checks, and writing a run folder."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from regraft.core import progress
+from regraft.core.errors import InputError, require_choice
+from regraft.core.files import atomic_folder
+from regraft.core.records import write_record
+from regraft.core.results import Results
+from regraft.core.runs import MODEL, REPORT, RESULTS
+from regraft.jobs.arguments import command_line
+from regraft.tasks.splits import Splits
+from regraft.tasks.summary import summarise
+from regraft.tasks.task import Task
+from regraft.text.batches import POOLINGS
+from regraft.text.tokenizer import Layout
+
+
+def check_shared(*, tolerance: float, seed: int, window: int | None) -> None:
+    if not (math.isfinite(tolerance) and tolerance >= 0):
+        raise InputError(f"--tolerance is in points, 0 or more, not {tolerance}.")
+    if seed < 0:
+        raise InputError(f"--seed is 0 or more, not {seed}.")
+    if window is not None and window < 8:
+        raise InputError(f"--window is at least 8 pieces, not {window}.")
+
+
+def poolings_for(task: Task, wanted: list[Any]) -> list[Any]:
+    known = [pooling for pooling in POOLINGS if pooling != "max" or not task.word_level]
+    for pooling in wanted:
+        require_choice("--pooling", pooling, known)
+    return wanted
+
+
+def layouts_for(task: Task, pairing: Any) -> list[Layout]:
+    if pairing is None:
+        return ["joined", "apart"] if task.paired else ["words" if task.word_level else "text"]
+    require_choice("--pairing", pairing, ("joined", "apart"))
+    if not task.paired:
+        raise InputError("--pairing is for pairs of texts. Give --text twice to read a pair.")
+    return [pairing]
+
+
+def announce(task: Task, splits: Splits) -> list[str]:
+    """Say how the data was understood, and give those lines."""
+    description = [*summarise(task).describe(), splits.describe()]
+    for line in description:
+        progress.say(line)
+    for warning in task.warnings:
+        progress.warn(warning)
+    return description
+
+
+def invocation(job: Callable[..., object], arguments: Mapping[str, Any]) -> str:
+    """The command line for a call of `job`, less what was left at its default."""
+    changed = {
+        name.rstrip("_"): arguments[name]
+        for name, default in (job.__kwdefaults__ or {}).items()
+        if name not in ("out", "quiet")
+        and not (isinstance(arguments[name], str | int | float) and arguments[name] == default)
+    }
+    options = arguments["reading"] | changed | {"seed": arguments["seed"]}
+    return command_line(job.__name__, arguments["data"], options)
+
+
+@contextmanager
+def drafting(folder: Path) -> Iterator[Path]:
+    with atomic_folder(folder) as draft, progress.step("writing the model and the report"):
+        yield draft
+
+
+def publish(draft: Path, results: Results) -> None:
+    from regraft.reporting.card import write_card
+    from regraft.reporting.page import write_report
+
+    write_record(draft / RESULTS, results)
+    write_report(draft / REPORT, [results])
+    write_card(draft / MODEL, results)

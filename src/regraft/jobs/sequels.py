@@ -1,0 +1,83 @@
+"""Runs that follow from an earlier one: its winner on new data, or its data tuned."""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from regraft.core.errors import InputError
+from regraft.core.results import Row
+from regraft.core.runs import RESULTS, Run, open_run
+from regraft.core.types import StrPath
+from regraft.tasks.splits import Splits
+from regraft.tasks.stored import DATA, read_task
+from regraft.tasks.task import Task
+
+MOST_ENCODERS = 2
+_CARRIED = ("prefix", "window")
+_CARRIED_READING = ("slice", "group", "time")
+
+
+def carried(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """The options of a call that its results do not otherwise show, and a sequel needs."""
+    options = {name: arguments[name] for name in _CARRIED}
+    for name in _CARRIED_READING:
+        value = arguments["reading"].get(name)
+        options[name] = value if isinstance(value, str | int | None) else list(value)
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def like_winner(like: StrPath, arguments: Mapping[str, Any]) -> tuple[Row, dict[str, Any]]:
+    """An earlier run's saved row, and `arguments` with its settings in place of each None."""
+    run = open_run(like)
+    row, task, options = run.saved, run.results.tasks[0], run.results.options
+    if row.baseline:
+        raise InputError(
+            f"its model is the {row.encoder} baseline, which has no settings to repeat. Run "
+            "`regraft probe` on the new data, which fits the baselines too.",
+            file=like,
+        )
+    settings = {
+        "encoder": row.encoder,
+        "layers": row.training.settings.layers if row.training else row.layer,
+        "pooling": row.pooling,
+        "pairing": row.pairing,
+        **{name: options.get(name) for name in _CARRIED},
+    }
+    reading = {
+        "text": task.text,
+        "label": task.label,
+        "kind": task.kind,
+        "metric": task.metric,
+        "positive": task.positive if task.metric == "f1" else None,
+        **{name: options.get(name) for name in _CARRIED_READING},
+    }
+    return row, filled(arguments, settings) | {"reading": filled(arguments["reading"], reading)}
+
+
+def filled(given: Mapping[str, Any], others: Mapping[str, Any]) -> dict[str, Any]:
+    return {**given, **{name: value for name, value in others.items() if given.get(name) is None}}
+
+
+def run_in(data: object) -> Run | None:
+    """The run, if `data` names one."""
+    if isinstance(data, str | PathLike) and (Path(data).expanduser() / RESULTS).is_file():
+        return open_run(data)
+    return None
+
+
+def data_of(run: Run) -> tuple[Task, Splits]:
+    if not (run.folder / DATA).exists():
+        raise InputError(
+            "holds no texts, as after --no-examples. Give `regraft tune` the data itself: the "
+            f"same flags and --seed {run.results.seed} make the same splits.",
+            file=run.folder,
+        )
+    return read_task(run.folder)
+
+
+def leading_probes(rows: list[Row]) -> list[Row]:
+    """The best probe of the best encoder, and of the next if that is not shown to be worse."""
+    probes = sorted((row for row in rows if row.method == "linear"), key=lambda row: -row.dev)
+    tops = [row for row in probes if row is next(r for r in probes if r.encoder == row.encoder)]
+    return [tops[0], *(row for row in tops[1:MOST_ENCODERS] if row.standing != "worse")]

@@ -1,0 +1,149 @@
+"""What a tune run found: whether tuning beat the frozen probe, and at what cost."""
+
+from dataclasses import dataclass
+from statistics import mean, stdev
+
+from regraft.core.results import Contest, Interval, Results, Row, Training, Verdict
+from regraft.reporting.verdict import Outcome, milliseconds
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A line of the table of strategies: the frozen probe, or one strategy over its seeds."""
+
+    name: str
+    rows: list[Row]
+    seconds: float
+    contest: Contest | None = None
+
+    @property
+    def best(self) -> Row:
+        return max(self.rows, key=lambda row: row.dev)
+
+    @property
+    def trainings(self) -> list[Training]:
+        return [row.training for row in self.rows if row.training]
+
+    @property
+    def dev(self) -> str:
+        return _over_seeds([row.dev for row in self.rows])
+
+    @property
+    def test(self) -> str:
+        return "*" * self.best.corrected + _over_seeds([row.test for row in self.rows])
+
+    @property
+    def gain(self) -> str:
+        return signed(self.contest.gain, self.contest.interval) if self.contest else ""
+
+    @property
+    def finding(self) -> str:
+        if self.trainings and all(each.collapsed for each in self.trainings):
+            return "collapsed"
+        return self.contest.finding if self.contest else "the probe"
+
+
+@dataclass(frozen=True)
+class TunedOutcome(Outcome):
+    @property
+    def decided(self) -> Verdict:
+        assert self.task.verdict
+        return self.task.verdict
+
+    @property
+    def frozen(self) -> Row:
+        return self.results.rows[self.decided.frozen]
+
+    @property
+    def entries(self) -> list[Entry]:
+        entries = [Entry(self.title(self.frozen), [self.frozen], self.decided.frozen_seconds)]
+        for contest in self.decided.contests:
+            rows = [self.results.rows[index] for index in contest.rows]
+            seconds = mean(row.training.seconds for row in rows if row.training)
+            entries.append(Entry(self.series(rows[0]), rows, seconds, contest))
+        return entries
+
+    def verdict(self) -> list[str]:
+        probe, *contenders = self.entries
+        if not contenders:
+            return [f"Nothing was tuned. {self._score('The probe', self.frozen)}", *self._doubts()]
+        entry = contenders[0]
+        assert entry.contest
+        contest, tolerance = entry.contest, self.task.tolerance
+        subject = "Tuning" if entry.best.layer != "mix" else "A task model on the frozen encoder"
+        opening = {
+            "better": f"{subject} beat the linear probe",
+            "worse": f"{subject} did worse than the linear probe",
+            "tied": f"{subject} is tied with the linear probe, to {tolerance:g} "
+            f"point{'s' * (tolerance != 1)}",
+            "undecided": f"It is undecided whether {subject.lower()} beats the linear probe",
+        }[contest.finding]
+        seeds = f", as the mean of {len(entry.rows)} seeds" if len(entry.rows) > 1 else ""
+        choosing = "out-of-fold" if self.task.folds > 1 else "dev"
+        sentences = [
+            f"{opening}.",
+            f"Against {probe.name}, {entry.name} is at {signed(contest.gain, contest.interval)} "
+            f"{self.metric} on {choosing} data{seeds}"
+            + (
+                f", and at {signed(contest.test_gain, contest.test_interval)} on test data."
+                if contest.test_gain is not None and contest.test_interval
+                else "."
+            ),
+            f"It took {duration(entry.seconds)} to train, against {duration(probe.seconds)}, and "
+            f"takes {milliseconds(entry.best.latency_ms)} ms a request against "
+            f"{milliseconds(self.frozen.latency_ms)}.",
+        ]
+        if len(entry.rows) == 1:
+            sentences.append("That is one seed: --seeds 3 would show how much seeds differ.")
+        return sentences + self._doubts()
+
+    def _doubts(self) -> list[str]:
+        doubts = [
+            f"{entry.name} collapsed to one answer"
+            + (f" in {count} of {len(entry.rows)} seeds." if len(entry.rows) > 1 else ".")
+            for entry in self.entries
+            if (count := sum(each.collapsed for each in entry.trainings))
+        ]
+        if self.saved.interval[0] <= self.task.chance:
+            doubts.append(
+                f"The saved model is not shown to beat guessing, at {self.task.chance:.1f}."
+            )
+        elif self.best.baseline:
+            doubts.append(
+                f"Ahead of all on dev data is {self.title(self.best)}, at {self.best.dev:.1f}, "
+                "which `regraft probe` would hand over."
+            )
+        return doubts
+
+    def handover(self) -> str:
+        contests, why = self.decided.contests, ""
+        if self.decided.forced:
+            why = ", as asked"
+        elif contests and contests[0].finding == "tied":
+            why = ", since a tie goes to the frozen encoder"
+        elif contests and contests[0].finding == "undecided":
+            why = ", for its higher dev score alone"
+        score = self._score("It", self.saved)
+        return f"The saved model is {self.title(self.saved)}{why}. {score} {self.task.model.note}"
+
+    def _score(self, subject: str, row: Row) -> str:
+        low, high = row.interval
+        return f"{subject} has {self.metric} {row.test:.1f} (95% interval {low:.1f} to {high:.1f})."
+
+
+def outcomes_of(results: Results) -> list[Outcome]:
+    return [(TunedOutcome if task.verdict else Outcome)(results, task) for task in results.tasks]
+
+
+def signed(gain: float, interval: Interval) -> str:
+    return "{:+.1f} ({:+.1f} to {:+.1f})".format(gain, *interval)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{seconds:.0f} s" if seconds >= 1 else "<1 s"
+    return f"{seconds / 60:.1f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
+
+
+def _over_seeds(scores: list[float]) -> str:
+    return f"{mean(scores):.1f}" + (f" ± {stdev(scores):.1f}" if len(scores) > 1 else "")

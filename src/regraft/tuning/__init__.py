@@ -1,0 +1,1 @@
+"""Fine-tuning, and whether it beat the frozen encoder."""

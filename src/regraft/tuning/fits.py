@@ -1,0 +1,124 @@
+"""One training of one model, and what it says of the held-out examples. It is done only once."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from pydantic import BaseModel
+from torch import Tensor
+
+from regraft.core import progress
+from regraft.core.types import Array
+from regraft.models.model import Model
+from regraft.training import ranks
+from regraft.training.checkpoints import Checkpoint, Checkpoints, read_checkpoint, write_checkpoint
+from regraft.training.loop import History, Options, Validation, train
+from regraft.tuning.deciding import Logits, Table, settle
+from regraft.tuning.learner import Learner, Session
+
+FINISHED = "finished.safetensors"
+MOST_EVALUATIONS, FEWEST_EVALUATIONS = 12, 4
+
+
+class Summary(BaseModel):
+    history: History
+    table: Table
+    trained_parameters: int
+    mix: list[float]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Fit:
+    learner: Learner
+    bench: Path
+    title: str
+    options: Options
+    steps: int
+    examples: Array
+    dev: Array | None
+    tests: Sequence[Array]
+    whole: bool
+    """Whether this is the model to hand over. A fold's is only scored.
+
+    A fold trains to the end: the examples that score it must not also choose its weights.
+    """
+
+    def run(self) -> tuple[Summary, list[Logits]]:
+        """The logits are for dev, if there is one, and then for each test."""
+        finished = self._finished()
+        summary = Summary.model_validate_json(finished.state)
+        parts = [finished.parts[f"logits-{index}"] for index in range(len(self._scored))]
+        return summary, [Logits(_unpacked(part), summary.table) for part in parts]
+
+    def model(self) -> tuple[Model, Table]:
+        """Of a whole fit."""
+        finished = self._finished()
+        with self.learner.session(self.options.seed) as session:
+            session.model.load_state_dict(finished.parts["weights"], strict=False)
+        return session.model, Summary.model_validate_json(finished.state).table
+
+    def _finished(self) -> Checkpoint:
+        finished = read_checkpoint(self.bench / FINISHED)
+        if finished is None:
+            finished = self._train()
+            write_checkpoint(self.bench / FINISHED, finished)
+            Checkpoints(self.bench).clear()
+        return finished
+
+    @property
+    def _scored(self) -> list[Array]:
+        return [*([] if self.dev is None else [self.dev]), *self.tests]
+
+    def _train(self) -> Checkpoint:
+        with self.learner.session(self.options.seed) as session:
+            model, stages = session.model, session.stages(self.examples, self.steps)
+            validation = None if self.dev is None else self._validation(session, self.dev)
+            history = train(model, stages, self.bench, self.options, validation, self.title)
+            with progress.step(f"{self.title}: scoring"):
+                scored = [_logits(session, examples) for examples in self._scored]
+            moved = {name: model.get_parameter(name) for name in stages[-1].rates}
+            summary = Summary(
+                history=history,
+                table=session.table(),
+                trained_parameters=sum(weight.numel() for weight in moved.values()),
+                mix=model.mix.logits.softmax(0).tolist() if model.mix else [],
+            )
+        parts = {f"logits-{index}": _packed(each.each) for index, each in enumerate(scored)}
+        return Checkpoint(
+            summary.model_dump_json(), parts | {"weights": moved if self.whole else {}}
+        )
+
+    def _validation(self, session: Session, dev: Array) -> Validation:
+        problem = self.learner.problem
+        gold = problem.gold.take(dev)
+
+        def measure() -> tuple[float, float]:
+            logits = _logits(session, dev)
+            if not all(np.isfinite(each).all() for each in logits.each):
+                return math.nan, math.nan
+            settled = settle(problem, gold, [logits])
+            return settled.score, settled.loss / self.learner.units[0] ** 2
+
+        # Training on three times as many examples as are scored keeps scoring to a tenth.
+        affordable = self.steps // (3 * self.learner.steps_in_epoch(dev))
+        evaluations = min(MOST_EVALUATIONS, max(FEWEST_EVALUATIONS, affordable))
+        every = math.ceil(self.steps / evaluations)
+        return Validation(measure=measure, every=every, chooses=self.whole)
+
+
+def _logits(session: Session, examples: Array) -> Logits:
+    return Logits(ranks.spread(session.logits, examples), session.table())
+
+
+def _packed(arrays: list[Array]) -> dict[str, Tensor]:
+    values = np.concatenate([each.ravel() for each in arrays])
+    return {"values": torch.from_numpy(values), "shapes": torch.tensor([a.shape for a in arrays])}
+
+
+def _unpacked(packed: Mapping[str, Tensor]) -> list[Array]:
+    shapes = packed["shapes"].numpy()
+    parts = np.split(packed["values"].numpy(), np.cumsum(shapes.prod(1))[:-1])
+    return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]

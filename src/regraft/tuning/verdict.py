@@ -1,0 +1,103 @@
+"""Did tuning beat the frozen probe? Decided on dev data, over examples and over seeds."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from regraft.core.results import Contest, Finding, Interval, Verdict, rounded
+from regraft.core.types import Array
+from regraft.metrics.bootstrap import Resampled
+from regraft.metrics.scores import Tally
+from regraft.probing.comparison import Comparison
+from regraft.probing.write_up import Choice
+
+
+class _Mean(Tally):
+    def __init__(self, tallies: Sequence[Tally]) -> None:
+        self._tallies, self.examples = tallies, tallies[0].examples
+
+    def scores(self, weights: Array) -> Array:
+        return np.asarray(np.mean([tally.scores(weights) for tally in self._tallies], axis=0))
+
+
+def gain(frozen: Tally, seeds: Sequence[Tally], units: Array, seed: int) -> tuple[float, Interval]:
+    """How far the mean over seeds is ahead, with a 95% interval.
+
+    That of the paired bootstrap over examples is widened, in quadrature, by Student's over seeds.
+    """
+    from scipy.stats import t
+
+    resampled = Resampled([frozen, _Mean(seeds)], units, seed)
+    ahead = resampled.scores[1] - resampled.scores[0]
+    low, high = resampled.gap(1, 0)
+    doubt, count = 0.0, len(seeds)
+    if count > 1:
+        spread = np.std([tally.score for tally in seeds], ddof=1)
+        doubt = t.ppf(0.975, count - 1) * spread / np.sqrt(count)
+    below, above = np.hypot(ahead - low, doubt), np.hypot(high - ahead, doubt)
+    return ahead, (float(ahead - below), float(ahead + above))
+
+
+def finding(interval: Interval, tolerance: float) -> Finding:
+    """A tie must be shown, just as a difference must."""
+    low, high = interval
+    if -tolerance <= low and high <= tolerance:
+        return "tied"
+    return "better" if low > 0 else "worse" if high < 0 else "undecided"
+
+
+def favours_tuning(contest: Contest) -> bool:
+    return contest.finding == "better" or (contest.finding == "undecided" and contest.gain > 0)
+
+
+def decide(comparison: Comparison, contenders: list[list[int]], pick: str) -> Choice:
+    """`pick` is `auto`, or the side to hand over whatever the scores."""
+    problem, plan, candidates = comparison.problem, comparison.plan, comparison.candidates
+    dev = [problem.tally(problem.dev, each.fit.dev.values) for each in candidates]
+
+    def best(rows: Sequence[int]) -> int:
+        return min(
+            rows, key=lambda row: (-round(dev[row].score, 9), candidates[row].cost.operations)
+        )
+
+    probes = [row for row, each in enumerate(candidates) if each.method == "linear"]
+    frozen = best(probes)
+
+    def contest(rows: list[int]) -> Contest:
+        units = problem.corpus.units(problem.splits.dev)
+        ahead, interval = gain(dev[frozen], [dev[row] for row in rows], units, plan.seed)
+        on_test = None
+        if gold := next(iter(problem.tests.values()), None):
+            first, *others = (
+                problem.tally(gold, candidates[row].fit.tests[0].values) for row in [frozen, *rows]
+            )
+            on_test = gain(first, others, problem.corpus.units(problem.splits.judged), plan.seed)
+        return Contest(
+            rows=rows,
+            gain=round(ahead, 2),
+            interval=rounded(interval),
+            finding=finding(interval, plan.tolerance),
+            test_gain=on_test and round(on_test[0], 2),
+            test_interval=on_test and rounded(on_test[1]),
+        )
+
+    contests = sorted(
+        map(contest, contenders), key=lambda each: (not favours_tuning(each), -each.gain)
+    )
+    tuned = bool(contests) and (pick == "tuned" or (pick == "auto" and favours_tuning(contests[0])))
+    row = best(contests[0].rows) if tuned else frozen
+    trained = candidates[frozen].training
+    seconds = comparison.clock.seconds()
+    verdict = Verdict(
+        frozen=frozen,
+        frozen_seconds=trained.seconds if trained else seconds["extract"] + seconds["fit"],
+        contests=contests,
+        forced=pick != "auto",
+    )
+    rivals = [row for rows in contenders for row in rows] + probes
+    return Choice(
+        pick="tuned" if tuned else "frozen",
+        row=row,
+        verdict=verdict,
+        chosen_among={frozen: probes} | ({row: rivals} if tuned else {}),
+    )
