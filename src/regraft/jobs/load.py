@@ -2,15 +2,17 @@
 
 from pathlib import Path
 
+from regraft.core.errors import InputError
 from regraft.core.types import StrPath
 from regraft.runtime.baseline import BaselineModel
+from regraft.runtime.exported import ExportedModel
 from regraft.runtime.manifest import Manifest, model_folder, read_manifest
 from regraft.runtime.predictor import Predictor, Scorer
 from regraft.tasks.reading import Schema
 
 
 def load(model: StrPath, *, device: str | None = None) -> Predictor:
-    """Open a run folder's model. It needs no network, and a baseline needs no torch."""
+    """Open a saved model. It needs no network, and a baseline or an export needs no torch."""
     folder = model_folder(model)
     manifest = read_manifest(folder)
     return Predictor(manifest, load_scorer(folder, manifest, device))
@@ -19,6 +21,14 @@ def load(model: StrPath, *, device: str | None = None) -> Predictor:
 def load_scorer(folder: Path, manifest: Manifest, device: str | None) -> Scorer:
     if manifest.encoder is None:
         return BaselineModel.load(folder, manifest).logits
+    if manifest.exported:
+        if device not in (None, "auto", "cpu"):
+            raise InputError(
+                f"is an export, which regraft runs on the CPU. Leave --device {device} out, or "
+                "give the model that it was made from.",
+                file=folder,
+            )
+        return ExportedModel(folder, manifest.encoder).logits
     from regraft.encoders.devices import choose_device
     from regraft.models.model import Model
 

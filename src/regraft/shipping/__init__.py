@@ -1,0 +1,1 @@
+"""A saved model to a folder that runs without regraft, checked against the original."""
