@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from regraft.core.errors import InputError, suggestion
 from regraft.core.files import write_text
 
@@ -16,9 +18,10 @@ ORIGIN = "regraft-origin.json"
 ORIGIN_FORMAT = 1
 SAFE_WEIGHTS = ["model.safetensors", "model-*.safetensors"]
 PICKLED_WEIGHTS = ["pytorch_model.bin", "pytorch_model-*.bin"]
-_DESCRIPTIONS = ["*.json", "*.txt", "*.model", "README.md", "LICENSE*"]
+_COMPANIONS = ["*.json", "*.txt", "*.model", "README.md", "LICENSE*", "adapters.safetensors"]
 _OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*", "original/*", "runs/*"]
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?(@[\w./-]+)?")
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n---[ \t]*$", re.DOTALL | re.MULTILINE)
 _PREFIXES = {  # What a model card asks for, where the model's files do not say.
     r"(^|/|--)(multilingual-)?e5-(small|base|large)(-v2|-unsupervised)?$": "query: ",
     r"(^|/|--)(nomic-embed-text|modernbert-embed)": "classification: ",
@@ -28,21 +31,30 @@ _PREFIXES = {  # What a model card asks for, where the model's files do not say.
 @dataclass(frozen=True, kw_only=True)
 class Source:
     name: str
+    base: str
+    """The model that it stems from: itself, unless regraft copied, cut or tuned it."""
     folder: Path
     revision: str | None
+    licence: str | None
+    """As the base's model card states it."""
     prefix: str
 
     def weights(self) -> list[Path]:
         return _matching(self.folder, SAFE_WEIGHTS) or _matching(self.folder, PICKLED_WEIGHTS)
 
     def files(self) -> list[Path]:
-        """The weights and all that describes them, without the copies for other runtimes."""
-        described = _matching(self.folder, [*_DESCRIPTIONS, "[0-9]_*/*.json"])
+        """The weights and all that goes with them, without the copies for other runtimes."""
+        described = _matching(self.folder, [*_COMPANIONS, "[0-9]_*/*.json"])
         return [*self.weights(), *(path for path in described if path.is_file())]
 
     def write_origin(self, folder: Path) -> None:
         """Keep, in a copy of the model, what only its name and its hub page knew."""
-        origin = {"name": self.name, "revision": self.revision, "prefix": self.prefix}
+        origin = {
+            "name": self.base,
+            "revision": self.revision,
+            "licence": self.licence,
+            "prefix": self.prefix,
+        }
         write_text(folder / ORIGIN, json.dumps({"format": ORIGIN_FORMAT, **origin}, indent=2))
 
 
@@ -66,8 +78,10 @@ def locate(name: str, *, allow_pickle: bool = False) -> Source:
     origin = read_json(folder / ORIGIN)
     source = Source(
         name=name,
+        base=origin.get("name", name),
         folder=folder,
         revision=origin.get("revision", revision),
+        licence=origin.get("licence") or _stated_licence(folder / "README.md"),
         prefix=origin["prefix"] if "prefix" in origin else _usual_prefix(name, folder),
     )
     if not _matching(folder, SAFE_WEIGHTS) and not (allow_pickle and source.weights()):
@@ -118,13 +132,29 @@ def _usual_prefix(name: str, folder: Path) -> str:
     return next((prefix for rule, prefix in _PREFIXES.items() if re.search(rule, bare)), "")
 
 
+def _stated_licence(card: Path) -> str | None:
+    """A card that cannot be read states none: that is no reason to refuse the model."""
+    try:
+        found = _FRONT_MATTER.match(card.read_text(encoding="utf-8-sig", errors="replace"))
+        fields = yaml.safe_load(found[1]) if found else None
+    except (OSError, ValueError, yaml.YAMLError):
+        return None
+    if not isinstance(fields, dict):
+        return None
+    stated = fields.get("license")
+    if stated in (None, "other"):  # The hub's word for a licence that is not on its list.
+        stated = fields.get("license_name") or stated
+    names = stated if isinstance(stated, list) else [stated]
+    return ", ".join(name for name in names if isinstance(name, str) and name != "unknown") or None
+
+
 def _download(name: str, weights: list[str]) -> Path:
     from huggingface_hub import snapshot_download
 
     repository, _, revision = name.partition("@")
     options: dict[str, Any] = {
         "revision": revision or None,
-        "allow_patterns": _DESCRIPTIONS + weights,
+        "allow_patterns": _COMPANIONS + weights,
         "ignore_patterns": _OTHER_RUNTIMES,
     }
     with _quiet_hub():

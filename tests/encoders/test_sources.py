@@ -1,0 +1,45 @@
+import shutil
+
+import pytest
+
+import regraft
+from regraft.encoders.sources import locate
+
+
+@pytest.fixture
+def folder(encoder_folder, tmp_path):
+    return shutil.copytree(encoder_folder("bert"), tmp_path / "base")
+
+
+@pytest.mark.parametrize(
+    ("card", "licence"),
+    [
+        ("---\nlicense: mit\n---\n# Title\n---\n", "mit"),
+        ("\ufeff---\r\nlicense: 'apache-2.0'\r\n---\r\n", "apache-2.0"),
+        ("---\nlicense:\n- mit\n- cc0-1.0\n---", "mit, cc0-1.0"),
+        ("---\nlicense: other\nlicense_name: research-only\n---\n", "research-only"),
+        ("---\nlicense: other\n---\n", "other"),
+        ("---\nlicense: unknown\n---\n", None),
+        ("---\nlicense: [\n---\n", None),
+        ("---\njust words\n---\n", None),
+        ("# Title\nlicense: mit\n", None),
+    ],
+)
+def test_the_licence_is_read_from_the_card(folder, card, licence):
+    (folder / "README.md").write_bytes(card.encode())
+    assert locate(str(folder)).licence == licence
+
+
+def test_base_and_licence_survive_copying_and_saving(folder, load, tmp_path):
+    (folder / "README.md").write_text("---\nlicense: mit\n---\n")
+    load(folder).cut(2).save(tmp_path / "first")
+    (copy,) = regraft.download(str(tmp_path / "first"), out=tmp_path / "copies").values()
+    load(copy).save(tmp_path / "second")
+    source = locate(str(tmp_path / "second"))
+    assert (source.base, source.licence) == (str(folder), "mit")
+
+
+def test_adapters_are_among_the_files(folder):
+    (folder / "adapters.safetensors").touch()
+    source = locate(str(folder))
+    assert folder / "adapters.safetensors" in set(source.files()) - set(source.weights())
