@@ -1,23 +1,59 @@
-"""`regraft evaluate`: score a saved model on labelled data."""
+"""`regraft evaluate`: score a saved model on labelled data, alone or against another."""
 
-from dataclasses import asdict, dataclass
-from typing import Any, Unpack
+import math
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
 from regraft.core import progress
-from regraft.core.results import ClassScore, Interval, SliceScore, rounded
-from regraft.core.types import StrPath
+from regraft.core.arcs import pack_arcs, unpack_arcs
+from regraft.core.errors import InputError
+from regraft.core.records import Record
+from regraft.core.results import ClassScore, Finding, Interval, SliceScore, rounded
+from regraft.core.types import WORD_KINDS, Array, StrPath
 from regraft.data.sources import Data
+from regraft.data.table import listed
 from regraft.jobs.load import load_scorer, schema_of
 from regraft.metrics.bootstrap import Resampled
 from regraft.metrics.names import METRICS
-from regraft.runtime.manifest import model_folder, read_manifest
+from regraft.runtime.manifest import Manifest, model_folder, read_manifest
 from regraft.runtime.predictor import LARGEST_CHUNK
 from regraft.tasks.breakdown import Judged
+from regraft.tasks.checks import label_name
+from regraft.tasks.labels import Spellings
 from regraft.tasks.loading import load_for_model
-from regraft.tasks.reading import Reading, ReadingOptions
+from regraft.tasks.reading import Reading, ReadingOptions, Schema
+from regraft.tasks.scoring import label_counts
 from regraft.tasks.splits import Corpus
+from regraft.tasks.targets import Gold
+
+
+class ClassChange(Record):
+    label: str
+    support: int
+    f1: float
+    other_f1: float
+    difference: float
+
+
+class Against(Record):
+    """Another model on the same examples. A difference is the model's score less the other's."""
+
+    model: str
+    score: float
+    interval: Interval
+    difference: float
+    difference_interval: Interval
+    tolerance: float
+    outcome: Finding
+    """Of the model, not of the other."""
+    only_model_right: int | None
+    """Examples that it gets wholly right and the other does not. A number is never just right."""
+    only_other_right: int | None
+    classes: list[ClassChange]
+    """The greatest loss comes first."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,53 +67,201 @@ class Evaluation:
     classes: list[ClassScore]
     slices: list[SliceScore]
     warnings: list[str]
+    against: Against | None = None
 
     def to_dict(self) -> dict[str, Any]:
         classes, slices = (
             [each.model_dump() for each in part] for part in (self.classes, self.slices)
         )
-        return asdict(self) | {"classes": classes, "slices": slices}
+        against = self.against and self.against.model_dump()
+        return asdict(self) | {"classes": classes, "slices": slices, "against": against}
+
+
+class _Saved(NamedTuple):
+    name: str
+    folder: Path
+    manifest: Manifest
+
+    @classmethod
+    def at(cls, path: StrPath) -> "_Saved":
+        folder = model_folder(path)
+        return cls(str(path), folder, read_manifest(folder))
 
 
 def evaluate(
     model: StrPath,
     data: Data,
     *,
+    against: StrPath | None = None,
+    tolerance: float = 1.0,
     seed: int = 0,
     device: str | None = None,
     quiet: bool = False,
     **reading: Unpack[ReadingOptions],
 ) -> Evaluation:
-    """The model's score with its 95% interval. Columns and metric default to those it knows."""
-    folder = model_folder(model)
-    manifest = read_manifest(folder)
+    """The model's score with its 95% interval. Columns and metric default to those it knows.
+
+    A model given as `against` answers the same examples, and the two get a paired test.
+    """
+    if not (math.isfinite(tolerance) and tolerance >= 0):
+        raise InputError(f"--tolerance is in points, 0 or more, not {tolerance}.")
+    models = [_Saved.at(path) for path in (model, against) if path is not None]
+    schema = schema_of(models[0].manifest) if against is None else _shared_schema(*models)
     with progress.showing(not quiet):
-        task = load_for_model(data, trained=schema_of(manifest), reading=Reading.of(**reading))
-        for warning in task.warnings:
+        task = load_for_model(data, trained=schema, reading=Reading.of(**reading))
+        warnings = [*task.warnings, *([] if against is None else _differences(*models))]
+        for warning in warnings:
             progress.warn(warning)
-        corpus = Corpus(task, manifest.labels)
-        with progress.step("loading the model"):
-            scorer = load_scorer(folder, manifest, device)
-        answers, confidence = [], []
-        with progress.step("predicting", len(corpus.inputs)) as done:
-            for start in range(0, len(corpus.inputs), LARGEST_CHUNK):
-                chunk = corpus.inputs[start : start + LARGEST_CHUNK]
-                decided = manifest.decision.answers(scorer(chunk))
-                answers.append(decided.values)
-                confidence.append(decided.confidence)
-                done(len(chunk))
-    everything = np.arange(len(corpus.inputs))
-    judged = Judged(corpus, everything, np.concatenate(answers), np.concatenate(confidence))
-    resampled = Resampled([judged.tally()], corpus.units(everything), abs(seed))
-    breakdown = judged.breakdown("test", seed=abs(seed), with_text=False)
+        corpus = Corpus(task, schema.labels)
+        answers = [_answers(each, corpus, schema, device) for each in models]
+    everything, seed = np.arange(len(corpus.inputs)), abs(seed)
+    judged = [Judged(corpus, everything, *each) for each in answers]
+    resampled = Resampled([each.tally() for each in judged], corpus.units(everything), seed)
+    breakdowns = [each.breakdown("test", seed=seed, with_text=False) for each in judged]
+    comparison = None
+    if against is not None:
+        interval = _difference_interval(resampled)
+        alone = _alone_right(corpus.gold, answers[0][0], answers[1][0])
+        comparison = Against(
+            model=str(against),
+            score=round(resampled.scores[1], 2),
+            interval=rounded(resampled.interval(1)),
+            difference=round(resampled.scores[0] - resampled.scores[1], 2),
+            difference_interval=rounded(interval),
+            tolerance=tolerance,
+            outcome=_outcome(interval, tolerance),
+            only_model_right=alone[0],
+            only_other_right=alone[1],
+            classes=_changes(breakdowns[0].classes, breakdowns[1].classes),
+        )
     metrics = [each for each in METRICS[task.kind] if each != "f1" or task.positive is not None]
     return Evaluation(
         metric=task.metric,
         score=round(resampled.scores[0], 2),
         interval=rounded(resampled.interval(0)),
         examples=len(everything),
-        scores={metric: round(judged.tally(metric=metric).score, 2) for metric in metrics},
-        classes=breakdown.classes,
-        slices=breakdown.slices,
-        warnings=list(task.warnings),
+        scores={metric: round(judged[0].tally(metric=metric).score, 2) for metric in metrics},
+        classes=breakdowns[0].classes,
+        slices=breakdowns[0].slices,
+        warnings=warnings,
+        against=comparison,
     )
+
+
+def _shared_schema(model: _Saved, other: _Saved) -> Schema:
+    """The data is read once, as the model's, but with the labels and 0/1 columns of both."""
+    ours, theirs = schema_of(model.manifest), schema_of(other.manifest)
+    if _task_title(ours) != _task_title(theirs):
+        raise InputError(
+            f"{model.name} is a model of {_task_title(ours)}, and {other.name} of "
+            f"{_task_title(theirs)}, so no examples suit both. Evaluate each alone."
+        )
+    labels = (*ours.labels, *map(Spellings(ours.labels).of, theirs.labels))
+    flagged = ours.kind == "multilabel" and min(len(ours.label), len(theirs.label)) > 1
+    return replace(
+        ours,
+        labels=tuple(dict.fromkeys(labels)),
+        label=tuple(dict.fromkeys(ours.label + theirs.label)) if flagged else ours.label,
+    )
+
+
+def _task_title(schema: Schema) -> str:
+    if schema.word_level:
+        return f"kind {schema.kind}"
+    return f"kind {schema.kind} for {'pairs of texts' if len(schema.text) == 2 else 'one text'}"
+
+
+def _differences(model: _Saved, other: _Saved) -> list[str]:
+    notes = []
+    for one, second in ((model, other), (other, model)):
+        known = Spellings(one.manifest.labels)
+        if lacking := [label_name(label) for label in second.manifest.labels if label not in known]:
+            notes.append(f"{one.name} cannot give {listed(lacking)}, which {second.name} can.")
+    ours, theirs = model.manifest.text, other.manifest.text
+    if set(ours) != set(theirs) and model.manifest.kind not in WORD_KINDS:
+        notes.append(
+            f"{other.name} was fitted on the text in {listed(theirs)}, not {listed(ours)}. Here "
+            f"it reads the same text as {model.name}."
+        )
+    return notes
+
+
+def _answers(
+    model: _Saved, corpus: Corpus, schema: Schema, device: str | None
+) -> tuple[Array, Array]:
+    """The model's answers, in the corpus's numbering of labels, and its confidence in them."""
+    manifest, inputs = model.manifest, corpus.inputs
+    if corpus.task.paired and manifest.text == schema.text[::-1]:
+        inputs = [pair[::-1] for pair in inputs]
+    with progress.step("loading the model"):
+        scorer = load_scorer(model.folder, manifest, device)
+    values, confidence = [], []
+    with progress.step("predicting", len(inputs)) as done:
+        for start in range(0, len(inputs), LARGEST_CHUNK):
+            chunk = inputs[start : start + LARGEST_CHUNK]
+            decided = manifest.decision.answers(scorer(chunk))
+            values.append(decided.values)
+            confidence.append(decided.confidence)
+            done(len(chunk))
+    answers = _renumbered(np.concatenate(values), manifest.labels, corpus.gold)
+    if schema.kind == "multilabel" and 1 < len(corpus.task.label) < len(schema.label):
+        # With no column for a label, giving it is neither right nor wrong.
+        answers &= np.isin(corpus.gold.labels, corpus.task.label)
+    return answers, np.concatenate(confidence)
+
+
+def _renumbered(answers: Array, labels: tuple[str, ...], gold: Gold) -> Array:
+    if gold.kind == "number":
+        return answers
+    number, spellings = {label: at for at, label in enumerate(gold.labels)}, Spellings(gold.labels)
+    numbers = np.array([number[spellings.of(label)] for label in labels], np.int32)
+    if gold.kind == "multilabel":
+        table = np.zeros(gold.values.shape, bool)
+        table[:, numbers] = answers
+        return table
+    if gold.kind == "tree":
+        heads, relations = unpack_arcs(answers)
+        return pack_arcs(heads, numbers[relations])
+    return np.asarray(numbers[answers])
+
+
+def _difference_interval(resampled: Resampled) -> Interval:
+    """The gap is taken from the one that leads, so that swapping the two only changes its sign."""
+    ahead, behind = resampled.gap(0, 1), resampled.gap(1, 0)
+    ours, theirs = resampled.scores
+    return (ahead[0] if ours > theirs else -behind[1], -behind[0] if ours < theirs else ahead[1])
+
+
+def _outcome(difference: Interval, tolerance: float) -> Finding:
+    low, high = difference
+    if max(-low, high) <= tolerance:
+        return "tied"
+    return "better" if low > 0 else "worse" if high < 0 else "undecided"
+
+
+def _alone_right(gold: Gold, ours: Array, theirs: Array) -> tuple[int | None, int | None]:
+    if gold.kind == "number":
+        return None, None
+    first, second = _wholly_right(gold, ours), _wholly_right(gold, theirs)
+    return int((first & ~second).sum()), int((second & ~first).sum())
+
+
+def _wholly_right(gold: Gold, answers: Array) -> Array:
+    _, hits, given, wanted = label_counts(gold, answers, by_span=gold.kind == "spans")
+    return np.asarray(2 * hits.sum(1) == given.sum(1) + wanted.sum(1))
+
+
+def _changes(ours: list[ClassScore], theirs: list[ClassScore]) -> list[ClassChange]:
+    support = {each.label: each.support for each in (*ours, *theirs)}
+    first, second = ({each.label: each.f1 for each in side} for side in (ours, theirs))
+    changes = [
+        ClassChange(
+            label=label,
+            support=count,
+            f1=first.get(label, 0),
+            other_f1=second.get(label, 0),
+            difference=round(first.get(label, 0) - second.get(label, 0), 2),
+        )
+        for label, count in support.items()
+    ]
+    return sorted(changes, key=lambda change: change.difference)
