@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from regraft.jobs.cache import CacheState, cache
     from regraft.jobs.download import download
     from regraft.jobs.evaluate import Evaluation, evaluate
+    from regraft.jobs.export import export
     from regraft.jobs.inspect import inspect
     from regraft.jobs.load import load
     from regraft.jobs.predict import predict
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from regraft.jobs.report import report
     from regraft.jobs.tune import tune
     from regraft.runtime.predictor import Prediction, Predictor
+    from regraft.shipping.result import Export
     from regraft.tasks.summary import Inspection
 
 __all__ = [
@@ -28,6 +30,7 @@ __all__ = [
     "Classifier",
     "Embedder",
     "Evaluation",
+    "Export",
     "InputError",
     "Inspection",
     "Prediction",
@@ -37,6 +40,7 @@ __all__ = [
     "cache",
     "download",
     "evaluate",
+    "export",
     "inspect",
     "load",
     "predict",
@@ -51,6 +55,7 @@ _CLASSES = {
     "Classifier": "estimators.classifier",
     "Embedder": "estimators.embedder",
     "Evaluation": "jobs.evaluate",
+    "Export": "shipping.result",
     "InputError": "core.errors",
     "Inspection": "tasks.summary",
     "Prediction": "runtime.predictor",

@@ -19,10 +19,14 @@ SCORING = f"{INPUT} label metric positive slice"
 TASK = f"{SCORING} kind group time"
 FLAGS = {  # Released flags are promises: add to these lists, and never take from them.
     "probe": f"{TASK} dev test encoder layers pooling pairing prefix window dtype out tolerance "
-    "pick refit no-examples seed device allow-pickle quiet",
+    "like pick refit no-examples seed device allow-pickle quiet",
+    "tune": f"{TASK} dev test like encoder from layers pooling pairing prefix window strategy "
+    "freeze crf rank seeds epochs steps budget batch-size rate layer-decay schedule patience "
+    "precision tensorboard out tolerance pick no-examples seed device allow-pickle quiet",
     "inspect": f"{TASK} dev test json",
     "predict": f"{INPUT} out device",
-    "evaluate": f"{SCORING} json seed device quiet",
+    "evaluate": f"{SCORING} against tolerance json seed device quiet",
+    "export": "out int8 format data text label json threads quiet",
     "report": "out",
     "download": "out allow-pickle quiet",
     "cache": "clear",
@@ -32,7 +36,10 @@ FLAGS = {  # Released flags are promises: add to these lists, and never take fro
 def test_the_public_names():
     classes = [
         "CacheState",
+        "Classifier",
+        "Embedder",
         "Evaluation",
+        "Export",
         "InputError",
         "Inspection",
         "Prediction",
@@ -50,16 +57,19 @@ def test_flags_are_pinned_documented_and_arguments_of_the_function(command, caps
     flags = {each.name[2:] for each in arguments if each.name.startswith("--")}
     assert flags == set(FLAGS[command].split())
     main([command, "--help"])
-    assert flags <= set(re.findall(r"│ [* ]*--([a-z-]+)", capsys.readouterr().out))
+    assert flags <= set(re.findall(r"│ [* ]*--([a-z0-9-]+)", capsys.readouterr().out))
     manual = (Path(__file__).parents[2] / "docs" / "commands.md").read_text(encoding="utf-8")
-    assert flags <= set(re.findall(r"--([a-z-]+)", manual))
-    parameters = set(inspect.signature(getattr(regraft, command)).parameters)
+    assert flags <= set(re.findall(r"--([a-z0-9-]+)", manual))
+    parameters = {
+        name.rstrip("_") for name in inspect.signature(getattr(regraft, command)).parameters
+    }
     parameters |= ReadingOptions.__annotations__.keys() if "reading" in parameters else set()
     assert {flag.removeprefix("no-").replace("-", "_") for flag in flags} - {"json"} <= parameters
 
 
 @pytest.mark.parametrize(
-    "arguments", [["--help"], ["inspect", TICKETS], ["cache"], ["probe", "absent.csv"]]
+    "arguments",
+    [["--help"], ["inspect", TICKETS], ["cache"], ["probe", "absent.csv"], ["tune", "absent.csv"]],
 )
 def test_torch_is_not_imported(arguments):
     command = [sys.executable, "-X", "importtime", "-m", "regraft", *arguments]

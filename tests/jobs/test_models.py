@@ -162,11 +162,9 @@ def test_a_run_is_accepted_as_an_encoder(run, load):
     assert load(run.folder).traits.depth == load(run.model).traits.depth == 2
 
 
-def test_a_model_holds_only_safetensors_and_json(run):
-    assert {path.suffix for path in run.model.rglob("*") if path.is_file()} == {
-        ".json",
-        ".safetensors",
-    }
+def test_a_model_holds_only_its_card_safetensors_and_json(run):
+    files = {path for path in run.model.rglob("*") if path.is_file()} - {run.model / "README.md"}
+    assert {path.suffix for path in files} == {".json", ".safetensors"}
 
 
 @pytest.mark.hub

@@ -1,6 +1,6 @@
 import pytest
 import tiny
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from regraft import InputError
@@ -35,6 +35,7 @@ def test_every_piece_is_owned_by_one_window_that_reads_it(length, capacity):
 
 @seeded
 @given(st.integers(1, 300), st.integers(1, 300), st.integers(4, 64))
+@example(first=40, second=200, capacity=64 - 3)
 def test_every_piece_of_a_pair_is_in_some_window(first, second, capacity):
     windows = slide_pair(first, second, capacity)
     for side, length in enumerate((first, second)):

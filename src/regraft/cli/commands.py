@@ -7,6 +7,7 @@ from cyclopts import App, Group, Parameter
 import regraft
 from regraft.cli import flags, output
 from regraft.cli.flags import ENCODERS, RESULT, flag, options
+from regraft.cli.shipping import export
 from regraft.cli.tuning import tune
 from regraft.core import progress
 from regraft.core.files import size_text
@@ -60,7 +61,9 @@ def probe(
     tolerance: Annotated[
         float, flag("How many points behind the best is a tie.", group=RESULT)
     ] = 1.0,
-    pick: Annotated[str, flag("The model to save: best, or lean.", group=RESULT)] = "best",
+    pick: Annotated[
+        str, flag("The model to save: best, lean, or encoder (no baseline).", group=RESULT)
+    ] = "best",
     refit: Annotated[
         bool, flag("Fit the saved model on every row, dev and test too.", group=RESULT)
     ] = False,
@@ -137,7 +140,7 @@ def predict(
     /,
     *,
     out: Annotated[
-        str | None, flag("Write your table here instead, with the predictions as new columns.")
+        str | None, flag("Write your table here instead, with new columns, or trees to a .conllu.")
     ] = None,
     device: flags.Device = None,
     reading: flags.InputFlags | None = None,
@@ -189,6 +192,9 @@ def evaluate(
         output.print_json(evaluation.to_dict(), indent=2)
     else:
         output.print_evaluation(evaluation)
+
+
+app.command(export, group=EVERYDAY, sort_key=4)
 
 
 @app.command(group=HOUSEKEEPING)

@@ -78,7 +78,8 @@ class InputFlags:
 @dataclass(kw_only=True)
 class ScoringFlags(InputFlags):
     label: Annotated[
-        list[str] | None, flag("The label column. Repeat it for 0/1 columns.", group=COLUMNS)
+        list[str] | None,
+        flag("The label column. Repeat it for 0/1 columns, or heads and relations.", group=COLUMNS),
     ] = None
     metric: Annotated[
         str | None,

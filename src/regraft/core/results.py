@@ -10,7 +10,7 @@ FORMAT = 1
 Interval = tuple[float, float]
 Standing = Literal["best", "tied", "undecided", "worse"]
 Scheme = Literal["holdout", "cross-validation", "dev-only", "cross-validation-and-test"]
-Pick = Literal["best", "lean", "frozen", "tuned"]
+Pick = Literal["best", "lean", "encoder", "frozen", "tuned"]
 Finding = Literal["better", "tied", "undecided", "worse"]
 
 

@@ -15,7 +15,6 @@ from regraft.core.runs import Run
 from regraft.core.types import Array, StrPath
 from regraft.estimators.labels import labels_of
 from regraft.estimators.packed import Packed
-from regraft.estimators.runner_up import best_encoder
 from regraft.estimators.table import Table, dev_rows
 from regraft.estimators.texts import TextEstimator, inputs_of
 from regraft.jobs.load import load
@@ -115,17 +114,18 @@ class Classifier(ClassifierMixin, TextEstimator):  # type: ignore[misc]
         return own | dict(table.reading) | {"examples": False, "quiet": True}
 
     def _probe(self, table: Table, folder: Path) -> Run:
-        run = probe(table.rows, out=folder / "probe", refit=True, **self._shared(table))
+        run = probe(
+            table.rows, out=folder / "probe", refit=True, pick="encoder", **self._shared(table)
+        )
         for failure in run.results.failures:
             warnings.warn(f"{failure.encoder} is left out: {failure.reason}", stacklevel=3)
-        if not run.saved.baseline:
-            return run
-        warnings.warn(
-            f"No layer beat the {run.saved.encoder} baseline on dev data. The encoder is used "
-            "all the same; results_.rows has the scores.",
-            stacklevel=3,
-        )
-        return best_encoder(run, table, folder / "encoder", self.device)
+        if run.best.baseline:
+            warnings.warn(
+                f"No layer beat the {run.best.encoder} baseline on dev data. The encoder is used "
+                "all the same; results_.rows has the scores.",
+                stacklevel=3,
+            )
+        return run
 
     def _tune(self, table: Table, marks: Array, folder: Path) -> Run:
         if not 0 < self.validation_fraction < 1:

@@ -1,10 +1,11 @@
 """`regraft probe`: rank encoders and their layers, and hand over the winner."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 from regraft.core import progress
 from regraft.core.errors import InputError, require_choice
+from regraft.core.results import Pick
 from regraft.core.runs import Run, run_folder
 from regraft.core.timing import Stopwatch
 from regraft.core.types import StrPath
@@ -48,7 +49,7 @@ def probe(
     """
     given = dict(locals())
     clock = Stopwatch("load", "extract", "fit")
-    require_choice("--pick", pick, ("best", "lean"))
+    require_choice("--pick", pick, ("best", "lean", "encoder"))
     runs.check_shared(tolerance=tolerance, seed=seed, window=window)
     asked = given if like is None else _like(like, given)
     with progress.showing(not quiet):
@@ -92,7 +93,10 @@ def probe(
             if out is None:  # Another run may have taken the name meanwhile.
                 folder = run_folder(None, task.name)
             with runs.drafting(folder) as draft:
-                choice = Choice(pick="lean" if pick == "lean" else "best")
+                choice = Choice(pick=cast(Pick, pick))
+                if pick == "encoder":
+                    row = comparison.best(probes := comparison.probes)
+                    choice = Choice(pick="encoder", row=row, chosen_among={row: probes})
                 results = write_up(draft, comparison, call, choice)
                 runs.publish(draft, results)
     return Run(folder, results)

@@ -82,7 +82,7 @@ def tune(
     given = dict(locals())
     clock = Stopwatch("load", "extract", "fit", "train")
     _check(given)
-    asked = given | {"encoder": _encoders(encoder, from_)}
+    asked: dict[str, Any] = given | {"encoder": _encoders(encoder, from_)}
     asked = asked if like is None else _like(like, asked)
     with progress.showing(not quiet):
         if earlier := sequels.run_in(data):

@@ -112,8 +112,8 @@ class Attentive(Readout):
         self.compare = nn.Sequential(nn.Linear(4 * width, HIDDEN), nn.ReLU()) if paired else None
         self.reader = BiLSTM(HIDDEN if paired else width)
         self.attention = nn.Linear(2 * HIDDEN, 1)
-        pooled = 6 * HIDDEN * (2 if paired else 1)
-        self.hidden = nn.Sequential(nn.Linear(pooled, 2 * HIDDEN), nn.GELU())
+        self._pooled = 6 * HIDDEN * (2 if paired else 1)
+        self.hidden = nn.Sequential(nn.Linear(self._pooled, 2 * HIDDEN), nn.GELU())
 
     def features(self, vectors: Tensor, present: Tensor) -> Tensor:
         if self.compare is not None:
@@ -126,7 +126,7 @@ class Attentive(Readout):
         states = self.reader(vectors, present)
         shares = self.attention(states).masked_fill(~present[..., None], _ABSENT).softmax(1)
         pooled = [(shares * states).sum(1), _maximum(states, present), _mean(states, present)]
-        both = torch.cat(pooled, -1).reshape(-1, 1, self.hidden[0].in_features)
+        both = torch.cat(pooled, -1).reshape(-1, 1, self._pooled)
         features: Tensor = self.hidden(both)
         return features
 

@@ -74,7 +74,7 @@ class Model(nn.Module):
 
     def _states(self, feed: Tensors) -> Tensor:
         windows = feed[:3]
-        if torch.jit.is_tracing() or torch.compiler.is_exporting():
+        if torch.jit.is_tracing():  # type: ignore[attr-defined]
             return self._encode(*windows)
         at_once = max(1, max(MOST_POSITIONS, batch_tokens(feed.ids.device)) // feed.ids.shape[1])
         if len(feed.ids) <= at_once:

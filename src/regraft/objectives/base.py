@@ -11,7 +11,7 @@ from regraft.core.types import Array
 
 
 class Term(NamedTuple):
-    count: int
+    targets: int
     """How many real targets the term's sum runs over."""
     weight: float = 1.0
 

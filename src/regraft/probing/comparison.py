@@ -1,7 +1,7 @@
 """The candidates of a run: every wanted layer of each encoder, and the baselines."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Self
 
@@ -13,6 +13,7 @@ from regraft.core.timing import Stopwatch
 from regraft.encoders.devices import choose_device, choose_dtype
 from regraft.encoders.loading import Loading
 from regraft.encoders.sources import Source, encoders_in, locate
+from regraft.metrics.scores import Tally
 from regraft.probing.baselines import fit_baselines
 from regraft.probing.candidates import Candidate
 from regraft.probing.fitting import Problem
@@ -79,6 +80,19 @@ class Comparison:
         if self.problem.task.kind != "tree":
             with self.clock("baselines"):
                 self.candidates += fit_baselines(self.problem)
+
+    @property
+    def probes(self) -> list[int]:
+        """The places in `candidates` of the linear probes."""
+        return [row for row, each in enumerate(self.candidates) if each.method == "linear"]
+
+    def dev_tally(self, row: int) -> Tally:
+        return self.problem.tally(self.problem.dev, self.candidates[row].fit.dev.values)
+
+    def best(self, rows: Sequence[int]) -> int:
+        """The highest on dev data, and of equals the cheapest."""
+        costs = [each.cost.operations for each in self.candidates]
+        return min(rows, key=lambda row: (-round(self.dev_tally(row).score, 9), costs[row]))
 
     def warn(self, warning: str) -> None:
         """Now, and in the report."""

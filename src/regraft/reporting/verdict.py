@@ -48,7 +48,7 @@ class Outcome:
         short = _last_part(row.encoder)
         unique = sum(_last_part(name) == short for name in names) == 1
         details = [row.pairing, row.pooling if len(poolings) > 1 else None]
-        detail = ", ".join(filter(None, [row.training and row.method, *details]))
+        detail = ", ".join(filter(None, [row.method if row.training else None, *details]))
         return (short if unique else row.encoder) + (f" ({detail})" if detail else "")
 
     def title(self, row: Row) -> str:

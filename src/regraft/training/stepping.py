@@ -94,7 +94,7 @@ class Stepper:
         return [step.objective.batch(step.examples[group], draw) for group in groups]
 
     def _backward(self, batch: Batch, counts: Mapping[str, float]) -> float:
-        terms = {name: term for name, term in batch.terms.items() if term.count}
+        terms = {name: term for name, term in batch.terms.items() if term.targets}
         if not terms:
             return 0.0
         mixed = self._precision != torch.float32
@@ -130,5 +130,5 @@ class Stepper:
 def _counts(batches: list[Batch]) -> Mapping[str, float]:
     counts: Counter[str] = Counter()
     for batch in batches:
-        counts.update({name: term.count for name, term in batch.terms.items()})
+        counts.update({name: term.targets for name, term in batch.terms.items()})
     return counts

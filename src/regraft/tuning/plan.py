@@ -87,7 +87,7 @@ class TuningPlan:
         # A narrow encoder wants, and bears, larger steps.
         usual_rate = min(1e-3, 1e-4 * (384 / width) ** 1.5) * (2 if kind in WORD_KINDS else 1)
         chain_kinds = ("spans", "tags") if strategy.word_head == "recurrent" else ("spans",)
-        defaults = {
+        defaults: dict[str, Any] = {
             "freeze": None,
             "crf": kind in chain_kinds,
             "epochs": math.ceil(min(epochs, MOST_EPOCHS) * strategy.length),

@@ -10,7 +10,6 @@ from regraft.encoders.base import Encoder
 from regraft.encoders.devices import choose_precision
 from regraft.encoders.loading import load_encoder
 from regraft.objectives.inputs import Inputs
-from regraft.probing.candidates import Candidate
 from regraft.probing.comparison import Comparison
 from regraft.probing.scan import require_unchanged
 from regraft.runtime.manifest import Design
@@ -46,7 +45,7 @@ class Tuner:
         with comparison.clock("train"):
             for name, learner, identity in laid_out:
                 is_probe = learner.settings.strategy == PROBE
-                steps = None if is_probe and not self._plan.budget else self._plan.steps
+                steps = None if is_probe else self._plan.steps
                 steps = self._affordable(learner, identity, len(laid_out), steps)
                 first = len(comparison.candidates)
                 for seed in self._plan.seeds[:1] if is_probe else self._plan.seeds:
@@ -92,10 +91,10 @@ class Tuner:
 
     def _design(self, encoder: Encoder, name: str) -> Design:
         strategy, task = STRATEGIES[name], self._problem.task
-        record = next(each for each in self._comparison.encoders if each.name == encoder.name)
-        probes = [each for each in self._comparison.candidates if each.name == encoder.name]
-        best = max(probes, key=self._dev_score, default=None)
-        layouts = self._comparison.plan.layouts
+        comparison, layouts = self._comparison, self._comparison.plan.layouts
+        record = next(each for each in comparison.encoders if each.name == encoder.name)
+        own = [row for row in comparison.probes if comparison.candidates[row].name == encoder.name]
+        best = comparison.candidates[comparison.best(own)] if own else None
         layout: Layout = best.layout if best and best.layout else layouts[0]
         # Given enough pairs, an encoder that is tuned learns to compare the two sides itself.
         learns_pairs = len(self._problem.splits.train) >= ENOUGH_FOR_HOLDOUT
@@ -111,9 +110,6 @@ class Tuner:
                 "outputs": max(1, self._problem.gold.known),
             }
         )
-
-    def _dev_score(self, candidate: Candidate) -> float:
-        return self._problem.tally(self._problem.dev, candidate.fit.dev.values).score
 
     def _affordable(
         self, learner: Learner, identity: tuple[object, ...], sharers: int, steps: int | None
@@ -168,7 +164,7 @@ class Tuner:
         candidate = arm.candidate()
         self._arms.append(arm)
         self._comparison.candidates.append(candidate)
-        progress.say(f"{title}: dev {self._dev_score(candidate):.1f}")
+        progress.say(f"{title}: dev {self._comparison.dev_tally(-1).score:.1f}")
         if candidate.training and candidate.training.collapsed:
             self._comparison.warn(
                 f"{title} collapsed: it gives one answer to every dev example. Try another --rate "

@@ -53,19 +53,12 @@ def favours_tuning(contest: Contest) -> bool:
 def decide(comparison: Comparison, contenders: list[list[int]], pick: str) -> Choice:
     """`pick` is `auto`, or the side to hand over whatever the scores."""
     problem, plan, candidates = comparison.problem, comparison.plan, comparison.candidates
-    dev = [problem.tally(problem.dev, each.fit.dev.values) for each in candidates]
-
-    def best(rows: Sequence[int]) -> int:
-        return min(
-            rows, key=lambda row: (-round(dev[row].score, 9), candidates[row].cost.operations)
-        )
-
-    probes = [row for row, each in enumerate(candidates) if each.method == "linear"]
+    dev, best, probes = comparison.dev_tally, comparison.best, comparison.probes
     frozen = best(probes)
 
     def contest(rows: list[int]) -> Contest:
         units = problem.corpus.units(problem.splits.dev)
-        ahead, interval = gain(dev[frozen], [dev[row] for row in rows], units, plan.seed)
+        ahead, interval = gain(dev(frozen), [dev(row) for row in rows], units, plan.seed)
         on_test = None
         if gold := next(iter(problem.tests.values()), None):
             first, *others = (
