@@ -6,6 +6,7 @@ takes the linear head, mirrored and scaled far down, and the classifier scales i
 No family has code of its own: each arrangement is tried, and kept only if it gives the logits.
 """
 
+import math
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
@@ -105,8 +106,10 @@ class TaskModel:
         config.label2id = {label: number for number, label in enumerate(head.labels)}
         config.problem_type = _PROBLEMS.get(head.kind)
         config.pad_token_id = self._tokenizer.pad_token_id
-        if hasattr(config, "use_mems_eval"):  # The pipeline cannot split XLNet's memory by input.
-            config.use_mems_eval = False
+        if hasattr(config, "use_mems_eval"):  # XLNet, which reads an end of the padded row.
+            config.use_mems_eval = False  # The pipeline cannot split its memory by input.
+            side = "left" if head.pooling == "last" else "right"
+            self._tokenizer.padding_side = self._tokenizer.init_kwargs["padding_side"] = side
         for field, choices in _POOLING_FIELDS.items():
             if hasattr(config, field) and head.pooling in choices:
                 setattr(config, field, choices[head.pooling])
@@ -157,7 +160,7 @@ class TaskModel:
     def _shift_last_norm(self, weight: Tensor, bias: Tensor) -> None:
         """GPT-2's classifier has no bias, but the norm before it has."""
         *_, norm = (each for each in self._model.modules() if isinstance(each, nn.LayerNorm))
-        norm.bias += (torch.linalg.pinv(weight.double(), rtol=1e-5) @ bias.double()).float()
+        norm.bias.add_((torch.linalg.pinv(weight.double(), rtol=1e-5) @ bias.double()).float())
 
 
 def pooling_that_fits(encoder: Path, head: LinearHead) -> Pooling | None:
@@ -198,7 +201,7 @@ def _average_with(block: list[nn.Module], rows: Tensor) -> Tensor:
     reader = _mirror(output, _LARGE * torch.eye(len(rows), values.out_features))
     lead = 2.0**12
     output.bias[-2:] = torch.tensor([lead, -lead]) * _LARGE
-    return reader * lead * (2 / output.out_features) ** 0.5
+    return reader * lead * math.sqrt(2 / output.out_features)
 
 
 def _tokenizer(encoder: Path, config: Any, *, words: bool) -> Any:

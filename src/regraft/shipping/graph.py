@@ -60,7 +60,7 @@ class _Placing(nn.Module):
             counted = _counted(places, self.model.design.pooling)
         places = places.masked_fill(~counted, NO_ROW)
         counts = (owned.long() * (places.amax(1) + 1)).amax(1)
-        present = torch.arange(counts.max()) < counts[:, None]  # type: ignore[call-overload]
+        present = torch.arange(counts.max()) < counts[:, None]
         slots = (texts[:, None] * counts.max() + places).masked_fill(~counted, NO_ROW)
         logits: Tensor = self.model(Tensors(ids, mask, segments, slots, present))
         return logits[:, 0] if words is None else logits
@@ -90,8 +90,8 @@ def trace(model: Model, scratch: Path) -> onnx.ModelProto:
     }
     module = _Averaging(model) if averages(design) else _Placing(model)
     file = scratch / "traced.onnx"
-    # The tracing exporter takes seconds where the dynamo one takes a minute. It can fix a shape
-    # without saying so, which is what the check on other shapes is for.
+    # The tracing exporter is quick, and needs no onnxscript. It can fix a shape without saying
+    # so, which is what the check on other shapes is for.
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")
         torch.onnx.export(

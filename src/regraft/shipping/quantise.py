@@ -17,7 +17,7 @@ _ENCODER = "/encoder/"  # In a node's name. A head is small, and is left as it i
 
 
 def quantise(model: onnx.ModelProto) -> None:
-    """Rewrite the encoder's products with constant matrices, and its largest table, in place."""
+    """Rewrite the encoder's products with constant matrices, and its vocabulary, in place."""
     graph = model.graph
     matrices = {
         each.name: each
@@ -27,13 +27,12 @@ def quantise(model: onnx.ModelProto) -> None:
     for node in graph.node:  # How the exporter spells a weight that layers share.
         if node.op_type == "Identity" and node.input[0] in matrices:
             matrices[node.output[0]] = matrices[node.input[0]]
-    looked_up = (node.input[0] for node in graph.node if node.op_type == "Gather")
-    tables = [name for name in looked_up if name in matrices]
-    vocabulary = max(tables, key=lambda name: matrices[name].dims[0], default=None)
-    writer = _Writer()
+    writer, ids = _Writer(), {"input_ids"}
     for node in graph.node:
-        if node.op_type == "Gather" and node.input[0] == vocabulary:
-            writer.lookup(node, matrices[vocabulary])
+        if node.op_type in ("Reshape", "Transpose", "Cast") and node.input[0] in ids:
+            ids.add(node.output[0])
+        if node.op_type == "Gather" and node.input[0] in matrices and node.input[1] in ids:
+            writer.lookup(node, matrices[node.input[0]])
         elif _is_product(node) and _ENCODER in node.name and node.input[1] in matrices:
             writer.product(node, matrices[node.input[1]])
         else:

@@ -116,8 +116,8 @@ class TransformersFolder(Format):
     def _not_carried(self, *, averaging: bool) -> Iterator[str]:
         own, window = self._manifest.decision, self._model.encoder.tokenizer.settings.window
         yield (
-            f"The pipeline reads at most {window:,} pieces, where regraft goes on in windows, so "
-            "longer inputs were left out of the check."
+            f"The pipeline reads at most {window:,} pieces, where regraft goes on in windows. Any "
+            "longer input was left out of the check."
         )
         for field in self._cuts():
             what = "thresholds" if own.kind == "multilabel" else "class weights"
