@@ -1,4 +1,5 @@
 import os
+import signal
 from functools import cache
 from pathlib import Path
 
@@ -22,6 +23,14 @@ def _away_from_the_real_cache(tmp_path_factory):
         patch.setenv("REGRAFT_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.delenv("REGRAFT_CACHE_LIMIT", raising=False)
         yield
+
+
+@pytest.fixture(autouse=True)
+def _ctrl_c_interrupts():
+    """A job in the background starts with Ctrl-C ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
 @pytest.fixture

@@ -79,20 +79,25 @@ class TunedOutcome(Outcome):
             "undecided": f"It is undecided whether {subject.lower()} beats the linear probe",
         }[contest.finding]
         seeds = f", as the mean of {len(entry.rows)} seeds" if len(entry.rows) > 1 else ""
-        choosing = "out-of-fold" if self.task.folds > 1 else "dev"
+        choosing = "Out of fold" if self.task.folds > 1 else "On dev data"
         sentences = [
             f"{opening}.",
-            f"Against {probe.name}, {entry.name} is at {signed(contest.gain, contest.interval)} "
-            f"{self.metric} on {choosing} data{seeds}"
-            + (
-                f", and at {signed(contest.test_gain, contest.test_interval)} on test data."
-                if contest.test_gain is not None and contest.test_interval
-                else "."
-            ),
-            f"It took {duration(entry.seconds)} to train, against {duration(probe.seconds)}, and "
-            f"takes {milliseconds(entry.best.latency_ms)} ms a request against "
-            f"{milliseconds(self.frozen.latency_ms)}.",
+            f"{choosing}, {entry.name} is {_lead(contest.gain)} {probe.name} in {self.metric}{seeds} "
+            + "(95% interval {:+.1f} to {:+.1f}).".format(*contest.interval),
         ]
+        if contest.test_gain is not None and contest.test_interval:
+            sentences.append(
+                f"On test data it is {_lead(contest.test_gain)} it "
+                + "({:+.1f} to {:+.1f}).".format(*contest.test_interval)
+            )
+        cached = not self.frozen.training and not any(
+            each.encoded for each in self.results.encoders
+        )
+        sentences.append(
+            f"It took {duration(entry.seconds)} to train, against {duration(probe.seconds)}"
+            f"{' from cached features' * cached}, and takes {milliseconds(entry.best.latency_ms)} "
+            f"ms a request against {milliseconds(self.frozen.latency_ms)}."
+        )
         if len(entry.rows) == 1:
             sentences.append("That is one seed: --seeds 3 would show how much seeds differ.")
         return sentences + self._doubts()
@@ -143,6 +148,10 @@ def duration(seconds: float) -> str:
     if seconds < 100:
         return f"{seconds:.0f} s" if seconds >= 1 else "<1 s"
     return f"{seconds / 60:.1f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
+
+
+def _lead(gain: float) -> str:
+    return f"{abs(gain):.1f} points {'behind' if gain < 0 else 'ahead of'}"
 
 
 def _over_seeds(scores: list[float]) -> str:
