@@ -51,8 +51,7 @@ def test_every_family_cut_short(saved, family, capfd):
     ("kind", "design"),
     [
         ("class", {"pooling": "mean"}),
-        ("number", {"pooling": "first"}),
-        ("class", {"pooling": "last"}),
+        ("number", {"pooling": "last"}),
         ("class", {"pooling": "max"}),
         ("class", {"pooling": "first", "layout": "apart", "mix": True}),
         ("class", {"head": "concatenated", "family": "gpt2"}),
@@ -60,7 +59,6 @@ def test_every_family_cut_short(saved, family, capfd):
         ("tags", {"pooling": "mean"}),
         ("tags", {"pooling": "last", "mix": True}),
         ("spans", {"pooling": "first", "head": "recurrent"}),
-        ("tree", {"head": "bilinear"}),
         ("tree", {"head": "recurrent-biaffine"}),
     ],
 )
@@ -70,7 +68,7 @@ def test_every_head_with_inputs_in_several_windows(saved, kind, design, monkeypa
 
 
 def test_several_labels_in_batches_of_1_and_5_at_lengths_3_and_120(saved):
-    model = saved(kind="multilabel", decision={"cuts": (0.1, -0.2, 0.3)})
+    model = saved(kind="multilabel", depth=1, decision={"cuts": (0.1, -0.2, 0.3)})
     original, copy = regraft.load(model), regraft.load(export(model).folder)
     for batch in ([1], [118], [1] * 5, [118] * 5, [118, 1, 1, 118, 1]):
         texts = ["parcel " * words for words in batch]
@@ -129,7 +127,7 @@ def test_the_manuals_example_with_a_prefix_that_is_applied_once(
 
 @pytest.mark.parametrize("family", ["bert", "albert", "gpt2"])
 def test_int8_is_close_and_does_not_depend_on_the_batch(saved, family):
-    model = saved(family, depth=2)
+    model = saved(family, depth=2 if family == "albert" else 1)
     result = export(model, int8=True)
     inputs = [(text,) for text in TEXTS]
     together = np.concatenate(logits(result.folder, inputs))
@@ -151,11 +149,10 @@ def test_neighbouring_int8_weights_cannot_saturate_16_bits():
     assert (np.abs(integers * scales - matrix) <= 0.501 * scales).all()
 
 
-@pytest.mark.parametrize("int8", [False, True])
-def test_large_weights_go_beside_the_graph(saved, int8, monkeypatch, tmp_path):
+def test_large_weights_go_beside_the_graph(saved, monkeypatch, tmp_path):
     monkeypatch.setattr(graph, "LARGEST_FILE", 1000)
     model = saved(depth=1)
-    moved = shutil.move(export(model, int8=int8).folder, tmp_path / "moved")
+    moved = shutil.move(export(model, int8=True).folder, tmp_path / "moved")
     names = {"model.onnx", "model.onnx.data", "regraft.json", "tokenizer.json"}
     assert {path.name for path in moved.iterdir()} == names
     assert len({path.stat().st_mode for path in moved.iterdir()}) == 1

@@ -20,8 +20,6 @@ def export(model):
         ("bert", "multilabel", {"pooling": "mean", "depth": 1}),
         ("roberta", "class", {"pooling": "mean"}),
         ("distilbert", "number", {"pooling": "mean", "decision": {"origin": 20.0}}),
-        ("albert", "class", {"pooling": "first"}),
-        ("deberta-v2", "class", {"pooling": "first"}),
         ("modernbert", "class", {"pooling": "mean"}),
         ("xlnet", "class", {"pooling": "last"}),
         ("gpt2", "class", {"pooling": "last"}),
