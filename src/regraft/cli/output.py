@@ -24,7 +24,7 @@ def print_lines(lines: Iterable[str]) -> None:
         print(printable(line))
 
 
-def _print_prose(paragraphs: Iterable[str]) -> None:
+def print_prose(paragraphs: Iterable[str]) -> None:
     console = plain_console(stderr=False)
     for paragraph in paragraphs:
         console.print(printable(paragraph))
@@ -35,9 +35,7 @@ def print_json(value: object, indent: int | None = None) -> None:
     print(_UNSAFE_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", text), flush=True)
 
 
-def _print_table(
-    headers: Sequence[str], rows: Sequence[Sequence[str]], left: Sequence[int]
-) -> None:
+def print_table(headers: Sequence[str], rows: Sequence[Sequence[str]], left: Sequence[int]) -> None:
     """The columns at the positions in `left` are words, and the others numbers."""
     from rich import box
     from rich.table import Table
@@ -68,7 +66,7 @@ def print_run(run: "Run") -> None:
         ] * outcome.best.corrected
         notes = [" ".join(outcome.verdict()), outcome.handover(), outcome.overlap()]
         notes += [f"{each.encoder} is left out: {each.reason}" for each in run.results.failures]
-        _print_prose([*footnote, "", *filter(None, notes)])
+        print_prose([*footnote, "", *filter(None, notes)])
     use = f"regraft predict {shlex.quote(str(run.model))} FILE"
     print_lines(["", f"Report: {run.report}", f"Use it: {use}"])
 
@@ -90,7 +88,7 @@ def _print_ranking(outcome: "Outcome") -> None:
         for row in outcome.leaders
     ]
     headers = ["candidate", "layer", "dev", "test", "95% interval", "MB", "ms", "standing"]
-    _print_table(headers, rows, left=(0, 7))
+    print_table(headers, rows, left=(0, 7))
 
 
 def _print_contests(outcome: "TunedOutcome") -> None:
@@ -110,7 +108,7 @@ def _print_contests(outcome: "TunedOutcome") -> None:
         for entry in outcome.entries
     ]
     headers = ["candidate", "dev", "gain (95%)", "test", "training", "ms", "finding"]
-    _print_table(headers, rows, left=(0, 6))
+    print_table(headers, rows, left=(0, 6))
 
 
 def print_evaluation(evaluation: "Evaluation") -> None:
@@ -134,7 +132,7 @@ def print_evaluation(evaluation: "Evaluation") -> None:
             ]
             for each in evaluation.classes
         ]
-        _print_table(["label", "count", "precision", "recall", "F1"], rows, left=(0,))
+        print_table(["label", "count", "precision", "recall", "F1"], rows, left=(0,))
     if evaluation.slices:
         print()
         rows = [
@@ -146,7 +144,7 @@ def print_evaluation(evaluation: "Evaluation") -> None:
             ]
             for each in evaluation.slices
         ]
-        _print_table(["slice", "examples", "score", "95% interval"], rows, left=(0,))
+        print_table(["slice", "examples", "score", "95% interval"], rows, left=(0,))
     if evaluation.against:
         _print_against(evaluation.against, TITLES[evaluation.metric])
 
@@ -163,7 +161,7 @@ def _print_against(other: "Against", metric: str) -> None:
             ]
             for each in changed
         ]
-        _print_table(["label", "count", "F1", "other's F1", "difference"], rows, left=(0,))
+        print_table(["label", "count", "F1", "other's F1", "difference"], rows, left=(0,))
     margin = f"{other.tolerance:g} point{'s' * (other.tolerance != 1)}"
     finding = {
         "better": "This model is better.",
@@ -182,4 +180,4 @@ def _print_against(other: "Against", metric: str) -> None:
             f"Examples that only this model gets right: {other.only_model_right:,}. "
             f"Only the other: {other.only_other_right:,}."
         )
-    _print_prose(["", *lines, finding])
+    print_prose(["", *lines, finding])

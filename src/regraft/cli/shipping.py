@@ -58,8 +58,8 @@ def export(
         output.print_json(result.to_dict(), indent=2)
         return
     print()
-    output._print_table(HEADERS, result.rows(), left=(0,))
-    output._print_prose(["", *result.describe(), ""])
+    output.print_table(HEADERS, result.rows(), left=(0,))
+    output.print_prose(["", *result.describe(), ""])
     if format == "onnx":
         use = f"regraft predict {shlex.quote(str(result.folder))} FILE"
     else:

@@ -28,12 +28,12 @@ DEFAULT_WINDOW = 512
 LONGEST_DEFAULT_WINDOW = 2048  # Past this, attention costs more than overlapping windows do.
 
 # Fields that a cut adds to config.json.
-_DEPTH = "regraft_depth"
-_SKIPPED_NORM = "regraft_skipped_norm"
+DEPTH_FIELD = "regraft_depth"
+SKIPPED_NORM_FIELD = "regraft_skipped_norm"
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
+def quiet() -> Iterator[None]:
     logging = transformers.utils.logging
     level, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity(logging.CRITICAL)
@@ -61,8 +61,8 @@ class Pretrained(Encoder):
         accepted = inspect.signature(self.stack.forward).parameters
         self._options = {"use_cache": False} if "use_cache" in accepted else {}
         self._has_segments = getattr(config, "type_vocab_size", 0) > 1
-        self._depth: int | None = getattr(config, _DEPTH, None)
-        if norm := getattr(config, _SKIPPED_NORM, None):
+        self._depth: int | None = getattr(config, DEPTH_FIELD, None)
+        if norm := getattr(config, SKIPPED_NORM_FIELD, None):
             surgery.bypass(self.stack.get_submodule(norm))
 
     @cached_property
@@ -94,17 +94,17 @@ class Pretrained(Encoder):
         plans = [(depth, self._final_norm), (depth + 1, None)]
         expected = self._sample_layers[depth].float().cpu()
         for blocks, norm in plans:
-            with _quiet(), suppress(Exception):
+            with quiet(), suppress(Exception):
                 shallow = self._rebuilt(blocks, depth, norm)
                 found = shallow._sample_layers[depth].float().cpu()
                 rounding = 1e-4 if self.precision == "float32" else 2e-2
                 if (found - expected).abs().max() <= rounding * expected.abs().max():
                     return shallow
-        with _quiet():
+        with quiet():
             return self._rebuilt(None, depth, None)
 
     def save(self, folder: Path) -> None:
-        with _quiet():
+        with quiet():
             self._whole[0].save_pretrained(folder)
             self._original.save_pretrained(folder)
         self.adapters.save(folder)
@@ -132,7 +132,7 @@ class Pretrained(Encoder):
         first, second = (item.windows[0].ids for item in self.tokenizer(texts, "text"))
         length = min(len(first), len(second))
         ids = torch.tensor([first[:length], second[:length]], device=self.device)
-        with torch.no_grad(), _quiet():
+        with torch.no_grad(), quiet():
             return self.forward(ids, torch.ones_like(ids), torch.zeros_like(ids))
 
     @cached_property
@@ -141,7 +141,7 @@ class Pretrained(Encoder):
 
     @cached_property
     def _final_norm(self) -> str | None:
-        skipped: str | None = getattr(self._whole[0].config, _SKIPPED_NORM, None)
+        skipped: str | None = getattr(self._whole[0].config, SKIPPED_NORM_FIELD, None)
         return skipped or surgery.final_norm(self.stack, self._run_sample)
 
     def _rebuilt(self, blocks: int | None, depth: int, norm: str | None) -> "Pretrained":
@@ -149,7 +149,7 @@ class Pretrained(Encoder):
         config = copy.deepcopy(model.config)
         if blocks is not None:
             _keep_blocks(config, blocks)
-        config.update({_DEPTH: depth, _SKIPPED_NORM: norm})
+        config.update({DEPTH_FIELD: depth, SKIPPED_NORM_FIELD: norm})
         for _ in range(2):  # A cut must load again, and reading a configuration can change it.
             config = type(config).from_dict(config.to_dict())
         with torch.device("meta"):
@@ -169,7 +169,7 @@ def load_pretrained(
     tokenizer: Tokenizer | None = None,
 ) -> Pretrained:
     """Load on the CPU. A saved model brings its own `tokenizer`."""
-    with _quiet():
+    with quiet():
         model = _load_model(source, dtype)
         original = transformers.AutoTokenizer.from_pretrained(
             source.folder, trust_remote_code=False

@@ -20,7 +20,7 @@ import transformers
 from torch import Tensor, nn
 
 from regraft.core.types import WORD_KINDS, Array, Input, Kind
-from regraft.encoders.pretrained import _DEPTH, _SKIPPED_NORM, _quiet
+from regraft.encoders.pretrained import DEPTH_FIELD, SKIPPED_NORM_FIELD, quiet
 from regraft.text.batches import Pooling
 from regraft.text.normal import normal_form
 
@@ -50,11 +50,11 @@ class LinearHead:
 
 def stops_early(encoder: Path) -> bool:
     """Whether transformers would run more of this cut encoder than regraft does."""
-    with _quiet():
+    with quiet():
         config = transformers.AutoConfig.from_pretrained(encoder, trust_remote_code=False)
-    depth = getattr(config, _DEPTH, None)
+    depth = getattr(config, DEPTH_FIELD, None)
     deeper = depth is not None and depth != config.num_hidden_layers
-    return deeper or bool(getattr(config, _SKIPPED_NORM, None))
+    return deeper or bool(getattr(config, SKIPPED_NORM_FIELD, None))
 
 
 class TaskModel:
@@ -84,7 +84,7 @@ class TaskModel:
         if head.pooling == "max" or (head.kind in WORD_KINDS and head.pooling != "first"):
             return None
         for averaging in (False, True) if head.pooling == "mean" else (False,):
-            with _quiet(), torch.no_grad(), suppress(Exception):  # A family fails in its own way.
+            with quiet(), torch.no_grad(), suppress(Exception):  # A family fails in its own way.
                 model = cls(encoder, head, averaging=averaging)
                 if model._take_head():
                     return model
@@ -94,7 +94,7 @@ class TaskModel:
         """`fields` are added to config.json."""
         self._model.config.update(fields)
         self._tokenizer.model_max_length = window
-        with _quiet():
+        with quiet():
             self._model.save_pretrained(folder)
             self._tokenizer.save_pretrained(folder)
         for weights in folder.glob("*.safetensors"):  # They are written for their owner alone.
@@ -113,7 +113,7 @@ class TaskModel:
         for field, choices in _POOLING_FIELDS.items():
             if hasattr(config, field) and head.pooling in choices:
                 setattr(config, field, choices[head.pooling])
-        for field in (_DEPTH, _SKIPPED_NORM):
+        for field in (DEPTH_FIELD, SKIPPED_NORM_FIELD):
             vars(config).pop(field, None)
         if self.averaging:
             config.num_hidden_layers += 1
@@ -226,14 +226,14 @@ class Pipeline:
     def __init__(self, folder: Path, kind: Kind) -> None:
         self._words = kind in WORD_KINDS
         task = "token-classification" if self._words else "text-classification"
-        with _quiet():
+        with quiet():
             self._pipeline = transformers.pipeline(
                 task, str(folder), device="cpu", trust_remote_code=False
             )
 
     def logits(self, inputs: Sequence[Input]) -> list[Array]:
         normal = [list(map(normal_form, item)) for item in inputs]
-        with _quiet():
+        with quiet():
             return list(map(self._first_pieces, normal)) if self._words else self._texts(normal)
 
     def _texts(self, inputs: list[list[str]]) -> list[Array]:

@@ -73,7 +73,7 @@ def _encoder_of(manifest: Manifest, source: Path) -> EncoderPart:
         raise InputError(
             f"is the {manifest.method} baseline, which has no encoder to export. Ship this folder "
             "as it is: regraft.load runs it without importing torch. For a graph, export a model "
-            "from `regraft tune`, or from a probe in which an encoder wins.",
+            "from `regraft tune`, or from `regraft probe --pick encoder`.",
             file=source,
         )
     return manifest.encoder
