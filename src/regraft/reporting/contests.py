@@ -82,8 +82,8 @@ class TunedOutcome(Outcome):
         choosing = "Out of fold" if self.task.folds > 1 else "On dev data"
         sentences = [
             f"{opening}.",
-            f"{choosing}, {entry.name} is {_lead(contest.gain)} {probe.name} in {self.metric}{seeds} "
-            + "(95% interval {:+.1f} to {:+.1f}).".format(*contest.interval),
+            f"{choosing}, {entry.name} is {_lead(contest.gain)} {probe.name} in {self.metric}"
+            + "{} (95% interval {:+.1f} to {:+.1f}).".format(seeds, *contest.interval),
         ]
         if contest.test_gain is not None and contest.test_interval:
             sentences.append(
