@@ -66,6 +66,33 @@ class Training(Record):
     """Each fit's folder of metrics, relative to the run folder."""
 
 
+class Sampled(Record):
+    """A fit on part of the training data, which is how the layers of a big task are compared."""
+
+    targets: int
+    dev: float
+    test: float
+    refitted: bool
+    """If so, the row's own scores are those of a second fit, on all of it."""
+
+
+class Control(Record):
+    """The same probe on labels that depend on the word's type alone (Hewitt and Liang 2019)."""
+
+    metric: str
+    real: float
+    control: float
+    selectivity: float
+
+
+class Code(Record):
+    """What sending the training labels costs, given the vectors (Voita and Titov 2020)."""
+
+    targets: int
+    kbits: float
+    compression: float
+
+
 class Row(Record):
     """One candidate on one task. Scores run from 0 to 100, correlations from -100."""
 
@@ -98,6 +125,10 @@ class Row(Record):
     predictions: str
     """The file of this row's predictions, relative to the run folder."""
     training: Training | None = None
+    """Of a tuning strategy, or of a probe that is not linear or reads a mix."""
+    sampled: Sampled | None = None
+    control: Control | None = None
+    code: Code | None = None
 
 
 class Picks(Record):
@@ -117,6 +148,21 @@ class Tokenizing(Record):
     """Inputs that passed the window."""
 
 
+class Perplexity(Record):
+    """Of a new softmax on each frozen layer, predicting the next word."""
+
+    task: str
+    """The one whose sentences were used."""
+    vocabulary: int
+    targets: int
+    """How many words were fitted on."""
+    directions: int
+    """With 2, each figure is the mean of that for the next word and that for the one before."""
+    unigram: float
+    """That of the words' frequencies alone."""
+    layers: dict[int, float]
+
+
 class EncoderRecord(Record):
     name: str
     base: str
@@ -132,6 +178,7 @@ class EncoderRecord(Record):
     tokenizing: Tokenizing
     encoded: int
     """How many inputs passed through it. The rest were in the cache."""
+    perplexity: Perplexity | None = None
 
 
 class Failure(Record):
@@ -201,8 +248,10 @@ class Overlap(Record):
 
 
 class Handover(Record):
-    """The saved model."""
+    """The model that was chosen."""
 
+    folder: str | None = "model"
+    """Relative to the run folder. A suite saves no model unless it is asked to."""
     pick: Pick
     row: int
     fitted_on: int
@@ -233,8 +282,36 @@ class Verdict(Record):
     """Whether `--pick` or `--like`, and not the scores, chose between frozen and tuned."""
 
 
+class Published(Record):
+    """A paper's score on the same corpus, by the same metric."""
+
+    system: str
+    probe: str = "linear"
+    score: float
+    source: str
+    encoders: list[str] = []
+    """The names under which regraft loads that very system."""
+
+
+class Provenance(Record):
+    """Which corpus a suite's task was run on."""
+
+    title: str
+    credit: str = ""
+    stands_in_for: str | None = None
+    """The paper's own corpus, where this is another."""
+    note: str = ""
+    published: list[Published] = []
+
+
+class Skipped(Record):
+    task: str
+    reason: str
+
+
 class TaskRecord(Record):
     name: str
+    corpus: Provenance | None = None
     kind: Kind
     metric: str
     warnings: list[str]
@@ -267,7 +344,9 @@ class Results(Record):
     versions: dict[str, str]
     device: str
     threads: int
+    suite: str | None = None
     tasks: list[TaskRecord]
+    skipped: list[Skipped] = []
     encoders: list[EncoderRecord]
     failures: list[Failure]
     rows: list[Row]

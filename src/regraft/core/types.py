@@ -8,15 +8,22 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 StrPath = str | PathLike[str]
 
-Kind = Literal["class", "multilabel", "number", "tags", "spans", "tree"]
+Kind = Literal[
+    "class", "multilabel", "number", "tags", "spans", "tree", "sparse", "wordnumber", "wordpair"
+]
 KINDS: tuple[Kind, ...] = get_args(Kind)
-WORD_KINDS: tuple[Kind, ...] = ("tags", "spans", "tree")
+MARKED_KINDS: dict[Kind, Kind] = {"sparse": "tags", "wordnumber": "number", "wordpair": "tags"}
+"""Those whose inputs are `Marked`, each with the kind that its answers are fitted and scored as."""
+WORD_KINDS: tuple[Kind, ...] = ("tags", "spans", "tree", *MARKED_KINDS)
+
+Probe = Literal["linear", "mlp", "lstm", "bilstm"]
+PROBES: tuple[Probe, ...] = get_args(Probe)
 
 Input = tuple[str, ...]
 """What a model reads: one text, a pair of texts, or the words of a sentence."""
 
-Target = str | float | tuple[str, ...]
-"""What it should answer: a class, a number, a set of labels, or one tag or arc per word."""
+Target = str | float | tuple[str, ...] | tuple[float, ...]
+"""What it should answer: a class, a number, a set of labels, or something for each word or site."""
 
 LabelValue = str | bool | int | float
 """A label with the type that it had in the user's data."""

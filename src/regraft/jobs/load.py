@@ -44,4 +44,5 @@ def schema_of(manifest: Manifest) -> Schema:
         labels=manifest.labels,
         positive=manifest.positive,
         word_rule=manifest.word_rule,
+        derived=manifest.derived,
     )

@@ -11,6 +11,9 @@ METRICS: dict[Kind, tuple[str, ...]] = {  # The first is the default.
     "tags": ("accuracy", "macro_f1", "micro_f1", "f1", "matthews"),
     "spans": ("span_f1", "accuracy"),
     "tree": ("las", "uas"),
+    "sparse": ("accuracy", "macro_f1", "micro_f1", "f1", "matthews"),
+    "wordnumber": ("pearson", "spearman"),
+    "wordpair": ("accuracy", "macro_f1", "micro_f1", "f1", "matthews"),
 }
 
 TITLES = {

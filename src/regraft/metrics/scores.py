@@ -113,13 +113,18 @@ class Correlation(Tally):
 
     lowest = -100.0
 
-    def __init__(self, metric: str, gold: Array, predicted: Array) -> None:
-        self.examples = len(gold)
+    def __init__(
+        self, metric: str, gold: Array, predicted: Array, lengths: Array | None = None
+    ) -> None:
+        """`lengths` is how many of the numbers each example has, if not one."""
+        self._lengths = np.ones(len(gold), int) if lengths is None else lengths
+        self.examples = len(self._lengths)
         self._ranked = metric == "spearman"
         # Shifted by one of its own values, a constant is exactly 0 and so has no spread.
         self._sides = [side.astype(np.float64) - float(side[0]) for side in (gold, predicted)]
 
     def scores(self, weights: Array) -> Array:
+        weights = np.repeat(weights, self._lengths, axis=0)
         sides = [_ranks(side, weights) if self._ranked else side[:, None] for side in self._sides]
         return _correlation(weights, *sides)
 

@@ -81,6 +81,7 @@ def manifest_of(problem: Problem, built: Built, method: str, *, refit: bool = Fa
         labels=gold.labels[: gold.known],
         label_values=task.label_values,
         word_rule=task.word_rule,
+        derived=task.derived,
         method=method,
         encoder=model.part() if isinstance(model, Model) else None,
         decision=built.decision,

@@ -85,6 +85,8 @@ class Manifest(Record):
     labels: tuple[str, ...]
     label_values: dict[str, LabelValue]
     word_rule: WordRule
+    derived: str | None = None
+    """The linguistic task by whose rule a file gives this model's examples."""
     method: str
     """`linear`, a tuning strategy, or a baseline."""
     encoder: EncoderPart | None

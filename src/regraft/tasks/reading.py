@@ -50,6 +50,7 @@ class Schema:
     labels: tuple[str, ...]
     positive: str | None = None
     word_rule: WordRule = "plain"
+    derived: str | None = None
 
     @property
     def word_level(self) -> bool:

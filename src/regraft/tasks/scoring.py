@@ -23,7 +23,7 @@ class LabelCounts(NamedTuple):
 
 def tally(gold: Gold, predicted: Array, metric: str, positive: str | None = None) -> Tally:
     if gold.kind == "number":
-        return Correlation(metric, gold.values, predicted)
+        return Correlation(metric, gold.values, predicted, gold.lengths)
     if gold.kind == "multilabel" and metric == "accuracy":
         exact = agreement(gold, predicted)[:, None]
         every = sparse.csr_array(np.ones(exact.shape))

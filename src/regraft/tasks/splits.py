@@ -174,7 +174,8 @@ def _units(copies: Array, groups: list[str] | None) -> Array:
 def _strata(task: Task) -> Array:
     """Each example's class, its rarest label, or its decile."""
     targets: list[Any] = task.train.targets
-    if task.kind == "number":
+    if task.kind in ("number", "wordnumber"):
+        targets = [np.mean(target) for target in targets] if task.word_level else targets
         return np.searchsorted(np.quantile(targets, np.linspace(0.1, 0.9, 9)), targets)
     if task.kind == "class":
         return _numbered(targets)

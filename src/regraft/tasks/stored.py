@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from regraft.core.errors import InputError
+from regraft.core.results import Provenance
+from regraft.core.sites import Marked, sites_of
 from regraft.tasks.splits import Fold, Splits
 from regraft.tasks.task import Examples, Task
 
@@ -18,6 +20,8 @@ DATA = "data.json.gz"
 
 def write_task(folder: Path, task: Task, splits: Splits) -> None:
     def plain(value: Any) -> Any:
+        if isinstance(value, Examples) and isinstance(value.inputs[0], Marked):
+            return vars(value) | {"sites": list(map(sites_of, value.inputs))}
         return value.tolist() if isinstance(value, np.ndarray | np.generic) else vars(value)
 
     content = json.dumps({"format": FORMAT, "task": task, "splits": splits}, default=plain)
@@ -34,6 +38,7 @@ def read_task(folder: Path) -> tuple[Task, Splits]:
     task, splits = content["task"], content["splits"]
     task |= {name: tuple(task[name]) for name in ("text", "label", "warnings")}
     task |= {
+        "corpus": task["corpus"] and Provenance.model_validate(task["corpus"]),
         "train": _examples(task["train"]),
         "dev": task["dev"] and _examples(task["dev"]),
         "tests": {name: _examples(each) for name, each in task["tests"].items()},
@@ -49,6 +54,8 @@ def read_task(folder: Path) -> tuple[Task, Splits]:
 def _examples(fields: dict[str, Any]) -> Examples:
     for name in ("inputs", "targets", "spans"):
         fields[name] = fields[name] and list(map(_tuples, fields[name]))
+    if sites := fields.pop("sites", None):
+        fields["inputs"] = list(map(Marked, fields["inputs"], sites))
     return Examples(**fields)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from regraft.core.arcs import head_of, pack_arcs, relation_of, spell_arc, unpack_arcs
-from regraft.core.types import WORD_KINDS, Array, Kind, Span, Target
+from regraft.core.types import MARKED_KINDS, WORD_KINDS, Array, Kind, Span, Target
 from regraft.metrics.spans import spans_of
 
 _ALL = slice(None)
@@ -20,7 +20,7 @@ def labels_of(kind: Kind, target: Any) -> Sequence[str]:
 
 
 def labels_in(kind: Kind, targets: Iterable[Any]) -> set[str]:
-    if kind == "number":
+    if kind in ("number", "wordnumber"):
         return set()
     if kind == "class":
         return set(targets)
@@ -29,9 +29,11 @@ def labels_in(kind: Kind, targets: Iterable[Any]) -> set[str]:
 
 @dataclass(frozen=True, kw_only=True)
 class Gold:
-    """The right answers, one row per example or, for word labels, per word."""
+    """The right answers, one row per example or, for word labels, per word or site."""
 
     kind: Kind
+    """Never a marked one: it is the kind that those are scored as."""
+    by_word: bool
     labels: tuple[str, ...]
     known: int
     """A model can give the first `known` labels. The rest are absent from its training data."""
@@ -58,6 +60,8 @@ class Gold:
         values: Array
         if kind == "number":
             values = np.array(each, np.float64)
+        elif kind == "wordnumber":
+            lengths, values = np.array(list(map(len, each))), np.concatenate(each, dtype=np.float64)
         elif kind == "multilabel":
             values = np.zeros((len(each), len(labels)), bool)
             for row, chosen in enumerate(each):
@@ -78,14 +82,16 @@ class Gold:
                 spans_of(tags) if given is None else given
                 for tags, given in zip(each, stated, strict=True)
             ]
+        scored_as = MARKED_KINDS.get(kind, kind)
         return cls(
-            kind=kind,
+            kind=scored_as,
+            by_word=kind in WORD_KINDS,
             labels=labels,
             known=len(known),
             values=values,
             lengths=lengths,
             spans=gold_spans,
-            origin=float(np.median(values[:5])) if kind == "number" else 0.0,
+            origin=float(np.median(values[:5])) if scored_as == "number" else 0.0,
         )
 
     def to_learn(self, rows: Array | slice = _ALL) -> Array:
@@ -113,14 +119,14 @@ class Gold:
 
     def targets(self, values: Array) -> list[Target]:
         """An array shaped like `values`, back as one target per example."""
-        if self.kind == "number":
-            return [float(value) for value in values]
         if self.kind == "multilabel":
             return [tuple(self.labels[index] for index in np.flatnonzero(row)) for row in values]
-        names = [self.labels[index] for index in self.label_numbers(values).tolist()]
+        each: list[Any] = self.label_numbers(values).tolist()
+        if self.kind != "number":
+            each = [self.labels[index] for index in each]
         if self.kind == "tree":
-            names = list(map(spell_arc, unpack_arcs(values)[0].tolist(), names))
-        if self.kind == "class":
-            return list(names)
+            each = list(map(spell_arc, unpack_arcs(values)[0].tolist(), each))
+        if not self.by_word:
+            return each
         ends = np.cumsum(self.lengths).tolist()
-        return [tuple(names[start:end]) for start, end in zip([0, *ends], ends, strict=False)]
+        return [tuple(each[start:end]) for start, end in zip([0, *ends], ends, strict=False)]

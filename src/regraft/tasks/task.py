@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+from regraft.core.results import Provenance
 from regraft.core.types import WORD_KINDS, Input, Kind, LabelValue, Span, Target, WordRule
 
 
@@ -67,6 +68,11 @@ class Task:
     """The labels that were not strings in the data, by their spelling as strings."""
     word_rule: WordRule = "plain"
     warnings: tuple[str, ...] = ()
+    derived: str | None = None
+    """The linguistic task, such as `syntax-arc`, by whose rule the files gave these examples."""
+    attaches: bool = False
+    """Whether pairs are (child, head), labelled `positive` if they are an arc."""
+    corpus: Provenance | None = None
 
     @property
     def word_level(self) -> bool:

@@ -1,0 +1,33 @@
+"""Sentences that are asked about in some places only: at chosen words, or at pairs of words."""
+
+from collections.abc import Iterable
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from regraft.core.types import Array, Input
+
+
+class Marked(tuple[str, ...]):
+    """Words, equal to the plain tuple of them, so that an encoder reads them once for all tasks."""
+
+    sites: Array
+    """A row for each answer that is wanted: one position from 0, or the two of a pair."""
+
+    def __new__(cls, words: Iterable[str], sites: ArrayLike) -> Self:
+        marked = super().__new__(cls, words)
+        marked.sites = np.asarray(sites, np.int32)
+        return marked
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Input, Array]]:
+        return type(self), (tuple(self), self.sites)
+
+
+def sites_of(words: Input) -> Array:
+    """With none marked, every word is one."""
+    return words.sites if isinstance(words, Marked) else np.arange(len(words))[:, None]
+
+
+def answers_for(words: Input) -> int:
+    return len(words.sites if isinstance(words, Marked) else words)
