@@ -16,6 +16,10 @@ class Loading:
     prefix: str | None = None
     """Replaces the prefix that the encoder usually takes."""
     window: int | None = None
+    width: int | None = None
+    """Every layer is projected to this width."""
+    seed: int = 0
+    """Decides the projection, and the weights of an untrained encoder."""
 
 
 def load_encoder(source: Source, loading: Loading, tokenizer: Tokenizer | None = None) -> Encoder:
