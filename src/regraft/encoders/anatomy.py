@@ -9,16 +9,19 @@ from torch import Tensor, nn
 from regraft.core.types import Array
 from regraft.encoders import surgery
 from regraft.encoders.base import Encoder
+from regraft.text.batches import pad
 
 
 def _sample_ids(encoder: Encoder) -> Tensor:
     window = encoder.tokenizer([("the cat sat on the old mat",)], "text")[0].windows[0]
-    return torch.tensor([window.ids], device=encoder.device)
+    ids = pad([(window, 0)], encoder.tokenizer.settings.pad_id).ids
+    return torch.from_numpy(ids).to(encoder.device)
 
 
-def _run(encoder: Encoder) -> list[Tensor]:
+def run_sample(encoder: Encoder) -> list[Tensor]:
     ids = _sample_ids(encoder)
-    layers: list[Tensor] = encoder(ids, torch.ones_like(ids), torch.zeros_like(ids))
+    mask = ids.new_ones(ids.shape[:2])
+    layers: list[Tensor] = encoder(ids, mask, torch.zeros_like(mask))
     return layers
 
 
@@ -29,7 +32,7 @@ def tiers(encoder: Encoder) -> list[list[str]]:
     """
     names = {weight: name for name, weight in encoder.named_parameters()}
     with torch.enable_grad():
-        layers = _run(encoder.requires_grad_(True))
+        layers = run_sample(encoder.requires_grad_(True))
     encoder.requires_grad_(False)
     found: list[list[str]] = []
     seen = set()
@@ -47,7 +50,7 @@ def tiers(encoder: Encoder) -> list[list[str]]:
 def projections(encoder: Encoder, tier: list[str]) -> dict[str, int]:
     """The linear maps that hold a tier's weights, in the order of use, with their output sizes."""
     with torch.no_grad():
-        calls, _ = surgery.calls(encoder, lambda: _run(encoder))
+        calls, _ = surgery.calls(encoder, lambda: run_sample(encoder))
     return {
         name: output.shape[-1]
         for name, module, output in calls
@@ -82,6 +85,8 @@ def only_pieces(encoder: Encoder, pieces: Array) -> Iterator[None]:
 
 
 def _piece_table(encoder: Encoder) -> nn.Embedding | None:
+    if encoder.tokenizer.settings.characters:
+        return None
     ids = sorted(_sample_ids(encoder)[0].tolist())
     tables: list[nn.Embedding] = []
 
@@ -92,7 +97,7 @@ def _piece_table(encoder: Encoder) -> nn.Embedding | None:
     embeddings = [module for module in encoder.modules() if isinstance(module, nn.Embedding)]
     hooks = [module.register_forward_pre_hook(watch) for module in embeddings]
     with torch.no_grad():
-        _run(encoder)
+        run_sample(encoder)
     for hook in hooks:
         hook.remove()
     return tables[0] if len(tables) == 1 else None

@@ -15,7 +15,8 @@ from regraft.text.tokenizer import Tokenizer
 @dataclass(frozen=True, kw_only=True)
 class Traits:
     context: Literal["none", "causal", "split", "full"]
-    """Which other positions a position's vector depends on."""
+    """Which other positions a position's vector depends on. If `split`, the first half of the
+    width has read up to the position, and the second half back to it from the end."""
     depth: int
     """The number of the top layer. The embeddings are layer 0."""
     width: int
@@ -26,6 +27,8 @@ class Encoder(nn.Module, ABC):
     revision: str | None
     tokenizer: Tokenizer
     traits: Traits
+    batch_scale = 1
+    """How many times larger than a transformer's its batches are best made."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -33,11 +36,18 @@ class Encoder(nn.Module, ABC):
 
     @abstractmethod
     def forward(self, ids: Tensor, mask: Tensor, segments: Tensor) -> list[Tensor]:
-        """Layers 0 to `traits.depth`, each of shape (windows, positions, width)."""
+        """Layers 0 to `traits.depth`, each of shape (windows, positions, width).
+
+        The arguments are those of a `Batch`, whose `ids` may have an axis of characters.
+        """
 
     @abstractmethod
     def cut(self, depth: int) -> "Encoder":
         """An encoder that shares these weights, stops at `depth` and gives the same vectors."""
+
+    @abstractmethod
+    def input_embeddings(self) -> "Encoder":
+        """An encoder of depth 0 that gives each piece its own vector, wherever it stands."""
 
     @abstractmethod
     def save(self, folder: Path) -> None:

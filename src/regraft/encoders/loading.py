@@ -1,11 +1,15 @@
 """The one way from an encoder's files to an `Encoder`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 
 from regraft.encoders.base import Encoder
+from regraft.encoders.elmo import load_elmo
+from regraft.encoders.projected import projected, with_saved_projection
 from regraft.encoders.sources import Source
+from regraft.encoders.table import load_table, untrained_table
+from regraft.encoders.word_vectors import load_word_vectors
 from regraft.text.tokenizer import Tokenizer
 
 
@@ -17,19 +21,53 @@ class Loading:
     """Replaces the prefix that the encoder usually takes."""
     window: int | None = None
     width: int | None = None
-    """Every layer is projected to this width."""
+    """Every layer that is wider is projected to this width."""
     seed: int = 0
     """Decides the projection, and the weights of an untrained encoder."""
 
 
 def load_encoder(source: Source, loading: Loading, tokenizer: Tokenizer | None = None) -> Encoder:
+    """A saved model brings its own `tokenizer`."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(loading.seed)
+        load = _from_transformers if source.kind == "transformers" else _native
+        encoder = load(source, loading, tokenizer)
+        if source.embeddings:
+            encoder = encoder.input_embeddings()
+        elif not source.file:
+            encoder = with_saved_projection(encoder, source.folder)
+    if loading.width is not None:
+        encoder = projected(encoder, loading.width, loading.seed)
+    return encoder.to(loading.device)
+
+
+def _from_transformers(source: Source, loading: Loading, tokenizer: Tokenizer | None) -> Encoder:
     from regraft.encoders.pretrained import load_pretrained  # transformers takes seconds to import.
 
-    encoder = load_pretrained(
+    return load_pretrained(
         source,
         dtype=loading.dtype,
         prefix=loading.prefix,
         window=loading.window,
         tokenizer=tokenizer,
     )
-    return encoder.to(loading.device)
+
+
+def _native(source: Source, loading: Loading, tokenizer: Tokenizer | None) -> Encoder:
+    encoder: Encoder
+    if source.kind == "elmo":
+        encoder = load_elmo(source, tokenizer)
+    elif source.file:
+        encoder = vectors = load_word_vectors(source)
+        if source.untrained:
+            rows, width = vectors.table.weight.shape
+            encoder = untrained_table(rows, width, source, vectors.tokenizer)
+    else:
+        encoder = load_table(source, tokenizer)
+    if tokenizer is None:
+        own = encoder.tokenizer.settings
+        prefix = own.prefix if loading.prefix is None else loading.prefix
+        window = own.window if loading.window is None else loading.window
+        if (wanted := replace(own, prefix=prefix, window=window)) != own:
+            encoder.tokenizer = Tokenizer(encoder.tokenizer.definition, wanted)
+    return encoder.to(loading.dtype)

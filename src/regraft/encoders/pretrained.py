@@ -21,7 +21,9 @@ from regraft.core.files import write_text
 from regraft.encoders import surgery
 from regraft.encoders.adapters import ADAPTERS
 from regraft.encoders.base import Encoder, Traits
+from regraft.encoders.native import weights_digest
 from regraft.encoders.sources import Source, read_json
+from regraft.encoders.table import Table
 from regraft.text.tokenizer import Tokenizer, TokenizerSettings
 
 DEFAULT_WINDOW = 512
@@ -103,6 +105,10 @@ class Pretrained(Encoder):
         with quiet():
             return self._rebuilt(None, depth, None)
 
+    def input_embeddings(self) -> Table:
+        vectors = self._whole[0].get_input_embeddings().weight.detach()
+        return Table(vectors, self._source, self.tokenizer)
+
     def save(self, folder: Path) -> None:
         with quiet():
             self._whole[0].save_pretrained(folder)
@@ -117,7 +123,12 @@ class Pretrained(Encoder):
     def fingerprint(self) -> str:
         parts = [self.tokenizer.fingerprint, self.precision, str(self._depth)]
         folder = self._source.folder
-        for path in [folder / "config.json", *self._source.weights(), *folder.glob(ADAPTERS)]:
+        if self._source.untrained:  # A seed gives other weights in other releases.
+            parts.append(weights_digest(self))
+        trained = (
+            [] if self._source.untrained else [*self._source.weights(), *folder.glob(ADAPTERS)]
+        )
+        for path in [folder / "config.json", *trained]:
             with path.open("rb") as file:
                 parts.append(hashlib.file_digest(file, "sha256").hexdigest())
         return hashlib.sha256(" ".join(parts).encode()).hexdigest()
@@ -191,7 +202,8 @@ def load_pretrained(
         )
         tokenizer = Tokenizer(original.backend_tokenizer.to_str(), settings)
     encoder = Pretrained(model, source, tokenizer, original)
-    encoder.adapters.load(encoder, source.folder)
+    if not source.untrained:
+        encoder.adapters.load(encoder, source.folder)
     return encoder
 
 
@@ -215,6 +227,8 @@ def _load_model(source: Source, dtype: torch.dtype) -> Any:
         for field in ("decoder_layers", "num_decoder_layers"):
             if hasattr(config, field):
                 setattr(config, field, 0)
+    if source.untrained:
+        return _new_model(family, config, dtype)
     model, report = family.from_pretrained(
         source.folder,
         config=config,
@@ -229,6 +243,13 @@ def _load_model(source: Source, dtype: torch.dtype) -> Any:
             f"its checkpoint lacks {len(missing)} of the model's weights, such as {missing[0]}, "
             "which would be left random."
         )
+    return model
+
+
+def _new_model(family: Any, config: Any, dtype: torch.dtype) -> Any:
+    model = family(config, **_without_pooler(family))
+    for weight in model.parameters():  # As on loading, buffers keep their precision.
+        weight.data = weight.data.to(dtype)
     return model
 
 

@@ -1,4 +1,4 @@
-"""From an encoder's name to a folder on this machine."""
+"""From an encoder's name to its files on this machine."""
 
 import json
 import logging
@@ -13,12 +13,19 @@ import yaml
 
 from regraft.core.errors import InputError, suggestion
 from regraft.core.files import write_text
+from regraft.encoders.vector_files import holds_vectors
 
 ORIGIN = "regraft-origin.json"
 ORIGIN_FORMAT = 1
+PROJECTION = "projection.safetensors"
+KIND_FIELD = "regraft_encoder"  # In the config.json of an encoder that is not transformers'.
+VARIANTS = ("untrained", "embeddings")
 SAFE_WEIGHTS = ["model.safetensors", "model-*.safetensors"]
 PICKLED_WEIGHTS = ["pytorch_model.bin", "pytorch_model-*.bin"]
-_COMPANIONS = ["*.json", "*.txt", "*.model", "README.md", "LICENSE*", "adapters.safetensors"]
+_ADDED_WEIGHTS = ["adapters.safetensors", PROJECTION]
+_COMPANIONS = ["*.json", "*.txt", "*.model", "README.md", "LICENSE*", *_ADDED_WEIGHTS]
+_HDF5 = (".hdf5", ".h5")
+_FILE_SUFFIXES = (".txt", ".vec", ".gz", ".zip", *_HDF5)
 _OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*", "original/*", "runs/*"]
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?(@[\w./-]+)?")
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n---[ \t]*$", re.DOTALL | re.MULTILINE)
@@ -32,59 +39,90 @@ _PREFIXES = {  # What a model card asks for, where the model's files do not say.
 class Source:
     name: str
     base: str
-    """The model that it stems from: itself, unless regraft copied, cut or tuned it."""
+    """The model that it stems from: itself, unless regraft copied, cut or tuned it.
+
+    That of an untrained twin or of input embeddings starts with `untrained:` or `embeddings:`.
+    """
     folder: Path
     revision: str | None
     licence: str | None
     """As the base's model card states it."""
     prefix: str
+    kind: str = "transformers"
+    """Or `table`, or `elmo`."""
+    file: str | None = None
+    """The word vectors or ELMo weights in `folder`, where they are in their original format."""
+    variants: tuple[str, ...] = ()
+    """What is to be made of the files: any of `VARIANTS`."""
+
+    @property
+    def untrained(self) -> bool:
+        return "untrained" in self.variants
+
+    @property
+    def embeddings(self) -> bool:
+        return "embeddings" in self.variants
 
     def weights(self) -> list[Path]:
+        if self.file:
+            return [self.folder / self.file]
         return _matching(self.folder, SAFE_WEIGHTS) or _matching(self.folder, PICKLED_WEIGHTS)
 
     def files(self) -> list[Path]:
         """The weights and all that goes with them, without the copies for other runtimes."""
+        if self.file and self.kind == "table":
+            return self.weights()
+        weights = [] if self.untrained else self.weights()
+        if self.file:
+            return [*weights, elmo_options(self.folder / self.file)]
         described = _matching(self.folder, [*_COMPANIONS, "[0-9]_*/*.json"])
-        return [*self.weights(), *(path for path in described if path.is_file())]
+        return [*weights, *(path for path in described if path.is_file())]
 
-    def write_origin(self, folder: Path) -> None:
-        """Keep, in a copy of the model, what only its name and its hub page knew."""
-        origin = {
+    def write_origin(self, folder: Path, *, verbatim: bool = False) -> None:
+        """Keep, in a copy of the model, what only its name and its hub page knew.
+
+        A `verbatim` copy of `files` must also say how they are to be read.
+        """
+        origin: dict[str, object] = {
             "name": self.base,
             "revision": self.revision,
             "licence": self.licence,
             "prefix": self.prefix,
         }
+        if verbatim:
+            origin |= {"file": self.file, "variants": self.variants}
         write_text(folder / ORIGIN, json.dumps({"format": ORIGIN_FORMAT, **origin}, indent=2))
 
 
 def locate(name: str, *, allow_pickle: bool = False) -> Source:
-    """Find a local folder, a run or model that regraft wrote, or a hub name (`name@revision`)."""
-    path = Path(name).expanduser()
-    if path.is_dir():
-        folder = _encoder_in(path)
-        if folder is None:
-            raise InputError("the folder holds no encoder: it has no config.json.")
-        revision = None
-    elif path.exists() or not _HUB_NAME.fullmatch(name):
-        raise InputError(
-            f"there is no such folder, and it is not a Hugging Face model name.{_near(path)}"
-        )
+    """Find a file or folder, a run or model that regraft wrote, or a hub name (`name@revision`).
+
+    `untrained:` or `embeddings:` may come before any of them.
+    """
+    variants, bare = without_variants(name)
+    found, revision = _find(bare, untrained="untrained" in variants, allow_pickle=allow_pickle)
+    if not found.is_dir():
+        folder, file, origin = found.parent, found.name, {}
     else:
-        folder = _download(name, SAFE_WEIGHTS)
-        if allow_pickle and not _matching(folder, SAFE_WEIGHTS):
-            folder = _download(name, PICKLED_WEIGHTS)
-        revision = folder.name
-    origin = read_json(folder / ORIGIN)
+        folder, origin = found, read_json(found / ORIGIN)
+        file = _original_file(folder)
+    variants |= set(origin.get("variants", ()))
+    inherited, base = without_variants(origin.get("name", bare))
+    card = _stated_licence(folder / "README.md") if found.is_dir() else None
     source = Source(
         name=name,
-        base=origin.get("name", name),
+        base=with_variants(variants | inherited, base),
         folder=folder,
         revision=origin.get("revision", revision),
-        licence=origin.get("licence") or _stated_licence(folder / "README.md"),
-        prefix=origin["prefix"] if "prefix" in origin else _usual_prefix(name, folder),
+        licence=origin.get("licence") or card,
+        prefix=origin.get("prefix", "" if file else _usual_prefix(bare, folder)),
+        kind=_kind(folder, file),
+        file=file,
+        variants=tuple(each for each in VARIANTS if each in variants),
     )
-    if not _matching(folder, SAFE_WEIGHTS) and not (allow_pickle and source.weights()):
+    if file or source.untrained or _matching(folder, SAFE_WEIGHTS):
+        return source
+    if not (allow_pickle and source.weights()):
         raise InputError(
             "it has no safetensors weights. Pickled ones (pytorch_model.bin) can run code when "
             "read; if it has those and you trust its author, add --allow-pickle."
@@ -94,15 +132,96 @@ def locate(name: str, *, allow_pickle: bool = False) -> Source:
 
 def encoders_in(name: str) -> list[str]:
     """A folder of encoders, as `regraft download` writes, stands for each of them."""
-    path = Path(name).expanduser()
-    if not path.is_dir() or _encoder_in(path):
+    variants, bare = without_variants(name)
+    path = Path(bare).expanduser()
+    if not bare or not path.is_dir() or _encoder_in(path):
         return [name]
-    return [str(each) for each in sorted(path.glob("[!.]*")) if _encoder_in(each)] or [name]
+    inside = [
+        each
+        for each in sorted(path.glob("[!.]*"))
+        if _encoder_in(each) or each.suffix in _HDF5 or holds_vectors(each)
+    ]
+    return [with_variants(variants, str(each)) for each in inside] or [name]
+
+
+def elmo_options(weights: Path) -> Path:
+    """The options that are named like these weights, or else the only ones beside them."""
+    found = sorted(weights.parent.glob("*options.json"))
+    named = [each for each in found if each.stem == weights.stem.replace("weights", "options")]
+    if len(named or found) != 1:
+        raise InputError(
+            "needs ELMo's options beside it, in options.json or in a file named as it is, with "
+            "options.json for weights.hdf5.",
+            file=weights,
+        )
+    return (named or found)[0]
+
+
+def without_variants(name: str) -> tuple[set[str], str]:
+    variant, colon, rest = name.partition(":")
+    if not colon or variant not in VARIANTS:
+        return set(), name
+    others, bare = without_variants(rest)
+    return {variant, *others}, bare
+
+
+def with_variants(variants: set[str], name: str) -> str:
+    return "".join(f"{each}:" for each in VARIANTS if each in variants) + name
+
+
+def _find(name: str, *, untrained: bool, allow_pickle: bool) -> tuple[Path, str | None]:
+    """The encoder's folder or its one file, and its revision on the hub."""
+    path = Path(name).expanduser()
+    if not name:
+        raise InputError("it names no encoder. Write, for one, untrained:distilroberta-base.")
+    if path.is_file():
+        return path, None
+    if path.is_dir():
+        if folder := _encoder_in(path):
+            return folder, None
+        if (inside := encoders_in(name)) != [name]:
+            raise InputError(f"the folder is not itself an encoder. Name one, such as {inside[0]}.")
+        raise InputError(
+            "the folder holds no encoder: it has no config.json, nor ELMo's options and weights."
+        )
+    if path.suffix in _FILE_SUFFIXES:
+        files = map(str, path.parent.glob(f"*{path.suffix}"))
+        raise InputError(f"there is no such file.{suggestion(str(path), files)}")
+    if path.exists() or not _HUB_NAME.fullmatch(name):
+        raise InputError(
+            f"there is no such folder, and it is not a Hugging Face model name.{_near(path)}"
+        )
+    folder = _download(name, [] if untrained else SAFE_WEIGHTS)
+    if allow_pickle and not untrained and not _matching(folder, SAFE_WEIGHTS):
+        folder = _download(name, PICKLED_WEIGHTS)
+    return folder, folder.name
 
 
 def _encoder_in(path: Path) -> Path | None:
     inside = (path, path / "encoder", path / "model" / "encoder")
-    return next((each for each in inside if (each / "config.json").is_file()), None)
+    return next(
+        (each for each in inside if (each / "config.json").is_file() or _original_file(each)), None
+    )
+
+
+def _original_file(folder: Path) -> str | None:
+    """The file of word vectors or ELMo weights that a folder stands for."""
+    if stated := read_json(folder / ORIGIN).get("file"):
+        return Path(stated).name
+    options = sorted(folder.glob("*options.json"))
+    if len(options) != 1 or _matching(folder, SAFE_WEIGHTS + PICKLED_WEIGHTS):
+        return None
+    stored = _matching(folder, [f"*{suffix}" for suffix in _HDF5])
+    weights = [each for each in stored if "weights" in each.name] or stored
+    if not weights:  # An untrained twin does without.
+        return options[0].name.replace("options.json", "weights.hdf5")
+    return weights[0].name if len(weights) == 1 else None
+
+
+def _kind(folder: Path, file: str | None) -> str:
+    if file:
+        return "elmo" if Path(file).suffix in _HDF5 else "table"
+    return str(read_json(folder / "config.json").get(KIND_FIELD, "transformers"))
 
 
 def _near(path: Path) -> str:

@@ -9,7 +9,14 @@ from regraft.core import progress
 from regraft.core.errors import InputError
 from regraft.core.files import atomic_folder, is_taken
 from regraft.core.types import StrPath
-from regraft.encoders.sources import ORIGIN, Source, locate, read_json
+from regraft.encoders.sources import (
+    ORIGIN,
+    Source,
+    locate,
+    read_json,
+    with_variants,
+    without_variants,
+)
 from regraft.jobs.arguments import several
 from regraft.probing.shortlist import FOR_TEXTS, FOR_WORDS
 
@@ -41,21 +48,26 @@ def download(
 
 
 def _copy(source: Source, out: Path) -> Path:
-    name = Path(source.name).resolve().name if Path(source.name).is_dir() else source.name
-    folder = out / re.sub(r"[^\w.-]+", "-", name.rpartition("/")[2])
+    variants, name = without_variants(source.name)
+    if (path := Path(name).expanduser()).exists():
+        name = path.resolve().name
+    title = with_variants(variants, name.rpartition("/")[2])
+    folder = out / re.sub(r"[^\w.-]+", "-", title)
     if is_taken(folder):
         origin = read_json(folder / ORIGIN)
         if source.revision and (origin.get("name"), origin.get("revision")) == (
-            name,
+            with_variants(variants, name),
             source.revision,
         ):
             return folder
         raise InputError("holds something else, and is not overwritten.", file=folder)
     files = source.files()
+    if missing := [file for file in files if not file.is_file()]:
+        raise InputError("is missing.", file=missing[0])
     with atomic_folder(folder) as draft:
         for file in files:
             copy = draft / file.relative_to(source.folder)
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, copy)
-        source.write_origin(draft)
+        source.write_origin(draft, verbatim=True)
     return folder

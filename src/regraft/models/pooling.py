@@ -55,12 +55,12 @@ def pooled_layers(
     For a text in several windows, `first` and `last` are averaged over the windows. A GPU that
     runs out of memory starts again with smaller batches.
     """
-    tokens = batch_tokens(encoder.device)
+    tokens = batch_tokens(encoder.device) * encoder.batch_scale
     while True:
         try:
             return _pooled(encoder, inputs, wanted, advance, tokens)
         except torch.OutOfMemoryError:
-            if tokens <= encoder.tokenizer.settings.window:
+            if tokens <= min(encoder.tokenizer.settings.window, batch_tokens(encoder.device)):
                 raise
             tokens //= 4
 

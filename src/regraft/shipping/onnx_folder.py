@@ -22,6 +22,12 @@ class OnnxFolder(Format):
     def __init__(self, source: Path, manifest: Manifest, model: Model, *, int8: bool) -> None:
         super().__init__(source, manifest, model)
         self._int8 = int8
+        if model.encoder.tokenizer.settings.characters:
+            raise InputError(
+                "its encoder is ELMo, whose LSTMs cannot be written as ONNX. Serve it with "
+                "regraft.load, or choose another encoder.",
+                file=source,
+            )
 
     def write(self, folder: Path, check: Check) -> None:
         with TemporaryDirectory(dir=folder) as scratch:
@@ -38,6 +44,11 @@ class OnnxFolder(Format):
         self.notes.append(f"The graph takes {', '.join(each.name for each in graph.graph.input)}.")
         if prefix := self._model.encoder.tokenizer.settings.prefix:
             self.notes.append(f"Outside regraft, put {prefix!r} before each text yourself.")
+        if self._model.encoder.tokenizer.settings.whole_words:
+            self.notes.append(
+                "Outside regraft, split the words and try each in lower case yourself: "
+                "tokenizer.json only splits at spaces and punctuation, and matches exactly."
+            )
 
     def open(self, folder: Path, threads: int | None = None) -> Scorer:
         return ExportedModel(folder, self._model.part(), threads).logits

@@ -10,6 +10,8 @@ from regraft.core import progress
 from regraft.core.errors import InputError
 from regraft.core.types import WORD_KINDS, Array, Input
 from regraft.encoders import task_models
+from regraft.encoders.pretrained import Pretrained
+from regraft.encoders.projected import Projected
 from regraft.models.model import MAIN, Model
 from regraft.runtime.head import Decision
 from regraft.runtime.manifest import ENCODER, Manifest
@@ -22,6 +24,15 @@ class TransformersFolder(Format):
         super().__init__(source, manifest, model)
         if manifest.kind == "tree":
             self._refuse([("transformers has no model for trees", "")])
+        projected = model.encoder if isinstance(model.encoder, Projected) else None
+        if not isinstance(projected.inner if projected else model.encoder, Pretrained):
+            raise InputError(
+                "its encoder is not a transformers model. Serve it with regraft.load"
+                + ("." if model.encoder.tokenizer.settings.characters else ", or export ONNX."),
+                file=source,
+            )
+        if projected:
+            self._refuse([("its vectors are projected", "no --project")])
         if obstacles := list(self._obstacles()):
             self._refuse(obstacles)
         own = manifest.decision

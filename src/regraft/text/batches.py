@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 
 from regraft.core.types import Array
+from regraft.text.spelling import FILLER, spelled
 from regraft.text.tokenizer import NO_ROW, Tokenized, Window
 
 Pooling = Literal["mean", "first", "last", "max"]
@@ -24,6 +25,7 @@ class Batch(NamedTuple):
     """Arrays of shape (windows, positions), padded on the right."""
 
     ids: Array
+    """With a third axis for an encoder that reads each word's characters."""
     mask: Array
     segments: Array
     rows: Array
@@ -60,8 +62,10 @@ def batches(inputs: Sequence[Tokenized], *, tokens: int, pad_id: int) -> Iterato
 def pad(windows: list[tuple[Window, int]], pad_id: int) -> Batch:
     """Each window comes with the number of its input's first row."""
     shape = (len(windows), max(len(window.ids) for window, _ in windows))
+    characters = windows[0][0].characters
+    blank = np.full(characters, FILLER) if characters else np.array(pad_id)
     batch = Batch(
-        ids=np.full(shape, pad_id, np.int64),
+        ids=np.full((*shape, *blank.shape), blank, np.int64),
         mask=np.zeros(shape, np.int64),
         segments=np.zeros(shape, np.int64),
         rows=np.full(shape, NO_ROW, np.int64),
@@ -71,7 +75,7 @@ def pad(windows: list[tuple[Window, int]], pad_id: int) -> Batch:
     for index, (window, first_row) in enumerate(windows):
         real = (index, slice(len(window.ids)))
         rows = np.array(window.rows)
-        batch.ids[real] = window.ids
+        batch.ids[real] = spelled(window.ids, characters) if characters else window.ids
         batch.mask[real] = 1
         batch.segments[real] = window.segments
         batch.rows[real] = np.where(rows == NO_ROW, NO_ROW, rows + first_row)

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
 from typing import Literal, NamedTuple
@@ -12,7 +12,10 @@ import tokenizers
 from regraft.core.errors import InputError
 from regraft.core.types import Input
 from regraft.text.normal import normal_form
+from regraft.text.spelling import word_id
+from regraft.text.vocabulary import look_up, look_up_text
 from regraft.text.windows import slide, slide_pair
+from regraft.text.words import words_in
 
 Shape = Literal["text", "pair", "words"]
 Layout = Literal["text", "joined", "apart", "words"]
@@ -37,6 +40,8 @@ class Window(NamedTuple):
     """Which of the input's vectors the position is pooled into, or `NO_ROW`."""
     firsts: list[bool]
     lasts: list[bool]
+    characters: int | None = None
+    """To how many characters a batch spells out each id, for an encoder that reads them."""
 
 
 class Tokenized(NamedTuple):
@@ -73,6 +78,11 @@ class TokenizerSettings:
     pad_id: int = 0
     unknown_id: int | None = None
     end_id: int | None = None
+    # The fingerprint, which reads the repr, has these two from the definition and the encoder.
+    whole_words: bool = field(default=False, repr=False)
+    """A piece is a word, which regraft finds and looks up itself."""
+    characters: int | None = field(default=None, repr=False)
+    """Whole words are spelled in this many characters, and not looked up."""
 
 
 class Tokenizer:
@@ -105,8 +115,7 @@ class Tokenizer:
     def __call__(self, inputs: Sequence[Input], shape: Shape) -> list[Tokenized]:
         if shape == "words":
             words = list(dict.fromkeys(chain.from_iterable(inputs)))
-            pieces = self._pieces([self._space + word for word in words])
-            spelling = dict(zip(words, pieces, strict=True))
+            spelling = dict(zip(words, self._word_pieces(words), strict=True))
             return [self._words([spelling[word] for word in item]) for item in inputs]
         firsts = self._pieces([self._after_prefix(item[0]) for item in inputs])
         if shape == "text":
@@ -126,8 +135,22 @@ class Tokenizer:
 
     def _pieces(self, texts: list[str]) -> list[list[int]]:
         normal = [normal_form(text) for text in texts]
+        if self.settings.characters:
+            return [list(map(self._word_id, words_in(text, "clitics"))) for text in normal]
+        if self.settings.whole_words:
+            return [look_up_text(text, self._backend.token_to_id) for text in normal]
         encodings = self._backend.encode_batch_fast(normal, add_special_tokens=False)
         return [encoding.ids for encoding in encodings]
+
+    def _word_pieces(self, words: list[str]) -> list[list[int]]:
+        if self.settings.whole_words:
+            return [[self._word_id(normal_form(word))] if word else [] for word in words]
+        return self._pieces([self._space + word for word in words])
+
+    def _word_id(self, word: str) -> int:
+        if self.settings.characters:
+            return word_id(word, self.settings.characters)
+        return look_up(word, self._backend.token_to_id)
 
     def _template(self, *texts: str) -> _Template:
         """Read the layout off a sample, as each tokenizer states it in a way of its own."""
@@ -175,7 +198,8 @@ class Tokenizer:
     def _whole(self, template: _Template, first: list[int], *others: list[int]) -> Window:
         ids, segments = template.fill(self._prefix + first, *others)
         inner = [False] * (len(ids) - 1)
-        return Window(ids, segments, [0] * len(ids), [True, *inner], [*inner, True])
+        firsts, lasts = [True, *inner], [*inner, True]
+        return Window(ids, segments, [0] * len(ids), firsts, lasts, self.settings.characters)
 
     def _words(self, spellings: list[list[int]]) -> Tokenized:
         pieces: list[int] = []
@@ -199,6 +223,7 @@ class Tokenizer:
                     [NO_ROW] * before + rows[owned] + [NO_ROW] * after,
                     [False] * before + firsts[owned] + [False] * after,
                     [False] * before + lasts[owned] + [False] * after,
+                    self.settings.characters,
                 )
             )
         lost = sum(not spelling for spelling in spellings)

@@ -47,6 +47,10 @@ def split_words(text: str, rule: WordRule) -> list[tuple[int, int]]:
     return [word.span() for word in _compiled(rule).finditer(text)]
 
 
+def words_in(text: str, rule: WordRule) -> list[str]:
+    return [text[start:end] for start, end in split_words(text, rule)]
+
+
 def rule_of(sentences: Iterable[Iterable[str]]) -> WordRule:
     """The rule that splits raw text most like these sentences were split."""
     apart = any(not _SPELLED_CLITICS.isdisjoint(words) for words in sentences)
