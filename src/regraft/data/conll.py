@@ -1,16 +1,18 @@
 """A word a line and a blank line after each sentence: CoNLL columns and CoNLL-U."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, groupby
 
+from regraft.data.escapes import learner_word, meaning_bank_word
 from regraft.data.headers import USUAL_NAMES, usual_width
 from regraft.data.table import Cell, Hints, Notes, Row, Table, check_width, column_names, name_key
 from regraft.data.text import Text
 
 SUFFIXES = (".conll", ".conllu", ".conllulex", ".conllup", ".iob", ".iob2", ".bio", ".bmes")
 CONLLU = ["id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc"]
+DOCUMENT_ID = "newdoc id"
 _LEX = ["smwe", "lexcat", "lexlemma", "ss", "ss2", "wmwe", "wcat", "wlemma", "lextag"]
 _METADATA = re.compile(r"#+ ?(\w[\w.: -]*?) ?=(?: (.*)|(\S*))")
 _BOUNDARY = re.compile(r"# ?(newdoc|newpar|begin document|end document)\b")
@@ -89,16 +91,30 @@ def read_conll(text: Text, hints: Hints) -> Table:
     format = "CoNLL-U" if names[: len(CONLLU)] == CONLLU else "CoNLL columns"
     columns = column_names(names or [None] * shape.width, text.notes)
     lines = ((number, line) for number, line in enumerate(text.lines(), 1) if number != skipped)
+    sentences = _sentences(lines, shape, columns, text.notes)
+    if respell := _escaping(opening, rows, shape):
+        sentences = ((at, [tuple(map(respell, first)), *rest]) for at, (first, *rest) in sentences)
     return Table(
         format=text.described(format),
         columns=columns,
-        rows=_sentences(lines, shape, columns, text.notes),
+        rows=sentences,
         notes=text.notes,
         named=bool(names),
         sentences=True,
         lines=text.lines,
         waiting=hints.waiting,
     )
+
+
+def _escaping(
+    lines: Sequence[str], rows: Sequence[list[str]], shape: _Shape
+) -> Callable[[str], str] | None:
+    """How to restore the words of a corpus that is known to spell them its own way."""
+    if not shape.numbered and any(line.startswith("# tok:") for line in lines):
+        return meaning_bank_word
+    if shape.width == 2 and all(cells[-1] in ("c", "i") for cells in rows):
+        return learner_word
+    return None
 
 
 def _split(line: str, tabs: bool) -> list[str]:
@@ -157,6 +173,8 @@ def _sentences(
                 yield numbers[0], [*cells, *map(comments.get, keys)]
                 words, numbers, comments = [], [], dict(lasting)
         elif line[0] == "#" and (shape.numbered or not words) and shape.is_comment(line):
+            if line == "# newdoc":
+                line = f"# {DOCUMENT_ID} = line {number}"
             if found := _METADATA.fullmatch(line):
                 key, value = found[1], found[2] or found[3] or ""
                 if key.startswith("newdoc"):

@@ -1,14 +1,16 @@
-"""Several files as one table: a folder per class, a file per class, or line-aligned files."""
+"""Several files as one table: a folder per class, a file per class, aligned files, or a corpus."""
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import zip_longest
+from dataclasses import replace
+from itertools import chain, zip_longest
 from pathlib import PurePath
 
 from regraft.core.errors import InputError
 from regraft.data.folders import Folder
+from regraft.data.formats import CORPUS_SUFFIXES, read_text
 from regraft.data.streams import unpacked_name
-from regraft.data.table import Hints, Notes, Row, Table, Unlabelled, column_names, listed
+from regraft.data.table import Cell, Hints, Notes, Row, Table, Unlabelled, column_names, listed
 from regraft.data.text import Text
 
 _LABEL_PARTS = {"label", "labels", "tags", "y", "out"}
@@ -27,7 +29,11 @@ def is_label_file(name: str) -> bool:
 
 
 def is_plain(name: str) -> bool:
-    return PurePath(unpacked_name(name)).suffix.lower() not in _TABLE_SUFFIXES
+    return _suffix(name) not in _TABLE_SUFFIXES
+
+
+def _suffix(name: str) -> str:
+    return PurePath(unpacked_name(name)).suffix.lower()
 
 
 def are_aligned(names: Sequence[str]) -> bool:
@@ -50,6 +56,10 @@ def companions(label_file: str, names: Sequence[str]) -> list[str]:
 
 
 def read_fileset(folder: Folder, hints: Hints) -> Table:
+    if len(suffixes := {_suffix(parts[-1]) for parts in folder.files}) == 1 and (
+        suffixes <= CORPUS_SUFFIXES.keys()
+    ):
+        return _joined(folder, hints)
     notes = Notes(folder.name)
     loose = folder.loose_files()
     if folder.subfolders() or (hints.plain and not are_aligned(loose)):
@@ -69,6 +79,21 @@ def read_fileset(folder: Folder, hints: Hints) -> Table:
             "with a file called train, or with a folder per class."
         )
     return Table(format=format, columns=columns, rows=rows, notes=notes)
+
+
+def _joined(folder: Folder, hints: Hints) -> Table:
+    """A corpus that comes as a file for each text, as the Penn Treebank does."""
+    tables = (read_text(opener(), hints) for opener in folder.files.values())
+    first = next(tables)
+    notes = Notes(folder.name, first.unit)
+
+    def cells() -> Iterator[Sequence[Cell]]:
+        for table in chain([first], tables):
+            yield from (cells for _, cells in table.rows)
+            for message in table.notes.messages():
+                notes.say(message)
+
+    return replace(first, rows=enumerate(cells(), 1), notes=notes)
 
 
 def _distinctive(names: Sequence[str]) -> list[str]:

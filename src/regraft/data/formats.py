@@ -3,7 +3,17 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from regraft.data import conll, delimited, json_files, lines
+from regraft.data import (
+    brackets,
+    conll,
+    coreference,
+    delimited,
+    it_happened,
+    json_files,
+    lines,
+    m2,
+    sdp,
+)
 from regraft.data.streams import Stream
 from regraft.data.table import Hints, Table, name_key
 from regraft.data.text import Text
@@ -14,6 +24,27 @@ READERS: dict[str, Callable[[Text, Hints], Table]] = {
     "conll": conll.read_conll,
     "fasttext": lines.read_fasttext,
     "lines": lines.read_lines,
+    "brackets": brackets.read_brackets,
+    "ccg": brackets.read_ccg,
+    "sdp": sdp.read_sdp,
+    "conll2012": coreference.read_conll2012,
+    "m2": m2.read_m2,
+    "it-happened": it_happened.read_it_happened,
+}
+_CORPORA: dict[str, Callable[[Text], bool]] = {
+    "ccg": brackets.looks_like_ccg,
+    "brackets": brackets.looks_like_brackets,
+    "sdp": sdp.looks_like_sdp,
+    "conll2012": coreference.looks_like_conll2012,
+    "m2": m2.looks_like_m2,
+    "it-happened": it_happened.looks_like_it_happened,
+}
+CORPUS_SUFFIXES = {
+    **dict.fromkeys(brackets.SUFFIXES, "brackets"),
+    **dict.fromkeys(brackets.CCG_SUFFIXES, "ccg"),
+    **dict.fromkeys(sdp.SUFFIXES, "sdp"),
+    **dict.fromkeys(coreference.SUFFIXES, "conll2012"),
+    **dict.fromkeys(m2.SUFFIXES, "m2"),
 }
 _TABLE_SUFFIXES = (".csv", ".tsv", ".tab")
 _NOT_DATA = {
@@ -44,6 +75,11 @@ def _find_format(text: Text, hints: Hints) -> str:
         return "csv"
     if text.suffix in json_files.SUFFIXES or json_files.looks_like_json(text):
         return "json"
+    for format, looks_like in _CORPORA.items():
+        if hints.words is not False and looks_like(text):
+            return format
+    if text.suffix in CORPUS_SUFFIXES:
+        return CORPUS_SUFFIXES[text.suffix]
     if text.suffix in conll.SUFFIXES:
         return "conll"
     if text.suffix not in _TABLE_SUFFIXES and lines.looks_like_fasttext(text):

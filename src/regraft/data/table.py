@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 from regraft.core.errors import InputError
 from regraft.data import limits
@@ -112,6 +112,16 @@ class Table:
     vouched: bool = False
     """The source tells a text with nothing to mark from one that nobody annotated."""
     waiting: Waiting = never
+    for_rules: bool = False
+    """A linguistic corpus, whose columns are there for a rule to make a task of."""
+    unit: str = "sentence"
+    """What a row of words is."""
+
+    @classmethod
+    def of_corpus(cls, format: str, columns: list[str], rows: Iterator[Row], notes: Notes) -> Self:
+        return cls(
+            format=format, columns=columns, rows=rows, notes=notes, sentences=True, for_rules=True
+        )
 
 
 def is_blank(cell: Cell) -> bool:

@@ -7,6 +7,7 @@ import re
 import unicodedata
 import warnings
 from collections.abc import Sequence
+from sys import intern
 from typing import Any
 
 from regraft.data.table import Cell, Unlabelled
@@ -97,3 +98,12 @@ def items_of(cell: Cell) -> Sequence[Any]:
     """The words or the tags of a sentence, from a list or from text with spaces between them."""
     items = list_of(cell)
     return spelling(cell).split() if items is None else items
+
+
+def words_of(cell: Cell) -> tuple[str, ...]:
+    words = items_of(cell)
+    try:
+        joined = "".join(words)
+    except TypeError:
+        return tuple(map(spelling, words))
+    return tuple(map(intern, words if spelling(joined) == joined else map(spelling, words)))

@@ -4,8 +4,10 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain
+from typing import Any
 
 from regraft.core.arcs import without_subtype
+from regraft.core.sites import Marked, sites_of
 from regraft.core.types import WORD_KINDS, Kind
 from regraft.data.table import Notes, counted, listed, name_key, quoted
 from regraft.metrics.names import FEWEST_TO_SCORE
@@ -27,7 +29,7 @@ def label_name(label: str) -> str:
 
 def label_counts(examples: Examples, kind: Kind) -> Counter[str]:
     """How many examples have each label, or how many words each tag or relation."""
-    if kind == "number":
+    if kind in ("number", "wordnumber"):
         return Counter()
     if kind == "class":
         return Counter(map(str, examples.targets))
@@ -108,10 +110,22 @@ def check_copies(examples: Examples, kind: Kind, notes: Notes) -> set[str]:
     first: dict[str, int] = {}
     for index, key in enumerate(copy_keys(examples, kind)):
         original = first.setdefault(key, index)
-        if examples.targets[original] != examples.targets[index]:
+        if original != index and _disagree(examples, original, index):
             for copy in (original, index):
                 notes.remark("copies of a text have different labels", examples.lines[copy])
     return set(first)
+
+
+def _disagree(examples: Examples, first: int, second: int) -> bool:
+    """Copies may be asked about different words, and then only those in common count."""
+    if not isinstance(examples.inputs[first], Marked):
+        return examples.targets[first] != examples.targets[second]
+    targets: list[Any] = examples.targets
+    one, other = (
+        dict(zip(map(tuple, sites_of(examples.inputs[at]).tolist()), targets[at], strict=True))
+        for at in (first, second)
+    )
+    return any(one[site] != other[site] for site in one.keys() & other.keys())
 
 
 def check_overlap(

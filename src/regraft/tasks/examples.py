@@ -4,21 +4,23 @@ from collections.abc import Callable, Iterator, Sequence
 from sys import intern
 from typing import NamedTuple
 
-from regraft.core.types import WORD_KINDS, Input, Span, Target
+from regraft.core.types import MARKED_KINDS, WORD_KINDS, Input, Span, Target
 from regraft.data import limits
 from regraft.data.splits import Role
-from regraft.data.table import Cell, Row, is_blank
+from regraft.data.table import Cell, Row, counted, is_blank
 from regraft.tasks.annotations import annotated_texts
-from regraft.tasks.cells import LeftOut, cell_at, items_of, spelling, text_of
+from regraft.tasks.cells import LeftOut, cell_at, spelling, text_of, words_of
 from regraft.tasks.character_spans import counts_in_utf16, tag_text
 from regraft.tasks.labels import Spellings, target_reader
 from regraft.tasks.layout import Layout, NoLabels
+from regraft.tasks.marked import MarkedReader
 from regraft.tasks.split_column import divide
 from regraft.tasks.survey import Column, Survey
 from regraft.tasks.task import Examples
 from regraft.tasks.times import times_of
 from regraft.tasks.treebanks import TreeReader
 
+_NOTHING_TO_LABEL = "nothing to label"
 _TOTALS = {"total", "total:", "grand total", "sum", "average", "mean"}
 
 
@@ -44,11 +46,13 @@ def read_examples(
 ) -> tuple[Examples, dict[Role, Examples]]:
     """All the examples, and those of each split if a column names several."""
     notes = survey.notes
-    found = (
-        _spanned(survey, layout)
-        if layout.by_character
-        else _labelled(survey, layout, spellings, names)
-    )
+    siteless: list[int] = []
+    if layout.by_character:
+        found = _spanned(survey, layout)
+    elif layout.kind in MARKED_KINDS:
+        found = _marked(survey, layout, spellings, siteless)
+    else:
+        found = _labelled(survey, layout, spellings, names)
     inputs, targets, lines, spans = [], [], [], []
     wanted = [*extras.slices.values(), extras.group, extras.time, extras.split]
     beside: dict[Column, list[str]] = {column: [] for column in wanted if column}
@@ -59,8 +63,13 @@ def read_examples(
         spans.append(example.spans)
         for column, values in beside.items():
             values.append(_one_value(cell_at(example.cells, column.index), survey))
+    left_out = notes.left_out
+    if siteless:
+        left_out = {**left_out, _NOTHING_TO_LABEL: siteless}
+        passed = counted(len(siteless), survey.table.unit)
+        notes.say(f"passed over {passed} with {_NOTHING_TO_LABEL}.")
     if not inputs:
-        reasons = "; ".join(f"{why} ({notes.places(at)})" for why, at in notes.left_out.items())
+        reasons = "; ".join(f"{why} ({notes.places(at)})" for why, at in left_out.items())
         raise NoLabels(f"has no labelled rows{reasons and ': '}{reasons}.", file=notes.source)
     time, split = extras.time, extras.split
     examples = Examples(
@@ -73,7 +82,7 @@ def read_examples(
         times=times_of(beside[time], lines, time.name, notes) if time else None,
         spans=spans if layout.by_character else None,
         format=survey.table.format,
-        left_out=notes.left_out,
+        left_out=left_out,
     )
     return examples, divide(examples, beside[split], split.name, notes) if split else {}
 
@@ -82,15 +91,6 @@ def _one_value(cell: Cell, survey: Survey) -> str:
     """A column of a word-a-line file gives its value at the sentence's first word."""
     first = cell[0] if survey.table.sentences and isinstance(cell, tuple) else cell
     return intern(text_of(first).strip())
-
-
-def words_of(cell: Cell) -> tuple[str, ...]:
-    words = items_of(cell)
-    try:
-        joined = "".join(words)
-    except TypeError:
-        return tuple(map(spelling, words))
-    return tuple(map(intern, words if spelling(joined) == joined else map(spelling, words)))
 
 
 def _labelled(
@@ -126,6 +126,26 @@ def _labelled(
             continue
         _check_length(item, survey, line)
         yield _Example(line, cells, item, target)
+
+
+def _marked(
+    survey: Survey, layout: Layout, spellings: Spellings, siteless: list[int]
+) -> Iterator[_Example]:
+    read = MarkedReader(survey, layout.kind, layout.label[0], spellings.of_each)
+    for line, cells in survey.rows:
+        try:
+            if not (words := words_of(cell_at(cells, layout.text[0].index))):
+                raise LeftOut("no text")
+            item, target = read(line, cells, words)
+        except LeftOut as reason:
+            if not all(map(is_blank, cells)):
+                survey.notes.leave_out(str(reason), line)
+            continue
+        _check_length(item, survey, line)
+        if target:
+            yield _Example(line, cells, item, target)
+        else:
+            siteless.append(line)
 
 
 def _row_reader(

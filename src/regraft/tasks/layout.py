@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from regraft.core.errors import InputError
-from regraft.core.types import WORD_KINDS, Kind
+from regraft.core.types import MARKED_KINDS, WORD_KINDS, Kind
 from regraft.data.table import listed
 from regraft.tasks import roles
 from regraft.tasks.cells import FALSE, TRUE
 from regraft.tasks.kinds import DELIMITERS, kind_of
+from regraft.tasks.marked import HOW_TO_GIVE, answer_columns
 from regraft.tasks.reading import ColumnRef, Reading, Schema
 from regraft.tasks.split_column import split_column
 from regraft.tasks.survey import Column, Survey, shown
@@ -40,6 +41,8 @@ def infer_layout(survey: Survey, reading: Reading) -> Layout:
         raise survey.notes.error(f"--text and --label both name {shared[0].name!r}.")
     if reading.kind == "tree" or (reading.kind is None and name_a_tree(label)):
         return _tree(survey, text, label)
+    if reading.kind in MARKED_KINDS:
+        return _marked(survey, reading.kind, text, label)
     if len(label) > 1:
         if reading.kind not in (None, "multilabel"):
             raise InputError(
@@ -168,6 +171,25 @@ def _tagged(
     )
 
 
+def _marked(survey: Survey, kind: Kind, text: Sequence[Column], label: Sequence[Column]) -> Layout:
+    if len(text) > 1 or len(label) > 1:
+        raise InputError(f"--kind {kind} takes one --text and one --label.")
+    words = text[0] if text else roles.word_column(survey, label)
+    words = words or roles.text_columns(survey, label, 1)[0]
+    found = label or answer_columns(survey, kind, words)
+    if not found:
+        raise NoLabels(
+            f"a task of kind {kind} needs {HOW_TO_GIVE[kind]}, and the columns are "
+            f"{survey.names()}. If it is one of them, name it with --label.",
+            file=survey.notes.source,
+        )
+    if len(found) > 1:
+        raise survey.notes.error(
+            f"several columns could be the labels: {shown(found)}. Name one with --label."
+        )
+    return Layout(kind, [words], found)
+
+
 def _tree(survey: Survey, text: Sequence[Column], label: Sequence[Column]) -> Layout:
     if len(text) > 1:
         raise InputError("a tree is over the words of one column. Give --text once.")
@@ -225,6 +247,8 @@ def match_layout(survey: Survey, like: Schema, reading: Reading) -> Layout:
     by_name = survey.table.named and not like.label[0].isdigit()
     if len(same) == len(like.label) and (by_name or len(same) > 1):
         return Layout(like.kind, text, same)
+    if like.kind in MARKED_KINDS:
+        return _marked(survey, like.kind, text, same if like.label[0].isdigit() else ())
     fits = {column: _fit(column, like) for column in survey.columns if column not in text}
     fitting = [column for column, fit in fits.items() if fit > 0.5 and len(like.label) == 1]
     if survey.table.named and like.kind == "number":

@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import chain
+from typing import Any
 
 from regraft.core.errors import InputError, suggestion
 from regraft.core.types import WORD_KINDS, Kind, WordRule
@@ -16,8 +18,10 @@ from regraft.metrics.names import METRICS
 from regraft.tasks import checks
 from regraft.tasks.examples import Extras, read_examples
 from regraft.tasks.labels import Spellings
-from regraft.tasks.layout import Layout, NoLabels, infer_layout, match_layout
+from regraft.tasks.layout import Layout, NoLabels
+from regraft.tasks.opening import Opener, open_like, open_training
 from regraft.tasks.reading import ColumnRef, Reading, Schema
+from regraft.tasks.rules.catalogue import RULES
 from regraft.tasks.split_column import split_column
 from regraft.tasks.survey import Column, Survey
 from regraft.tasks.task import Examples, Task
@@ -46,12 +50,13 @@ def load_task(
     dev: Data | None = None,
     test: Data | Sequence[Data] | None = (),
     reading: Reading = _INFERRED,
+    opener: Opener = open_table,
 ) -> Task:
     """Read the training data, and the dev and test data given or found in the same folder."""
     found = splits_of(data)
     spellings = Spellings()
-    with _no_cycle_collection():
-        train = _read_training(found.train, reading, spellings)
+    with no_cycle_collection():
+        train = _read_training(found.train, reading, spellings, opener)
         if found.unused:
             train.notes.say(
                 f"not used beside it: {listed(found.unused)}. --dev and --test add files."
@@ -61,7 +66,7 @@ def load_task(
             parts: dict[str, _Read] = {}
             for source in sources:
                 try:
-                    part = _read_like(source, train.schema, train.reading, spellings)
+                    part = _read_like(source, train.schema, train.reading, spellings, opener)
                 except NoLabels as error:
                     if not optional:
                         raise
@@ -77,7 +82,7 @@ def load_task(
         devs, tests = _or_own_rows(devs, train, "dev"), _or_own_rows(tests, train, "test")
         if len(tests) == 1:
             tests = {"test": next(iter(tests.values()))}
-        task = _task(stem_of(data), train.schema, train.examples, spellings)
+        task = _task(train.schema.derived or stem_of(data), train.schema, train.examples, spellings)
         _check_splits(train, list(devs.values()), list(tests.values()))
     every = [train, *devs.values(), *tests.values()]
     return replace(
@@ -105,8 +110,8 @@ def load_for_model(data: Data, *, trained: Schema, reading: Reading = _INFERRED)
     if reading.kind not in (None, trained.kind):
         raise InputError(f"--kind {reading.kind} does not fit a model of kind {trained.kind}.")
     spellings = Spellings(trained.labels)
-    with _no_cycle_collection():
-        part = _read_like(data, trained, reading, spellings, strict=True)
+    with no_cycle_collection():
+        part = _read_like(data, trained, reading, spellings, open_table, strict=True)
     schema = replace(
         part.schema,
         metric=_metric(reading.metric or trained.metric, trained.kind),
@@ -118,7 +123,7 @@ def load_for_model(data: Data, *, trained: Schema, reading: Reading = _INFERRED)
 
 
 @contextmanager
-def _no_cycle_collection() -> Iterator[None]:
+def no_cycle_collection() -> Iterator[None]:
     """Rows hold no cycles, and searching millions of them for some takes a third of the time."""
     enabled = gc.isenabled()
     gc.disable()
@@ -130,6 +135,7 @@ def _no_cycle_collection() -> Iterator[None]:
 
 
 def _task(name: str, schema: Schema, examples: Examples, spellings: Spellings) -> Task:
+    rule = RULES.get(schema.derived or "")
     return Task(
         name=name,
         kind=schema.kind,
@@ -140,25 +146,19 @@ def _task(name: str, schema: Schema, examples: Examples, spellings: Spellings) -
         positive=schema.positive,
         label_values=spellings.values,
         word_rule=schema.word_rule,
+        derived=schema.derived,
+        attaches=bool(rule and rule.attaches and rule.positive == schema.positive),
     )
-
-
-def _survey(data: Data, reading: Reading, like: Schema | None = None) -> Survey:
-    survey = Survey(open_table(data, reading.hints(like)))
-    if not survey.held:
-        raise survey.notes.error("has no rows.")
-    return survey
 
 
 def _names(columns: Sequence[Column]) -> tuple[str, ...]:
     return tuple(column.name for column in columns)
 
 
-def _read_training(data: Data, reading: Reading, spellings: Spellings) -> _Read:
-    survey = _survey(data, reading)
-    layout = infer_layout(survey, reading)
+def _read_training(data: Data, reading: Reading, spellings: Spellings, opener: Opener) -> _Read:
+    survey, layout, rule = open_training(data, reading, opener)
     kind, notes = layout.kind, survey.notes
-    metric = _metric(reading.metric, kind)
+    metric = _metric(reading.metric or (rule.metric if rule else None), kind)
     extras = _extras(survey, layout, reading, strict=True)
     examples, held = read_examples(survey, layout, extras, spellings, _names(layout.label))
     if extras.split and "train" in held:
@@ -177,17 +177,18 @@ def _read_training(data: Data, reading: Reading, spellings: Spellings) -> _Read:
         evened = listed(map(checks.label_name, spellings.evened))
         notes.say(f"outer spaces and the encoding of accents were evened out in {evened}.")
     checks.check_labels(examples, kind, notes)
-    rule: WordRule = "plain"
+    word_rule: WordRule = "plain"
     if kind in WORD_KINDS:
-        rule = "fine" if layout.by_character else rule_of(examples.inputs)
+        word_rule = "fine" if layout.by_character else rule_of(examples.inputs)
     schema = Schema(
         kind=kind,
         metric=metric,
         text=_names(layout.text),
         label=_names(layout.label),
         labels=tuple(sorted(counts)),
-        positive=reading.positive or _positive(counts, kind),
-        word_rule=rule,
+        positive=reading.positive or (rule.positive if rule else None) or _positive(counts, kind),
+        word_rule=word_rule,
+        derived=rule.name if rule else None,
     )
     _check_positive(schema)
     by_name = replace(
@@ -202,10 +203,15 @@ def _read_training(data: Data, reading: Reading, spellings: Spellings) -> _Read:
 
 
 def _read_like(
-    data: Data, like: Schema, reading: Reading, spellings: Spellings, *, strict: bool = False
+    data: Data,
+    like: Schema,
+    reading: Reading,
+    spellings: Spellings,
+    opener: Opener,
+    *,
+    strict: bool = False,
 ) -> _Read:
-    survey = _survey(data, reading, like)
-    layout = match_layout(survey, like, reading)
+    survey, layout, rule = open_like(data, like, reading, opener)
     extras = _extras(survey, layout, reading, strict=strict)
     examples, held = read_examples(survey, layout, extras, spellings, like.label)
     if extras.split and held:
@@ -217,6 +223,8 @@ def _read_like(
         )
     checks.check_unseen(examples, like.kind, like.labels, survey.notes)
     schema = replace(like, text=_names(layout.text), label=_names(layout.label))
+    if rule:
+        schema = replace(schema, derived=rule.name)
     return _Read(examples, survey.notes, schema, reading)
 
 
@@ -260,7 +268,10 @@ def _check_splits(train: _Read, devs: Sequence[_Read], tests: Sequence[_Read]) -
 def _check_variety(
     examples: Examples, counts: Counter[str], kind: Kind, column: str, notes: Notes
 ) -> None:
-    distinct = set(examples.targets) if kind in ("number", "multilabel") else counts
+    targets: list[Any] = examples.targets
+    if kind == "wordnumber":
+        targets = list(chain.from_iterable(targets))
+    distinct = set(targets) if kind in ("number", "wordnumber", "multilabel") else counts
     if len(distinct) < 2 and kind != "tree":  # Heads are worth learning without relations.
         only = quoted(next(iter(distinct)))
         raise notes.error(

@@ -17,7 +17,8 @@ ColumnRef = str | int
 """A column's name, or its position from 1."""
 
 _SEPARATOR_NAMES = {name: mark for mark, name in SEPARATORS.items()} | {r"\t": "\t", "space": " "}
-_FORMAT_NAMES = {"tsv": "csv", "jsonl": "json", "conllu": "conll"}
+_FORMAT_NAMES = {"tsv": "csv", "jsonl": "json", "conllu": "conll", "conllulex": "conll"}
+_FORMAT_NAMES |= {"ptb": "brackets", "mrg": "brackets", "corefud": "conll"}
 
 
 class ReadingOptions(TypedDict, total=False):
@@ -26,6 +27,7 @@ class ReadingOptions(TypedDict, total=False):
     text: ColumnRef | Sequence[ColumnRef] | None
     label: ColumnRef | Sequence[ColumnRef] | None
     kind: str | None
+    task: str | None
     metric: str | None
     positive: LabelValue | None
     slice: ColumnRef | Sequence[ColumnRef] | None
@@ -62,6 +64,8 @@ class Reading:
     text: tuple[ColumnRef, ...] = ()
     label: tuple[ColumnRef, ...] = ()
     kind: Kind | None = None
+    task: str | None = None
+    """The name of a rule, which makes the labels out of a corpus."""
     metric: str | None = None
     positive: str | None = None
     slices: tuple[ColumnRef, ...] = ()
@@ -84,6 +88,8 @@ class Reading:
         ):
             if value is not None:
                 require_choice(flag, value, known)
+        if self.task and self.label:
+            raise InputError(f"--task {self.task} makes its own labels. Leave out --label.")
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
             names = ", ".join(SEPARATORS.values())
             raise InputError(f"--separator {self.separator!r} must be one character, or {names}.")
@@ -98,6 +104,7 @@ class Reading:
             given[field] = _several(given.pop(option, ()))
         for option, normalise in (
             ("kind", lambda kind: kind.lower().replace("-", "").replace("_", "")),
+            ("task", lambda name: name.lower().replace("_", "-")),
             ("metric", lambda metric: metric.lower().replace("-", "_")),
             ("format", lambda name: _FORMAT_NAMES.get(name.lower(), name.lower())),
             ("separator", lambda mark: _SEPARATOR_NAMES.get(mark, mark)),
@@ -121,7 +128,7 @@ class Reading:
             quoting=self.quoting,
             sheet=self.sheet,
             names=(*names, *like.text, *like.label) if like else tuple(names),
-            words=None if kind is None else kind in WORD_KINDS,
+            words=True if self.task else None if kind is None else kind in WORD_KINDS,
         )
 
 

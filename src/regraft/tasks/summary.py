@@ -2,10 +2,13 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
+from itertools import chain
 from typing import Any
 
-from regraft.core.types import Kind
+from regraft.core.sites import answers_for
+from regraft.core.types import MARKED_KINDS, Kind
 from regraft.data.table import counted, listed
 from regraft.metrics.names import TITLES
 from regraft.metrics.spans import spans_of
@@ -14,6 +17,7 @@ from regraft.tasks.task import Examples, Task
 
 _LONG_WORD = 12
 _LABEL_NOUNS = {"class": "class", "multilabel": "label", "tags": "tag", "tree": "relation"}
+_LABEL_NOUNS |= {"sparse": "label", "wordpair": "label"}
 _KIND_TITLES = {
     "class": "one class for each example",
     "multilabel": "any number of labels for each example",
@@ -21,6 +25,9 @@ _KIND_TITLES = {
     "tags": "a tag for each word",
     "spans": "spans of words",
     "tree": "a head and a relation for each word",
+    "sparse": "a label for some words",
+    "wordnumber": "a number for some or all words",
+    "wordpair": "a label for pairs of words",
 }
 
 
@@ -30,6 +37,7 @@ class Split:
     format: str
     examples: int
     words: int | None
+    targets: int | None
     left_out: dict[str, list[int]]
     """The lines of the rows that gave no example, by reason."""
 
@@ -46,6 +54,8 @@ class Inspection:
     """Rows, or sentences."""
     words: int | None
     """For word-level data."""
+    targets: int | None
+    """The words or the pairs that have an answer, where not every word has one."""
     text: tuple[str, ...]
     label: str | tuple[str, ...]
     """The label column, the 0/1 columns, or a tree's heads and relations."""
@@ -97,7 +107,10 @@ def summarise(task: Task) -> Inspection:
     labels = label_counts(train, task.kind)
     if task.kind == "multilabel" and len(task.label) > 1:
         labels.update(dict.fromkeys(task.label, 0))
-    numbers = sorted(target for target in train.targets if isinstance(target, float))
+    answers: Iterable[Any] = train.targets
+    if task.kind == "wordnumber":
+        answers = chain.from_iterable(answers)
+    numbers = sorted(answer for answer in answers if isinstance(answer, float))
     lengths = sorted(
         len(item) if task.word_level else len(" ".join(item).split()) for item in train.inputs
     )
@@ -109,6 +122,7 @@ def summarise(task: Task) -> Inspection:
         positive=task.positive,
         examples=len(train),
         words=splits["train"].words,
+        targets=splits["train"].targets,
         text=task.text,
         label=task.label[0] if len(task.label) == 1 else task.label,
         labels=_commonest_first(labels),
@@ -127,6 +141,7 @@ def _split(examples: Examples, task: Task) -> Split:
         format=examples.format,
         examples=len(examples),
         words=sum(map(len, examples.inputs)) if task.word_level else None,
+        targets=sum(map(answers_for, examples.inputs)) if task.kind in MARKED_KINDS else None,
         left_out=examples.left_out,
     )
 
@@ -156,5 +171,8 @@ def _size(split: Split) -> str:
     if split.words is None:
         size = counted(split.examples, "example")
     else:
-        size = f"{counted(split.examples, 'sentence')}, {counted(split.words, 'word')}"
+        unit = "document" if "documents" in split.format else "sentence"
+        size = f"{counted(split.examples, unit)}, {counted(split.words, 'word')}"
+    if split.targets is not None:
+        size += f", {counted(split.targets, 'target')}"
     return f"{size} from {split.source}" + (f" ({split.format})" if split.format else "")

@@ -112,15 +112,15 @@ def _is_list(cell: Cell) -> bool:
 
 class Survey:
     """A table with a sample of its rows. Files are often sorted by label, so the sample is drawn
-    from all of them, unless they must be streamed.
+    from all of them, unless they must be streamed. Sentences are, unless the `whole` is asked for.
     """
 
-    def __init__(self, table: Table, *, streaming: bool = False) -> None:
+    def __init__(self, table: Table, *, streaming: bool = False, whole: bool = False) -> None:
         self.table = table
         self.notes = table.notes
         self.rows: Iterable[Row]
         self.waiting = table.waiting
-        if streaming or table.sentences:
+        if streaming or (table.sentences and not whole):
             ahead = Lookahead(table.rows, table.waiting, _SAMPLE_ROWS // 2)
             self.held, self.rows, self.waiting = ahead.sample, ahead, ahead.waiting
         else:

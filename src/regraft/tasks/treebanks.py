@@ -79,6 +79,10 @@ class TreeReader:
         self._numbered = survey.table.sentences and survey.table.columns[0] == "id"
 
     def __call__(self, row: Row) -> tuple[str, ...]:
+        return tuple(map(intern, map(spell_arc, *self.parts(row))))
+
+    def parts(self, row: Row) -> tuple[list[int], tuple[str, ...]]:
+        """The heads and the relations."""
         words, cells, relations = (items_of(cell_at(row[1], c.index)) for c in self._columns)
         if _UNANNOTATED.issuperset(map(spelling, cells)):
             raise LeftOut("no label")
@@ -91,7 +95,7 @@ class TreeReader:
             raise LeftOut("a word has no relation")
         if heads.count(0) > 1:
             self._survey.notes.remark("a tree has several roots, and a model gives one", row[0])
-        return tuple(map(intern, map(spell_arc, heads, names)))
+        return heads, names
 
     def _check_numbering(self, row: Row) -> None:
         for word, stated in enumerate(row[1][0], 1):

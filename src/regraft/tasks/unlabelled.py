@@ -8,11 +8,11 @@ from regraft.core.progress import warn
 from regraft.data.lookahead import at_hand
 from regraft.data.sources import Data, open_table
 from regraft.data.table import Hints, is_blank
-from regraft.tasks.cells import cell_at, list_of, text_of
-from regraft.tasks.examples import words_of
+from regraft.tasks.cells import cell_at, list_of, text_of, words_of
 from regraft.tasks.layout import match_text
 from regraft.tasks.reading import Reading, Schema
 from regraft.tasks.survey import Survey
+from regraft.tasks.unlabelled_pairs import pairs_to_label
 
 _INFERRED = Reading()
 Item = str | tuple[str, ...]
@@ -23,13 +23,22 @@ def read_bursts(
 ) -> Iterator[Iterator[Item]]:
     """A text, a pair of texts or the words of a sentence for each example, and "" for a blank.
 
+    For a model of word pairs each is `Marked`, and may have no pairs or no words.
+
     A burst ends where a pipe pauses, so that a batch need not wait to be full, and is to be used
     up before the next is asked for. What was noticed goes to the progress listener at the end.
     """
-    survey = Survey(open_table(data, input_hints(trained, reading)), streaming=True)
-    inputs = _inputs(survey, trained, reading)
+    inputs: Iterator[Item]
+    table = open_table(data, input_hints(trained, reading))
+    if trained.kind == "wordpair":
+        survey, inputs = pairs_to_label(table, trained, reading)
+    else:
+        survey = Survey(table, streaming=True)
+        inputs = _inputs(survey, trained, reading)
     for first in inputs:
         yield at_hand(chain([first], inputs), survey.waiting)
+    for message in survey.notes.messages():
+        warn(message)
 
 
 def _inputs(survey: Survey, trained: Schema, reading: Reading) -> Iterator[Item]:
@@ -48,8 +57,6 @@ def _inputs(survey: Survey, trained: Schema, reading: Reading) -> Iterator[Item]
                 yield texts if len(texts) == 2 else texts[0]
             else:
                 yield ""
-    for message in survey.notes.messages():
-        warn(message)
 
 
 def input_hints(trained: Schema, reading: Reading) -> Hints:

@@ -12,8 +12,9 @@ from regraft.core.files import atomic_file
 from regraft.core.types import LabelValue
 from regraft.data.conllu import Parse, is_conllu, new_sentences, with_arcs
 from regraft.data.sources import Data, open_table
-from regraft.data.table import Cell, Hints, name_key
+from regraft.data.table import Cell, Table, name_key
 from regraft.data.writers import writer_for
+from regraft.tasks.opening import rule_for
 from regraft.tasks.reading import Reading, Schema
 from regraft.tasks.unlabelled import input_hints
 
@@ -36,12 +37,18 @@ def write_table(
     write = writer_for(out)
     _check_paths(data, out)
     hints = replace(input_hints(trained, reading), verbatim=True)
-    own = _own_columns(data, hints)
+    rule = rule_for(trained, reading)
+
+    def open_rows() -> Table:
+        table = open_table(data, hints)
+        return rule.regroup(table) if rule and rule.regroup else table
+
+    own = _own_columns(open_rows())
     new_cells = list(columns)
     added = list(dict.fromkeys(name for row in new_cells for name in row))
 
     def rows() -> Iterator[Sequence[Cell]]:
-        for row, new in zip(open_table(data, hints).rows, new_cells, strict=True):
+        for row, new in zip(open_rows().rows, new_cells, strict=True):
             cells = [cell for _, cell in zip_longest(own, row[1][: len(own)])]
             yield [*cells, *map(new.get, added)]
 
@@ -91,9 +98,8 @@ def _check_paths(data: Data, out: Path) -> None:
         raise InputError("is the input itself. Write the table under another name.", file=out)
 
 
-def _own_columns(data: Data, hints: Hints) -> list[str]:
+def _own_columns(table: Table) -> list[str]:
     """Every column, with those that only a late or an overlong row has."""
-    table = open_table(data, hints)
     width = max((len(cells) for _, cells in table.rows), default=0)
     positions = [str(position) for position in range(len(table.columns) + 1, width + 1)]
     return [*table.columns, *_unclaimed(positions, table.columns)]
