@@ -1,6 +1,7 @@
-"""Tiny random transformers models with real tokenizers of each sort, made with no network."""
+"""Tiny random encoders of every kind, with real tokenizers of each sort, made with no network."""
 
 import csv
+import json
 import random
 import re
 import string
@@ -8,6 +9,7 @@ from collections import Counter
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import tokenizers
 import torch
 import transformers
@@ -87,7 +89,49 @@ def tokenizer(sort):
     )
 
 
+def save_vectors(path, seed=0):
+    words = [*(word for topic in TOPICS.values() for word in topic), *FILLER, "pay", "oslo", "ok"]
+    table = np.random.default_rng(seed).normal(size=(len(words), WIDTH)).round(4)
+    lines = [" ".join([word, *map(str, row)]) for word, row in zip(words, table, strict=True)]
+    path.write_text("\n".join(lines), encoding="utf-8")
+    return path
+
+
+def save_elmo(folder, seed=0, stem=""):
+    """In the original format."""
+    import h5py
+
+    half, cells, filters, total = WIDTH // 2, 24, [[1, 8], [3, 12]], 20
+    cnn = {"embedding": {"dim": 4}, "filters": filters, "n_highway": 1, "activation": "relu"}
+    lstm = {"dim": cells, "projection_dim": half, "n_layers": DEPTH, "use_skip_connections": True}
+    options = {
+        "char_cnn": cnn | {"max_characters_per_token": 20},
+        "lstm": lstm | {"cell_clip": 3, "proj_clip": 3},
+    }
+    shapes = {"char_embed": (261, 4), "CNN_proj/W_proj": (total, half), "CNN_proj/b_proj": (half,)}
+    for number, (span, count) in enumerate(filters):
+        shapes |= {f"CNN/W_cnn_{number}": (1, span, 4, count), f"CNN/b_cnn_{number}": (count,)}
+    for part in ("carry", "transform"):
+        shapes |= {f"CNN_high_0/W_{part}": (total, total), f"CNN_high_0/b_{part}": (total,)}
+    for direction in range(2):
+        for layer in range(DEPTH):
+            cell = f"RNN_{direction}/RNN/MultiRNNCell/Cell{layer}/LSTMCell"
+            shapes |= {f"{cell}/W_0": (WIDTH, 4 * cells), f"{cell}/B": (4 * cells,)}
+            shapes |= {f"{cell}/W_P_0": (cells, half)}
+    folder.mkdir(exist_ok=True)
+    (folder / f"{stem}options.json").write_text(json.dumps(options))
+    chance = np.random.default_rng(seed)
+    with h5py.File(folder / f"{stem}weights.hdf5", "w") as file:
+        for name, shape in shapes.items():
+            file[name] = chance.normal(0, 1 if name == "char_embed" else 0.2, shape).astype("f4")
+    return folder
+
+
 def save_encoder(family, folder, seed=0):
+    if family == "vectors":
+        return save_vectors(folder.with_suffix(".txt"), seed)
+    if family == "elmo":
+        return save_elmo(folder, seed)
     sort, settings = FAMILIES[family]
     ids = {"pad_token_id": 1, "bos_token_id": 0, "eos_token_id": 2}
     config = transformers.AutoConfig.for_model(family, vocab_size=900, **ids, **settings)

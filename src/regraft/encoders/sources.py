@@ -101,11 +101,8 @@ def locate(name: str, *, allow_pickle: bool = False) -> Source:
     """
     variants, bare = without_variants(name)
     found, revision = _find(bare, untrained="untrained" in variants, allow_pickle=allow_pickle)
-    if not found.is_dir():
-        folder, file, origin = found.parent, found.name, {}
-    else:
-        folder, origin = found, read_json(found / ORIGIN)
-        file = _original_file(folder)
+    folder, file = (found, _original_file(found)) if found.is_dir() else (found.parent, found.name)
+    origin = read_json(found / ORIGIN)
     variants |= set(origin.get("variants", ()))
     inherited, base = without_variants(origin.get("name", bare))
     card = _stated_licence(folder / "README.md") if found.is_dir() else None
