@@ -17,13 +17,14 @@ CCG_SUFFIXES = (".auto",)
 CONJUNCT = "-COORD"
 """The one function tag that is kept. Alone, it stands over a word that is a conjunct."""
 
-_TOKEN = re.compile(r"\(\s*([^\s()]+)\s+([^\s()]+)\s*\)|\(\s*([^\s()]*)|(\))|([^\s()]+)")
+# ASCII, since Stanford's tools keep `3 1/2` one word with a no-break space.
+_TOKEN = re.compile(r"\(\s*([^\s()]+)\s+([^\s()]+)\s*\)|\(\s*([^\s()]*)|(\))|([^\s()]+)", re.ASCII)
 _START = re.compile(r"\(\s*[^\s()]*\s*\(")
 _CATEGORY = re.compile(r"-[A-Z]+-|.[^-=|]*|")
 _TOPS = ("ROOT", "TOP")
 _TRACE = "-NONE-"
 _COMMENTS = ("*x*", "#", "%%")
-_CCG_LEAF = re.compile(r"\(<L (\S+) (\S+) \S+ (\S+) \S+>\s*\)")
+_CCG_LEAF = re.compile(r"\(<L (\S+) (\S+) \S+ (\S+) \S+>\s*\)", re.ASCII)
 _CCG_STARTS = ("(<T ", "(<L ")
 
 
@@ -33,7 +34,7 @@ def looks_like_brackets(text: Text) -> bool:
     if not _START.match(opening):
         return False
     tokens = _TOKEN.findall(opening)
-    return 10 * sum(bool(token[-1]) for token in tokens) < sum(bool(token[0]) for token in tokens)
+    return 3 * sum(bool(token[-1]) for token in tokens) < sum(bool(token[0]) for token in tokens)
 
 
 def read_brackets(text: Text, hints: Hints) -> Table:

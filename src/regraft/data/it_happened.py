@@ -1,6 +1,7 @@
 """UDS It-Happened: a table of judgements, which points into the CoNLL-U files beside it."""
 
 import html
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -60,13 +61,11 @@ def _judgements(table: Table) -> dict[str, _Sentences]:
             )
             name, sentence = place.rsplit(None, 1)
             found = _Predicate(line, split, html.unescape(lemma))
-            found = files[name][int(sentence)].setdefault(int(word), found)
+            found = files[name][int(sentence)].setdefault(_whole(word), found)
             if "na" in (happened.lower(), confidence.lower()) or keep.lower() == "false":
                 unused += 1
             else:
-                found.scores.append(
-                    _SIGNS[happened.lower()] * _SCALE * range(5).index(int(confidence))
-                )
+                found.scores.append(_SIGNS[happened.lower()] * _SCALE * _whole(confidence, 4))
         except (IndexError, KeyError, ValueError):
             raise notes.error(
                 "is not a judgement. It needs a Sentence.ID like `en-ud-dev.conllu 7`, a "
@@ -80,6 +79,14 @@ def _judgements(table: Table) -> dict[str, _Sentences]:
             f"{sum(bool(one.scores) for one in every):,} of {counted(len(every), 'predicate')}."
         )
     return files
+
+
+def _whole(cell: str, most: float = math.inf) -> int:
+    """A table that has been through pandas has `4.0`."""
+    number = float(cell)
+    if not (number.is_integer() and 0 <= number <= most):
+        raise ValueError(cell)
+    return int(number)
 
 
 def _sentences(name: str, judged: _Sentences, notes: Notes) -> Iterator[Row]:

@@ -18,7 +18,7 @@ def looks_like_sdp(text: Text) -> bool:
 
 def read_sdp(text: Text, hints: Hints) -> Table:
     """`deps` has each word's predicates as CoNLL-U has enhanced heads: `2:ARG1|5:ARG2`."""
-    columns = ["form", "lemma", "xpos", "deps"]
+    columns = ["id", "form", "lemma", "xpos", "deps"]
     return Table.of_corpus(text.described("SDP graphs"), columns, _graphs(text), text.notes)
 
 
@@ -50,5 +50,5 @@ def _graph(words: list[list[str]], start: int, fixed: int | None, notes: Notes) 
             )
         roles = zip(predicates, fields[fixed:], strict=True)
         deps.append("|".join(f"{head}:{role}" for head, role in roles if role != "_") or "_")
-    _, forms, lemmas, tags, *_ = zip(*words, strict=True)
-    return start, [tuple(map(penn_word, forms)), lemmas, tags, tuple(deps)]
+    ids, forms, lemmas, tags, *_ = zip(*words, strict=True)
+    return start, [ids, tuple(map(penn_word, forms)), lemmas, tags, tuple(deps)]

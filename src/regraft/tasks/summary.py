@@ -147,7 +147,8 @@ def _split(examples: Examples, task: Task) -> Split:
 
 
 def _span_counts(examples: Examples) -> Counter[str]:
-    gold = examples.spans or (spans_of(t) for t in examples.targets if isinstance(t, tuple))
+    tags: list[Any] = examples.targets
+    gold = examples.spans or map(spans_of, tags)
     return Counter(span_type for spans in gold for _, _, span_type in spans)
 
 

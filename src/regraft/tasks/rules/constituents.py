@@ -13,6 +13,7 @@ PAST_THE_ROOT = "None"
 _COORDINATORS = ("CC", "CONJP")
 _SEPARATORS = (",", ":")
 _PUNCTUATION = (*_SEPARATORS, ".", "``", "''", "-LRB-", "-RRB-", "HYPH", "NFP")
+_CLAUSES = ("S", "SQ", "SINV", "SBARQ", "FRAG")
 _ASIDES = ("ADVP", "RB", "PP", "PRN", "INTJ", "SBAR")
 
 
@@ -58,10 +59,10 @@ def conjuncts(survey: Survey) -> Found | None:
     def answers(row: Row, words: Input) -> Cell:
         spans, pending = [], [_tree(row[1][pieces.index], row[1][tags.index])]
         while pending:
-            children = pending.pop().children
-            own = [c for c in children if CONJUNCT in c.label] if marked else _joined(children)
+            node = pending.pop()
+            own = [c for c in node.children if CONJUNCT in c.label] if marked else _joined(node)
             spans += [(child.start, child.end) for child in own]
-            pending += [child for child in children if child.children]
+            pending += [child for child in node.children if child.children]
         return conjunct_tags(spans, len(words))
 
     return Found(answers, columns)
@@ -91,9 +92,9 @@ def _tree(pieces: Sequence[str], tags: Sequence[str]) -> _Node:
     return _Node("", 0, len(pieces), above[0][1])
 
 
-def _joined(siblings: Sequence[_Node]) -> list[_Node]:
+def _joined(parent: _Node) -> list[_Node]:
     """The sisters on either side of a coordinator, and their like listed before with commas."""
-    found = []
+    siblings, found = parent.children, []
     for at, sibling in enumerate(siblings):
         if sibling.label not in _COORDINATORS:
             continue
@@ -105,6 +106,8 @@ def _joined(siblings: Sequence[_Node]) -> list[_Node]:
         label = siblings[last].label
         # In `left and then slept`, the adverb is not the second conjunct.
         second = next((n for n in after if n.label == label or n.label not in _ASIDES), after[0])
+        if parent.label in _CLAUSES and label not in (*_CLAUSES, second.label):
+            continue  # `Yeah , and I left` joins nothing.
         found += [siblings[last], second]
         for earlier in reversed(before):
             parted = any(node.label in _SEPARATORS for node in siblings[earlier:last])

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 
 from regraft.core.types import Input
+from regraft.data.conllu import is_conllu
 from regraft.data.m2 import CORRECT, INCORRECT
 from regraft.data.table import Cell, Row
 from regraft.tasks import roles
@@ -17,13 +18,12 @@ _CATEGORY = re.compile(r"\(*(s|np?)\b\S*[/\\]\(*(s|np?)\b\S*", re.IGNORECASE)
 
 
 def column_of(*names: str, telltale: Telltale | None = None, dense: bool = True) -> Finder:
-    """The column of one of these names or, where columns have none, the first that shows itself."""
+    """The column of one of these names or, if the format fixes no names, the first that fits."""
 
     def find(survey: Survey) -> Found | None:
         column = filled(survey, *names)
-        if column is None and telltale and survey.table.sentences:
-            unnamed = (c for c in survey.columns if c.name.isdigit() and c.shape == "list")
-            column = next(filter(telltale, unnamed), None)
+        if column is None and telltale and not (survey.table.for_rules or is_conllu(survey.table)):
+            column = next((c for c in survey.columns if c.shape == "list" and telltale(c)), None)
         if column is None:
             return None
         index = column.index
