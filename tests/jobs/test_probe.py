@@ -12,7 +12,7 @@ import tiny
 
 import regraft
 from regraft import InputError
-from regraft.probing import scan
+from regraft.probing import probers
 
 KINDS = ["class", "multilabel", "number", "pair", "tags", "spans"]
 
@@ -110,6 +110,7 @@ def test_the_run_folder(probe):
         "results.json",
         "report.html",
         "predictions",
+        "data.json.gz",
         "model",
     }
     assert (results["format"], results["command"], results["seed"]) == (1, "probe", 3)
@@ -270,7 +271,7 @@ def test_a_finished_run_is_never_overwritten(probe):
 
 @pytest.mark.usefixtures("empty_cache")
 def test_a_stopped_run_resumes_to_the_same_result(probe, monkeypatch, tmp_path):
-    rows, fit, calls = noisy("class", 100, 0), scan.fit_candidate, []
+    rows, fit, calls = noisy("class", 100, 0), probers.fit_candidate, []
 
     def stopping_once(*arguments):
         calls.append(None)
@@ -278,7 +279,7 @@ def test_a_stopped_run_resumes_to_the_same_result(probe, monkeypatch, tmp_path):
             raise KeyboardInterrupt
         return fit(*arguments)
 
-    monkeypatch.setattr(scan, "fit_candidate", stopping_once)
+    monkeypatch.setattr(probers, "fit_candidate", stopping_once)
     with pytest.raises(KeyboardInterrupt):
         probe(rows, out="run")
     assert not (tmp_path / "run").exists()
@@ -400,15 +401,15 @@ def test_labels_that_mean_nothing_are_called_so(probe):
 
 @pytest.mark.usefixtures("no_baseline_wins")
 def test_weights_that_change_during_the_run_are_not_handed_over(probe, tmp_path, monkeypatch):
-    from regraft.probing import comparison
+    from regraft.probing import write_up
 
-    folder, rank = tiny.save_encoder("bert", tmp_path / "live"), comparison.rank
+    folder, rank = tiny.save_encoder("bert", tmp_path / "live"), write_up.rank
 
     def retrained(*arguments, **options):
         tiny.save_encoder("bert", folder, seed=1)
         return rank(*arguments, **options)
 
-    monkeypatch.setattr(comparison, "rank", retrained)
+    monkeypatch.setattr(write_up, "rank", retrained)
     with pytest.raises(InputError, match="changed during the run"):
         probe(tiny.rows("class", 50), encoder=folder, layers=1)
 

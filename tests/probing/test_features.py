@@ -57,7 +57,7 @@ def test_other_settings_or_weights_share_nothing(encoder, encoder_folder, load, 
 
 
 def test_a_large_matrix_is_mapped_and_leaves_no_file(encoder, monkeypatch, empty_cache):
-    monkeypatch.setattr(shelf, "RESIDENT_BYTES", 1000)
+    monkeypatch.setattr(features_module, "RESIDENT_BYTES", 1000)
     checked(encoder)
     assert {path.name for path in empty_cache.iterdir()} <= {"entries-1", "leases", "turn.lock"}
 

@@ -39,7 +39,8 @@ def card(run, tmp_path):
             "tasks": [results.tasks[0].model_copy(update=task)],
             "encoders": [results.encoders[0].model_copy(update=encoder)],
         }
-        write_card(tmp_path, results.model_copy(update=changes))
+        changed = results.model_copy(update=changes)
+        write_card(tmp_path, changed, changed.tasks[0])
         _, front, body = (tmp_path / "README.md").read_text(encoding="utf-8").split("---\n", 2)
         return yaml.safe_load(front), body
 

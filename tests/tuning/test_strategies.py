@@ -8,7 +8,7 @@ from regraft.encoders.anatomy import tiers
 from regraft.models.grid import Tensors
 from regraft.models.model import Model
 from regraft.objectives.base import Draw
-from regraft.objectives.inputs import Inputs
+from regraft.objectives.inputs import EncodedInputs
 from regraft.probing.fitting import Problem
 from regraft.runtime.manifest import Design
 from regraft.tasks.loading import load_task
@@ -49,7 +49,7 @@ def learner(load, encoder_folder):
             load=lambda: load(encoder_folder(family)),
             design=design,
             settings=plan.settings(strategy, kind=corpus.task.kind, rows=32, width=32, depth=3),
-            inputs=Inputs(design.feeder(encoder.tokenizer), corpus.inputs),
+            inputs=EncodedInputs(design.feeder(encoder.tokenizer), corpus.inputs),
         )
 
     return make

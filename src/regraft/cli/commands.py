@@ -6,7 +6,7 @@ from cyclopts import App, Group, Parameter
 
 import regraft
 from regraft.cli import flags, output
-from regraft.cli.flags import ENCODERS, RESULT, flag, options
+from regraft.cli.flags import ENCODERS, PROBES, RESULT, flag, options
 from regraft.cli.shipping import export
 from regraft.cli.tuning import tune
 from regraft.core import progress
@@ -29,23 +29,31 @@ app["--help"].group = app["--version"].group = HOUSEKEEPING
 
 @app.command(group=EVERYDAY, sort_key=0)
 def probe(
-    data: flags.Data,
+    data: Annotated[
+        str,
+        flag(
+            "A labelled file or folder, - for standard input, or a suite: probing, or a .toml.",
+            allow_leading_hyphen=True,
+        ),
+    ],
     /,
     *,
+    corpora: Annotated[str | None, flag("The folder of a suite's corpora.", "--data")] = None,
     dev: flags.Dev = None,
     test: flags.Test = None,
     like: flags.Like = None,
     encoder: Annotated[
         list[str] | None,
         flag(
-            "A Hugging Face name or a folder. Repeatable. A short list by default.",
+            "A Hugging Face name, a folder or a file of word vectors, alone or after untrained: "
+            "or embeddings:. Repeatable. A short list by default.",
             "--encoder",
             "-e",
             group=ENCODERS,
         ),
     ] = None,
     layers: Annotated[
-        list[str] | None, flag("Such as 0,4-6,last. All by default.", group=ENCODERS)
+        list[str] | None, flag("Such as 0,4-6,last, or mix. Each layer by default.", group=ENCODERS)
     ] = None,
     pooling: Annotated[
         list[str] | None,
@@ -57,6 +65,26 @@ def probe(
     prefix: flags.Prefix = None,
     window: flags.Window = None,
     dtype: Annotated[str, flag("float32, bfloat16 or float16.", group=ENCODERS)] = "float32",
+    project: Annotated[
+        int | None, flag("Project wider encoders down to this width.", group=ENCODERS)
+    ] = None,
+    probe: Annotated[
+        list[str] | None,
+        flag("linear (default), mlp, lstm or bilstm. Repeatable.", group=PROBES),
+    ] = None,
+    sample: Annotated[
+        int | None,
+        flag("Compare layers on this many targets, or 0 for all. 30000 in a suite.", group=PROBES),
+    ] = None,
+    control: Annotated[
+        bool, flag("Also fit a control task, for selectivity.", group=PROBES)
+    ] = False,
+    code_length: Annotated[
+        bool, flag("Also measure the online code length.", group=PROBES)
+    ] = False,
+    perplexity: Annotated[
+        bool, flag("Also measure how well each layer predicts the next word.", group=PROBES)
+    ] = False,
     out: flags.RunFolder = None,
     tolerance: Annotated[
         float, flag("How many points behind the best is a tie.", group=RESULT)
@@ -67,6 +95,7 @@ def probe(
     refit: Annotated[
         bool, flag("Fit the saved model on every row, dev and test too.", group=RESULT)
     ] = False,
+    save_models: Annotated[bool, flag("Save each task's model in a suite.", group=RESULT)] = False,
     no_examples: flags.NoExamples = False,
     seed: flags.Seed = 0,
     device: flags.Device = None,
@@ -80,6 +109,7 @@ def probe(
     """
     run = regraft.probe(
         data,
+        corpora=corpora,
         dev=dev,
         test=test,
         like=like,
@@ -90,10 +120,17 @@ def probe(
         prefix=prefix,
         window=window,
         dtype=dtype,
+        project=project,
+        probe=probe,
+        sample=sample,
+        control=control,
+        code_length=code_length,
+        perplexity=perplexity,
         out=out,
         tolerance=tolerance,
         pick=pick,
         refit=refit,
+        save_models=save_models,
         examples=not no_examples,
         seed=seed,
         device=device,

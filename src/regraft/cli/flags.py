@@ -9,6 +9,7 @@ MAIN = Group("Main", sort_key=0)
 ENCODERS = Group("Encoders", sort_key=1)
 COLUMNS = Group("Columns (inferred when left out)", sort_key=2)
 FILE = Group("File format (inferred when left out)", sort_key=3)
+PROBES = Group("Probes and controls", sort_key=3.5)
 RESULT = Group("Result", sort_key=4)
 RUNNING = Group("Running", sort_key=5)
 
@@ -100,7 +101,15 @@ class ScoringFlags(InputFlags):
 @dataclass(kw_only=True)
 class TaskFlags(ScoringFlags):
     kind: Annotated[
-        str | None, flag("class, multilabel, number, tags, spans or tree.", group=COLUMNS)
+        str | None,
+        flag(
+            "class, multilabel, number, tags, spans, tree, sparse, wordnumber or wordpair.",
+            group=COLUMNS,
+        ),
+    ] = None
+    task: Annotated[
+        list[str] | None,
+        flag("A suite's task, or one that a treebank gives, such as syntax-arc.", group=COLUMNS),
     ] = None
     group: Annotated[
         str | None, flag("Keep rows that share this column's value in one split.", group=COLUMNS)

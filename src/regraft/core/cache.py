@@ -11,7 +11,7 @@ import shutil
 import tempfile
 import uuid
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -90,14 +90,9 @@ class Cache:
             return None
 
     def write(self, name: str, arrays: Mapping[str, Array], *, lasting: bool = False) -> None:
-        """Store and lease an entry. Raises OSError, leaving nothing behind, on a full disk.
-
-        A `lasting` lease outlives `release`, and ends with the run.
-        """
-        if lasting:
-            self._lasting.add(name)
+        """Store and lease an entry. Raises OSError, leaving nothing behind, on a full disk."""
         path = self._path(name)
-        self.lease([name])
+        self.lease([name], lasting=lasting)
         with self._turn():  # Held throughout, so any part-written file seen in turn is an orphan.
             path.parent.mkdir(parents=True, exist_ok=True)
             with atomic_file(path) as partial, zipfile.ZipFile(partial, "w") as archive:
@@ -110,8 +105,13 @@ class Cache:
             with suppress(OSError):
                 self._path(name).unlink()
 
-    def lease(self, names: Iterable[str]) -> None:
-        """Keep entries from eviction until `release`, and mark them as just used."""
+    def lease(self, names: Collection[str], *, lasting: bool = False) -> None:
+        """Keep entries from eviction until `release`, and mark them as just used.
+
+        A `lasting` lease outlives `release`, and ends with the run.
+        """
+        if lasting:
+            self._lasting.update(names)
         new = [name for name in names if name not in self._leased]
         self._leased.update(new)
         with suppress(OSError), self._turn():  # An entry lost for want of a lease is made again.

@@ -69,6 +69,7 @@ class Training(Record):
 class Sampled(Record):
     """A fit on part of the training data, which is how the layers of a big task are compared."""
 
+    examples: int
     targets: int
     dev: float
     test: float
@@ -319,6 +320,8 @@ class TaskRecord(Record):
     label: list[str]
     labels: list[str]
     positive: str | None
+    derived: str | None = None
+    """The linguistic task by whose rule the files gave the examples."""
     description: list[str]
     scheme: Scheme
     folds: int

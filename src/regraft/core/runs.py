@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
@@ -14,7 +15,9 @@ from regraft.core.types import StrPath
 
 RESULTS = "results.json"
 REPORT = "report.html"
+PREDICTIONS = "predictions"
 MODEL = "model"
+MODELS = "models"
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,11 @@ class Run:
 
     @property
     def model(self) -> Path:
-        return self.folder / MODEL
+        """The first task's."""
+        folder = self.results.tasks[0].model.folder
+        if folder is None:
+            raise InputError("a suite saves no model without --save-models.", file=self.folder)
+        return self.folder / folder
 
     @property
     def report(self) -> Path:
@@ -59,16 +66,30 @@ def open_run(folder: StrPath) -> Run:
     return Run(folder, read_record(folder / RESULTS, Results, FORMAT))
 
 
-def folder_stem(name: str) -> Path:
-    """Where the first run of a task goes by default."""
-    return Path("runs", re.sub(r"[^\w.-]+", "-", name).strip(".-") or "run")
+def folder_names(names: Sequence[str]) -> list[str]:
+    """A folder's name for each, which differ even where case does not count."""
+    safe: list[str] = []
+    for name in names:
+        plain = re.sub(r"[^\w.-]+", "-", name).strip(".-") or "run"
+        taken = {each.casefold() for each in safe}
+        safe.append(next(each for each in _numbered(plain) if each.casefold() not in taken))
+    return safe
+
+
+def _numbered(name: str) -> Iterator[str]:
+    return (name if number == 1 else f"{name}-{number}" for number in count(1))
+
+
+def unfinished_folder(out: StrPath | None, name: str) -> Path:
+    """Where a run keeps its checkpoints. The same command finds the same folder."""
+    place = Path("runs", *folder_names([name])) if out is None else Path(out).expanduser()
+    return Path(f"{place}.unfinished")
 
 
 def run_folder(out: StrPath | None, name: str) -> Path:
     """`out`, if it is free and writable; by default `runs/NAME`, or `runs/NAME-2` and so on."""
     if out is None:
-        stem = folder_stem(name)
-        paths = (stem if number == 1 else Path(f"{stem}-{number}") for number in count(1))
+        paths = (Path("runs", each) for each in _numbered(*folder_names([name])))
         folder = next(path for path in paths if not path.exists())
     else:
         folder = Path(out).expanduser()

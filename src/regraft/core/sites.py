@@ -1,6 +1,6 @@
 """Sentences that are asked about in some places only: at chosen words, or at pairs of words."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Self
 
 import numpy as np
@@ -27,6 +27,15 @@ class Marked(tuple[str, ...]):
 def sites_of(words: Input) -> Array:
     """With none marked, every word is one."""
     return words.sites if isinstance(words, Marked) else np.arange(len(words))[:, None]
+
+
+def padded_sites(inputs: Sequence[Input]) -> Array:
+    """Of shape (inputs, sites, 1 or 2). Padding points at the first word."""
+    each = list(map(sites_of, inputs))
+    padded = np.zeros((len(each), max(1, *map(len, each)), each[0].shape[1]), np.int64)
+    for row, sites in zip(padded, each, strict=True):
+        row[: len(sites)] = sites
+    return padded
 
 
 def answers_for(words: Input) -> int:

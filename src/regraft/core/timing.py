@@ -7,17 +7,24 @@ from contextlib import contextmanager
 
 
 class Stopwatch:
+    """The time of a part that runs within another counts for the inner one alone."""
+
     def __init__(self, *parts: str) -> None:
         self._start = time.perf_counter()
         self._seconds: dict[str, float] = defaultdict(float, dict.fromkeys(parts, 0.0))
+        self._running: list[str] = []
 
     @contextmanager
     def __call__(self, part: str) -> Iterator[None]:
         start = time.perf_counter()
+        self._running.append(part)
         try:
             yield
         finally:
-            self._seconds[part] += time.perf_counter() - start
+            taken = time.perf_counter() - start
+            self._seconds[self._running.pop()] += taken
+            if self._running:
+                self._seconds[self._running[-1]] -= taken
 
     def seconds(self) -> dict[str, float]:
         parts = {"total": time.perf_counter() - self._start, **self._seconds}

@@ -7,7 +7,7 @@ from os import PathLike
 from typing import Any
 
 from regraft.core.errors import InputError
-from regraft.probing.plan import LAST_LAYER, PAST_ANY_LAYER
+from regraft.probing.plan import LAST_LAYER, MIX, PAST_ANY_LAYER
 
 _DURATION = r"(\d+(?:\.\d+)?) ?(h|min|m|s) ?"
 _SECONDS = {"h": 3600, "m": 60, "s": 1}
@@ -28,7 +28,7 @@ def parse_layers(layers: str | int | Iterable[str | int] | None) -> list[int]:
     for part in (part for each in several(layers) for part in str(each).split(",")):
         match = re.fullmatch(r"\s*(?:(last|-1)|all|(\d+)(?:\s*-\s*(\d+|last))?)\s*", part)
         if match is None:
-            found = []
+            found = [MIX] if part.strip() == "mix" else []
         elif match[1]:
             found = [LAST_LAYER]
         else:
@@ -41,7 +41,7 @@ def parse_layers(layers: str | int | Iterable[str | int] | None) -> list[int]:
         if not found:
             raise InputError(
                 f"--layers {part!r} is not understood. Give numbers from 0 (the embeddings), "
-                "ranges or `last`, as in 0,4-6,last."
+                "ranges, `last`, `all` or `mix`, as in 0,4-6,last."
             )
         numbers += found
     return numbers

@@ -90,6 +90,9 @@ def _columns(prediction: Prediction) -> dict[str, LabelValue | None]:
         "tags": ["words", "labels"],
         "spans": ["spans"],
         "tree": ["words", "heads", "labels"],
+        "sparse": ["words", "labels"],
+        "wordnumber": ["words", "values"],
+        "wordpair": ["pairs", "labels"],
     }
     return {
         f"predicted_{field}": None

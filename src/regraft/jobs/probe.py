@@ -1,26 +1,36 @@
 """`regraft probe`: rank encoders and their layers, and hand over the winner."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any, Unpack, cast
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from regraft.core import progress
 from regraft.core.errors import InputError, require_choice
-from regraft.core.results import Pick
-from regraft.core.runs import Run, run_folder
+from regraft.core.runs import MODELS, PREDICTIONS, Run, folder_names, run_folder, unfinished_folder
 from regraft.core.timing import Stopwatch
-from regraft.core.types import StrPath
+from regraft.core.types import PROBES, StrPath
 from regraft.data.sources import Data
 from regraft.jobs import runs, sequels
 from regraft.jobs.arguments import parse_layers, several
-from regraft.probing.plan import Plan
-from regraft.tasks.loading import load_task
-from regraft.tasks.reading import Reading, ReadingOptions
-from regraft.tasks.splits import Corpus, make_splits
+from regraft.jobs.workload import Workload, load_workload
+from regraft.probing.plan import MIX, Plan
+from regraft.probing.sampling import SAMPLE
+from regraft.tasks.reading import ReadingOptions
+
+if TYPE_CHECKING:
+    from regraft.probing.comparison import Comparison
+    from regraft.probing.write_up import Part
+
+_AS_GIVEN = (
+    *("prefix", "window", "device", "dtype", "allow_pickle", "tolerance", "seed", "refit"),
+    *("control", "code_length", "perplexity"),
+)
 
 
 def probe(
     data: Data,
     *,
+    corpora: StrPath | None = None,
     encoder: StrPath | Sequence[StrPath] | None = None,
     dev: Data | None = None,
     test: Data | Sequence[Data] | None = (),
@@ -31,9 +41,16 @@ def probe(
     pairing: str | None = None,
     prefix: str | None = None,
     window: int | None = None,
+    project: int | None = None,
+    probe: str | Sequence[str] | None = None,
+    sample: int | None = None,
+    control: bool = False,
+    code_length: bool = False,
+    perplexity: bool = False,
     tolerance: float = 1.0,
     pick: str = "best",
     refit: bool = False,
+    save_models: bool = False,
     examples: bool = True,
     seed: int = 0,
     device: str | None = None,
@@ -42,68 +59,130 @@ def probe(
     quiet: bool = False,
     **reading: Unpack[ReadingOptions],
 ) -> Run:
-    """Fit a linear probe on every layer of each encoder; write a report and the best model.
+    """Fit a probe on every layer of each encoder; write a report and the best model.
 
-    `data` is a path or a table in memory. Every other argument is the flag of that name in
-    `regraft probe --help`.
+    `data` is a path, a table in memory, or a suite. `corpora` is `--data`, and every other
+    argument is the flag of that name in `regraft probe --help`.
     """
     given = dict(locals())
     clock = Stopwatch("load", "extract", "fit")
-    require_choice("--pick", pick, ("best", "lean", "encoder"))
-    runs.check_shared(tolerance=tolerance, seed=seed, window=window)
+    _check(given)
     asked = given if like is None else _like(like, given)
     with progress.showing(not quiet):
-        task = load_task(data, dev=dev, test=test, reading=Reading.of(**asked["reading"]))
-        if task.kind == "tree":
-            raise InputError("a parser is trained and not probed. Use `regraft tune` for trees.")
-        plan = Plan(
-            encoders=several(map(str, several(asked["encoder"]))),
-            layers=parse_layers(asked["layers"]),
-            poolings=runs.poolings_for(task, several(asked["pooling"])),
-            layouts=runs.layouts_for(task, asked["pairing"]),
-            prefix=asked["prefix"],
-            window=asked["window"],
-            device=device,
-            dtype=dtype,
-            allow_pickle=allow_pickle,
-            tolerance=tolerance,
-            seed=seed,
-            refit=refit,
-            with_text=examples,
-        )
-        folder = run_folder(out, task.name)
-        corpus = Corpus(task)
-        splits = make_splits(corpus, seed)
-        description = runs.announce(task, splits)
+        with clock("read"):
+            workload = load_workload(data, corpora, dev, test, asked["reading"])
+            plan = _plan(workload, asked)
+            folder = run_folder(out, workload.name)
+            prepared = workload.prepare(seed)
 
         # Imported only now, so that a mistake in the call or the file is answered at once.
         with clock("load"), progress.step("starting"):
-            from regraft.probing.comparison import Comparison
             from regraft.probing.fitting import Problem
-            from regraft.probing.write_up import Call, Choice, write_up
+            from regraft.probing.lineup import Lineup
+            from regraft.probing.write_up import Call, write_up
+            from regraft.tuning.probes import Training
+            from regraft.tuning.workshop import Workshop
 
-        with Comparison(Problem(corpus, splits), plan, clock) as comparison:
-            comparison.run()
+        problems = [Problem(each.corpus, each.splits) for each in prepared]
+        with ExitStack() as stack:
+            workshop = stack.enter_context(Workshop(unfinished_folder(out, workload.name)))
+            lineup = stack.enter_context(Lineup(problems, plan, clock))
+            lineup.run(training := Training(workshop, seed))
             call = Call(
                 command="probe",
-                invocation=runs.invocation(probe, given | {"encoder": comparison.names}),
+                invocation=_invocation(given | {"encoder": lineup.names}),
                 options=sequels.carried(asked),
-                description=description,
+                suite=workload.name if workload.is_suite else None,
+                skipped=workload.skipped,
             )
+            names = folder_names([task.name for task in workload.tasks])
+            parts = [
+                _part(comparison, each.description, name if workload.is_suite else None, asked)
+                for comparison, each, name in zip(lineup.comparisons, prepared, names, strict=True)
+            ]
             if out is None:  # Another run may have taken the name meanwhile.
-                folder = run_folder(None, task.name)
+                folder = run_folder(None, workload.name)
             with runs.drafting(folder) as draft:
-                choice = Choice(pick=cast(Pick, pick))
-                if pick == "encoder":
-                    row = comparison.best(probes := comparison.probes)
-                    choice = Choice(pick="encoder", row=row, chosen_among={row: probes})
-                results = write_up(draft, comparison, call, choice)
+                results = write_up(draft, lineup, call, parts)
+                training.keep_logs(draft, results)
                 runs.publish(draft, results)
     return Run(folder, results)
 
 
+def _check(given: Mapping[str, Any]) -> None:
+    require_choice("--pick", given["pick"], ("best", "lean", "encoder"))
+    runs.check_shared(tolerance=given["tolerance"], seed=given["seed"], window=given["window"])
+    runs.check_whole_numbers(given, {"project": 2, "sample": 0})
+    for name in several(given["probe"]):
+        require_choice("--probe", name, PROBES)
+
+
 def _like(like: StrPath, given: dict[str, Any]) -> dict[str, Any]:
     row, asked = sequels.like_winner(like, given)
-    if row.training:
+    if row.method not in PROBES:
         raise InputError("its model was tuned. Use `regraft tune --like` to repeat it.", file=like)
-    return asked
+    return sequels.filled(asked, {"probe": row.method})
+
+
+def _plan(workload: Workload, asked: Mapping[str, Any]) -> Plan:
+    tasks, usual_sample = workload.tasks, SAMPLE if workload.is_suite else 0
+    plan = Plan(
+        encoders=several(map(str, several(asked["encoder"]))),
+        layers=parse_layers(asked["layers"]),
+        poolings=runs.poolings_for(tasks, several(asked["pooling"])),
+        pairing=runs.pairing_for(tasks, asked["pairing"]),
+        probes=several(asked["probe"]) or ["linear"],
+        width=asked["project"],
+        sample=usual_sample if asked["sample"] is None else asked["sample"],
+        with_text=asked["examples"],
+        **{name: asked[name] for name in _AS_GIVEN},
+    )
+    if any(task.kind == "tree" for task in tasks):
+        raise InputError(
+            "a parser is trained and not probed. Use `regraft tune` for trees, or probe their "
+            "arcs with --task syntax-arc."
+        )
+    if plan.refit and (MIX in plan.layers or list(plan.probes) != ["linear"]):
+        raise InputError(
+            "--refit is for linear probes on one layer. The others need dev data to stop them."
+        )
+    recurrent = next((f"--probe {name}" for name in plan.probes if "lstm" in name), None)
+    for flag, suits, what in (
+        (recurrent, all(task.word_level for task in tasks), "word labels"),
+        (plan.control and "--control", any(task.word_level for task in tasks), "word labels"),
+        (plan.perplexity and "--perplexity", tasks[0].word_level, "sentences split into words"),
+        (
+            plan.code_length and "--code-length",
+            any(task.kind not in ("number", "wordnumber", "multilabel") for task in tasks),
+            "classes and tags",
+        ),
+    ):
+        if flag and not suits:
+            raise InputError(f"{flag} is for {what}, which this data does not have. Leave it out.")
+    return plan
+
+
+def _part(
+    comparison: "Comparison", description: list[str], name: str | None, asked: Mapping[str, Any]
+) -> "Part":
+    """In a suite, a task's files go in folders of that `name`."""
+    from regraft.probing.write_up import Choice, Part
+
+    choice = Choice(pick=asked["pick"])
+    if choice.pick == "encoder":
+        probes = [row for row, each in enumerate(comparison.candidates) if not each.baseline]
+        row = comparison.best(probes)
+        choice = Choice(pick="encoder", row=row, chosen_among={row: probes})
+    if name is None:
+        return Part(comparison=comparison, choice=choice, description=description)
+    return Part(
+        comparison=comparison,
+        choice=choice,
+        description=description,
+        predictions=f"{PREDICTIONS}/{name}",
+        model=f"{MODELS}/{name}" if asked["save_models"] else None,
+    )
+
+
+def _invocation(given: Mapping[str, Any]) -> str:
+    return runs.invocation(probe, given)

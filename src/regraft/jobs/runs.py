@@ -1,23 +1,25 @@
 """What `probe` and `tune` share: their common checks, and writing a run folder."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from regraft.core import progress
 from regraft.core.errors import InputError, require_choice
 from regraft.core.files import atomic_folder
 from regraft.core.records import write_record
 from regraft.core.results import Results
-from regraft.core.runs import MODEL, REPORT, RESULTS
+from regraft.core.runs import REPORT, RESULTS
 from regraft.jobs.arguments import command_line
 from regraft.tasks.splits import Splits
 from regraft.tasks.summary import summarise
 from regraft.tasks.task import Task
 from regraft.text.batches import POOLINGS
 from regraft.text.tokenizer import Layout
+
+_FLAG_NAMES = {"from_": "from", "corpora": "data"}
 
 
 def check_shared(*, tolerance: float, seed: int, window: int | None) -> None:
@@ -29,25 +31,41 @@ def check_shared(*, tolerance: float, seed: int, window: int | None) -> None:
         raise InputError(f"--window is at least 8 pieces, not {window}.")
 
 
-def poolings_for(task: Task, wanted: list[Any]) -> list[Any]:
-    known = [pooling for pooling in POOLINGS if pooling != "max" or not task.word_level]
+def check_whole_numbers(given: Mapping[str, Any], lowest: Mapping[str, int]) -> None:
+    for name, least in lowest.items():
+        value = given[name]
+        if value is not None and (not hasattr(value, "__index__") or value < least):
+            raise InputError(f"{flag(name)} is a whole number, {least} or more, not {value!r}.")
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def poolings_for(tasks: Sequence[Task], wanted: list[Any]) -> list[Any]:
+    by_word = any(task.word_level for task in tasks)
+    known = [pooling for pooling in POOLINGS if pooling != "max" or not by_word]
     for pooling in wanted:
         require_choice("--pooling", pooling, known)
     return wanted
 
 
-def layouts_for(task: Task, pairing: Any) -> list[Layout]:
+def pairing_for(tasks: Sequence[Task], pairing: Any) -> Layout | None:
     if pairing is None:
-        return ["joined", "apart"] if task.paired else ["words" if task.word_level else "text"]
+        return None
     require_choice("--pairing", pairing, ("joined", "apart"))
-    if not task.paired:
+    if not any(task.paired for task in tasks):
         raise InputError("--pairing is for pairs of texts. Give --text twice to read a pair.")
-    return [pairing]
+    return cast(Layout, pairing)
+
+
+def describe(task: Task, splits: Splits) -> list[str]:
+    return [*summarise(task).describe(), splits.describe()]
 
 
 def announce(task: Task, splits: Splits) -> list[str]:
     """Say how the data was understood, and give those lines."""
-    description = [*summarise(task).describe(), splits.describe()]
+    description = describe(task, splits)
     for line in description:
         progress.say(line)
     for warning in task.warnings:
@@ -58,7 +76,7 @@ def announce(task: Task, splits: Splits) -> list[str]:
 def invocation(job: Callable[..., object], arguments: Mapping[str, Any]) -> str:
     """The command line for a call of `job`, less what was left at its default."""
     changed = {
-        name.rstrip("_"): arguments[name]
+        _FLAG_NAMES.get(name, name): arguments[name]
         for name, default in (job.__kwdefaults__ or {}).items()
         if name not in ("out", "quiet")
         and not (isinstance(arguments[name], str | int | float) and arguments[name] == default)
@@ -79,4 +97,6 @@ def publish(draft: Path, results: Results) -> None:
 
     write_record(draft / RESULTS, results)
     write_report(draft / REPORT, [results])
-    write_card(draft / MODEL, results)
+    for task in results.tasks:
+        if task.model.folder:
+            write_card(draft / task.model.folder, results, task)

@@ -8,19 +8,19 @@ from typing import Any
 from regraft.core.errors import InputError
 from regraft.core.results import Row
 from regraft.core.runs import RESULTS, Run, open_run
-from regraft.core.types import StrPath
+from regraft.core.types import PROBES, StrPath
 from regraft.tasks.splits import Splits
 from regraft.tasks.stored import DATA, read_task
 from regraft.tasks.task import Task
 
 MOST_ENCODERS = 2
-_CARRIED = ("prefix", "window")
+_CARRIED = ("prefix", "window", "project")
 _CARRIED_READING = ("slice", "group", "time")
 
 
 def carried(arguments: Mapping[str, Any]) -> dict[str, Any]:
     """The options of a call that its results do not otherwise show, and a sequel needs."""
-    options = {name: arguments[name] for name in _CARRIED}
+    options = {name: arguments.get(name) for name in _CARRIED}
     for name in _CARRIED_READING:
         value = arguments["reading"].get(name)
         options[name] = value if isinstance(value, str | int | None) else list(value)
@@ -29,7 +29,7 @@ def carried(arguments: Mapping[str, Any]) -> dict[str, Any]:
 
 def like_winner(like: StrPath, arguments: Mapping[str, Any]) -> tuple[Row, dict[str, Any]]:
     """An earlier run's saved row, and `arguments` with its settings in place of each None."""
-    run = open_run(like)
+    run = _of_one_task(open_run(like))
     row, task, options = run.saved, run.results.tasks[0], run.results.options
     if row.baseline:
         raise InputError(
@@ -37,9 +37,10 @@ def like_winner(like: StrPath, arguments: Mapping[str, Any]) -> tuple[Row, dict[
             "`regraft probe` on the new data, which fits the baselines too.",
             file=like,
         )
+    is_probe = row.method in PROBES and task.kind != "tree"
     settings = {
         "encoder": row.encoder,
-        "layers": row.training.settings.layers if row.training else row.layer,
+        "layers": row.training.settings.layers if row.training and not is_probe else row.layer,
         "pooling": row.pooling,
         "pairing": row.pairing,
         **{name: options.get(name) for name in _CARRIED},
@@ -52,6 +53,8 @@ def like_winner(like: StrPath, arguments: Mapping[str, Any]) -> tuple[Row, dict[
         "positive": task.positive if task.metric == "f1" else None,
         **{name: options.get(name) for name in _CARRIED_READING},
     }
+    if task.derived:
+        reading = {"task": task.derived, "metric": task.metric}
     return row, filled(arguments, settings) | {"reading": filled(arguments["reading"], reading)}
 
 
@@ -62,8 +65,17 @@ def filled(given: Mapping[str, Any], others: Mapping[str, Any]) -> dict[str, Any
 def run_in(data: object) -> Run | None:
     """The run, if `data` names one."""
     if isinstance(data, str | PathLike) and (Path(data).expanduser() / RESULTS).is_file():
-        return open_run(data)
+        return _of_one_task(open_run(data))
     return None
+
+
+def _of_one_task(run: Run) -> Run:
+    if run.results.suite:
+        raise InputError(
+            "is a suite's run, and another can follow only from that of a single task.",
+            file=run.folder,
+        )
+    return run
 
 
 def data_of(run: Run) -> tuple[Task, Splits]:
@@ -78,6 +90,6 @@ def data_of(run: Run) -> tuple[Task, Splits]:
 
 def leading_probes(rows: list[Row]) -> list[Row]:
     """The best probe of the best encoder, and of the next if that is not shown to be worse."""
-    probes = sorted((row for row in rows if row.method == "linear"), key=lambda row: -row.dev)
+    probes = sorted((row for row in rows if row.method in PROBES), key=lambda row: -row.dev)
     tops = [row for row in probes if row is next(r for r in probes if r.encoder == row.encoder)]
     return [tops[0], *(row for row in tops[1:MOST_ENCODERS] if row.standing != "worse")]

@@ -2,15 +2,14 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, Unpack
 
 from regraft.core import progress
 from regraft.core.errors import InputError, require_choice
 from regraft.core.results import Tuning
-from regraft.core.runs import Run, folder_stem, run_folder
+from regraft.core.runs import Run, run_folder, unfinished_folder
 from regraft.core.timing import Stopwatch
-from regraft.core.types import StrPath
+from regraft.core.types import PROBES, StrPath
 from regraft.data.extras import require_extra
 from regraft.data.sources import Data, several_sources
 from regraft.jobs import runs, sequels
@@ -20,6 +19,7 @@ from regraft.runtime.manifest import model_folder, read_manifest
 from regraft.tasks.loading import load_task
 from regraft.tasks.reading import Reading, ReadingOptions
 from regraft.tasks.splits import Corpus, Splits, make_splits
+from regraft.tasks.suites import is_suite
 from regraft.tasks.task import Task
 from regraft.training.schedules import SHAPES
 from regraft.tuning.plan import OFFERED, PROBE, STRATEGIES, TuningPlan
@@ -85,6 +85,10 @@ def tune(
     asked: dict[str, Any] = given | {"encoder": _encoders(encoder, from_)}
     asked = asked if like is None else _like(like, asked)
     with progress.showing(not quiet):
+        if is_suite(data):
+            raise InputError(
+                "`regraft tune` takes one task. Give its files, and --task if need be."
+            )
         if earlier := sequels.run_in(data):
             task, splits, asked = _carry_on(earlier, asked)
             corpus = Corpus(task)
@@ -97,38 +101,38 @@ def tune(
 
         # Imported only now, so that a mistake in the call or the file is answered at once.
         with clock("load"), progress.step("starting"):
-            from regraft.probing.comparison import Comparison
             from regraft.probing.fitting import Problem
+            from regraft.probing.lineup import Lineup
             from regraft.probing.ranking import rank as ranked
-            from regraft.probing.write_up import Call, write_up
+            from regraft.probing.write_up import Call, Part, write_up
             from regraft.tuning.tuner import Tuner
             from regraft.tuning.verdict import decide
             from regraft.tuning.workshop import Workshop
 
-        problem, place = Problem(corpus, splits), folder if out else folder_stem(task.name)
         with (
-            Comparison(problem, plan, clock) as comparison,
-            Workshop(Path(f"{place}.unfinished")) as workshop,
+            Lineup([Problem(corpus, splits)], plan, clock) as lineup,
+            Workshop(unfinished_folder(out, task.name)) as workshop,
         ):
-            comparison.run()
-            names = [each.name for each in comparison.encoders]
+            lineup.run()
+            (comparison,), names = lineup.comparisons, [each.name for each in lineup.encoders]
             if not plan.encoders and task.kind == "tree":
                 names = names[:1]
             elif not plan.encoders:
+                problem = comparison.problem
                 rows, _ = ranked(problem, comparison.candidates, {}, tolerance=tolerance, seed=seed)
                 names = [row.encoder for row in sequels.leading_probes(rows)]
-            tuner = Tuner(comparison, tuning, workshop)
-            choice = decide(comparison, tuner.run(names), asked["pick"] or "auto")
+            tuner = Tuner(lineup, tuning, workshop)
+            choice = decide(lineup, tuner.run(names), asked["pick"] or "auto")
             call = Call(
                 command="tune",
                 invocation=runs.invocation(tune, given),
                 options=sequels.carried(asked),
-                description=description,
             )
             if out is None:  # Another run may have taken the name meanwhile.
                 folder = run_folder(None, task.name)
             with runs.drafting(folder) as draft:
-                results = write_up(draft, comparison, call, choice)
+                part = Part(comparison=comparison, choice=choice, description=description)
+                results = write_up(draft, lineup, call, [part])
                 tuner.keep_logs(draft)
                 runs.publish(draft, results)
     return Run(folder, results)
@@ -145,19 +149,12 @@ def _check(given: Mapping[str, Any]) -> None:
     ):
         if given[name] is not None:
             require_choice(f"--{name}", given[name], known)
-    for name, lowest in _LOWEST.items():
-        value = given[name]
-        if value is not None and (not hasattr(value, "__index__") or value < lowest):
-            raise InputError(f"{_flag(name)} is a whole number, {lowest} or more, not {value!r}.")
+    runs.check_whole_numbers(given, _LOWEST)
     for name in ("epochs", "rate", "layer_decay"):
         if given[name] is not None and not 0 < given[name] < math.inf:
-            raise InputError(f"{_flag(name)} is a number above 0, not {given[name]}.")
+            raise InputError(f"{runs.flag(name)} is a number above 0, not {given[name]}.")
     if given["epochs"] and given["steps"]:
         raise InputError("--epochs and --steps both set the length of training. Give one.")
-
-
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
 
 
 def _encoders(encoder: object, earlier: StrPath | None) -> list[str] | None:
@@ -168,6 +165,10 @@ def _encoders(encoder: object, earlier: StrPath | None) -> list[str] | None:
 
 def _like(like: StrPath, asked: Mapping[str, Any]) -> dict[str, Any]:
     row, asked = sequels.like_winner(like, asked)
+    if row.method in PROBES and row.training and row.training.head in PROBES:
+        raise InputError(
+            "its model is a probe. Use `regraft probe --like` to repeat it.", file=like
+        )
     if row.training is None or row.method == PROBE:
         return sequels.filled(asked, {"strategy": []}) | {"probed": [asked["layers"]]}
     if several(asked["strategy"]) not in ([], [row.method]):
@@ -181,7 +182,7 @@ def _carry_on(run: Run, asked: Mapping[str, Any]) -> tuple[Task, Splits, dict[st
     flags = ["dev"] * (asked["dev"] is not None) + ["test"] * bool(several_sources(asked["test"]))
     if clashing := flags + (["like"] if asked["like"] else reading):
         raise InputError(
-            f"a run brings its own data and splits, so {_flag(clashing[0])} does not apply. "
+            f"a run brings its own data and splits, so {runs.flag(clashing[0])} does not apply. "
             "Leave it out, or give the data itself.",
             file=run.folder,
         )
@@ -203,9 +204,10 @@ def _probing_plan(task: Task, asked: Mapping[str, Any]) -> Plan:
     return Plan(
         encoders=several(asked["encoder"]),
         layers=asked.get("probed") or up_to_the_cut,
-        poolings=runs.poolings_for(task, several(asked["pooling"])),
-        layouts=runs.layouts_for(task, asked["pairing"]),
+        poolings=runs.poolings_for([task], several(asked["pooling"])),
+        pairing=runs.pairing_for([task], asked["pairing"]),
         prefix=asked["prefix"],
+        width=asked.get("project"),
         window=asked["window"],
         device=asked["device"],
         dtype="float32",

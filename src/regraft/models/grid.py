@@ -16,10 +16,11 @@ class Tensors(NamedTuple):
     segments: Tensor
     slots: Tensor
     present: Tensor
+    pairs: Tensor | None = None
 
     @classmethod
     def of(cls, feed: Feed, device: torch.device) -> "Tensors":
-        return cls(*(torch.from_numpy(array).to(device) for array in feed))
+        return cls(*(torch.from_numpy(array).to(device) for array in feed if array is not None))
 
 
 def pool(states: Tensor, slots: Tensor, present: Tensor, *, maximum: bool) -> Tensor:
@@ -35,6 +36,17 @@ def pool(states: Tensor, slots: Tensor, present: Tensor, *, maximum: bool) -> Te
     else:
         grid = empty.scatter_add(0, cells.expand_as(states), states) / counts.clamp(min=1)
     return grid[1:].reshape(present.shape[0], present.shape[1], states.shape[1])
+
+
+def at_sites(vectors: Tensor, sites: Tensor | None) -> Tensor:
+    """The vector of each marked word, or [x; y; x * y] for each marked pair."""
+    if sites is None:
+        return vectors
+    sides = [
+        vectors.gather(1, places[..., None].expand(-1, -1, vectors.shape[2]))
+        for places in sites.unbind(2)
+    ]
+    return sides[0] if len(sides) == 1 else torch.cat([*sides, sides[0] * sides[1]], -1)
 
 
 class ScalarMix(nn.Module):

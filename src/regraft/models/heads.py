@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from regraft.models.biaffine import Biaffine
+from regraft.models.grid import at_sites
 from regraft.models.pooling import pair_features
 
 DROPOUT = 0.1
@@ -24,8 +25,8 @@ class Readout(nn.Module):
     def features(self, vectors: Tensor, present: Tensor) -> Tensor:
         return vectors
 
-    def forward(self, vectors: Tensor, present: Tensor) -> Tensor:
-        features = self.dropout(self.features(vectors, present))
+    def forward(self, vectors: Tensor, present: Tensor, sites: Tensor | None = None) -> Tensor:
+        features = self.dropout(at_sites(self.features(vectors, present), sites))
         return nn.functional.linear(features, self.weight, self.bias)
 
     @torch.no_grad()
@@ -63,11 +64,13 @@ class Concatenated(Linear):
 class BiLSTM(nn.Module):
     """Two one-way LSTMs over right-padded rows: on a CPU, several times faster than packing."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(
+        self, width: int, hidden: int = HIDDEN, dropout: float = TASK_MODEL_DROPOUT
+    ) -> None:
         super().__init__()
-        self.dropout = nn.Dropout(TASK_MODEL_DROPOUT)
-        self.ahead = nn.LSTM(width, HIDDEN, batch_first=True)
-        self.back = nn.LSTM(width, HIDDEN, batch_first=True)
+        self.dropout = nn.Dropout(dropout)
+        self.ahead = nn.LSTM(width, hidden, batch_first=True)
+        self.back = nn.LSTM(width, hidden, batch_first=True)
 
     def forward(self, vectors: Tensor, present: Tensor) -> Tensor:
         vectors = self.dropout(vectors)
@@ -78,8 +81,8 @@ class BiLSTM(nn.Module):
 class Recurrent(Readout):
     """A BiLSTM over the words."""
 
-    def __init__(self, width: int, outputs: int) -> None:
-        super().__init__(2 * HIDDEN, outputs, TASK_MODEL_DROPOUT)
+    def __init__(self, width: int, outputs: int, *, links: bool) -> None:
+        super().__init__(2 * HIDDEN * (3 if links else 1), outputs, TASK_MODEL_DROPOUT)
         self.reader = BiLSTM(width)
 
     def features(self, vectors: Tensor, present: Tensor) -> Tensor:

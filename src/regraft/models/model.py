@@ -16,6 +16,7 @@ from regraft.encoders.sources import locate
 from regraft.models import heads
 from regraft.models.biaffine import Biaffine
 from regraft.models.grid import ScalarMix, Tensors, pool
+from regraft.models.probes import Probe
 from regraft.runtime.head import Head
 from regraft.runtime.manifest import (
     ENCODER,
@@ -26,9 +27,8 @@ from regraft.runtime.manifest import (
     read_weights,
     write_model,
 )
-from regraft.text.batches import Pooling
 from regraft.text.feeds import Feed
-from regraft.text.tokenizer import Layout, Tokenizer
+from regraft.text.tokenizer import Tokenizer
 
 MAIN = "main"
 MOST_POSITIONS = 8192  # Past this, one long example goes through the encoder in parts.
@@ -46,17 +46,18 @@ class Model(nn.Module):
         self.to(encoder.device).eval()
 
     @classmethod
-    def linear(cls, encoder: Encoder, pooling: Pooling, layout: Layout, head: Head) -> "Model":
-        design = Design(
-            pooling=pooling, layout=layout, width=_width(head, layout), outputs=len(head.bias)
-        )
+    def linear(cls, encoder: Encoder, design: Design, head: Head) -> "Model":
         model = cls(encoder, design)
         weights = {"weight": torch.tensor(head.weight.T), "bias": torch.tensor(head.bias)}
         model.heads[MAIN].load_state_dict(weights)
         return model
 
     def forward(self, feed: Tensors) -> Tensor:
-        logits: Tensor = self.heads[MAIN](self.mixed(self.layers(feed)), feed.present)
+        return self.read(self.mixed(self.layers(feed)), feed.present, feed.pairs)
+
+    def read(self, vectors: Tensor, present: Tensor, sites: Tensor | None) -> Tensor:
+        """The main head's logits, for every place of the grid or for those in `sites`."""
+        logits: Tensor = self.heads[MAIN](vectors, present, *([] if sites is None else [sites]))
         return logits
 
     def layers(self, feed: Tensors) -> Tensor:
@@ -65,9 +66,9 @@ class Model(nn.Module):
         grid = pool(self._states(feed), feed.slots, feed.present, maximum=maximum)
         if self.mix is None:
             return grid[:, :, None]
-        # In some encoders the top layers are a hundred times larger than the lowest.
         grid = grid.reshape(grid.shape[0], grid.shape[1], -1, self.design.width)
-        return nn.functional.layer_norm(grid, (self.design.width,))
+        # In some encoders the top layers are a hundred times larger than the lowest.
+        return grid if self.design.probe else nn.functional.layer_norm(grid, (self.design.width,))
 
     def mixed(self, layers: Tensor) -> Tensor:
         return layers[:, :, 0] if self.mix is None else self.mix(layers)
@@ -94,7 +95,7 @@ class Model(nn.Module):
             logits: Array = self(Tensors.of(feed, device)).float().cpu().numpy()
             return logits
 
-        return self.feeder.logits(self.feeder.tokenize(inputs), run, batch_tokens(device))
+        return self.feeder.logits(inputs, run, batch_tokens(device))
 
     def size(self) -> tuple[int, int]:
         """Parameters and bytes."""
@@ -147,20 +148,18 @@ class Model(nn.Module):
         return model
 
 
-def _width(head: Head, layout: Layout) -> int:
-    return len(head.weight) // 4 if layout == "apart" else len(head.weight)
-
-
 def _new_head(design: Design, encoder: Encoder) -> nn.Module:
     width, outputs, paired = design.width, design.outputs, design.layout == "apart"
     match design.head:
-        case "linear":
-            return heads.Linear(width, outputs, paired=paired)
+        case "linear" if not design.probe:
+            return heads.Linear(3 * width if design.links else width, outputs, paired=paired)
+        case "linear" | "mlp" | "lstm" | "bilstm":
+            return Probe(design)
         case "concatenated":
             causal = encoder.traits.context == "causal"
             return heads.Concatenated(width, outputs, paired=paired, causal=causal)
         case "recurrent":
-            return heads.Recurrent(width, outputs)
+            return heads.Recurrent(width, outputs, links=design.links)
         case "attentive":
             return heads.Attentive(width, outputs, paired=paired)
         case "bilinear" | "biaffine":

@@ -1,5 +1,6 @@
 """A corpus's inputs as the vectors that a model's head reads, a batch at a time."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,21 +9,63 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from regraft.core import progress
+from regraft.core.sites import Marked, answers_for, padded_sites
 from regraft.core.types import Array, Input
 from regraft.encoders.devices import batch_tokens
 from regraft.models.grid import Tensors
-from regraft.models.model import MAIN, Model
+from regraft.models.model import Model
 from regraft.text.feeds import Feeder, by_length, shapes, unpadded
 
 MOST_STORED_BYTES = 3_000_000_000
 _BLOCK = 2048
 
 
-class Inputs:
+class Inputs(ABC):
+    shapes: Array
+    """For each example, how many windows it has and the length of the longest."""
+    pieces: Array
+    """Every piece that the encoder is to be run on."""
+
+    def __init__(self, inputs: Sequence[Input], *, by_word: bool) -> None:
+        self._inputs, self._by_word = inputs, by_word
+
+    @abstractmethod
+    def store(self, model: Model, title: str) -> None:
+        """Get ready to give the vectors of a frozen encoder many times."""
+
+    @abstractmethod
+    def forget(self) -> None:
+        """Undo `store`."""
+
+    @abstractmethod
+    def vectors(self, model: Model, examples: Array, *, frozen: bool) -> tuple[Tensor, Tensor]:
+        """The grid of vectors, and which of its places are present."""
+
+    def sites(self, examples: Array, device: torch.device) -> Tensor | None:
+        if not isinstance(self._inputs[0], Marked):
+            return None
+        sites = padded_sites([self._inputs[index] for index in examples])
+        return torch.from_numpy(sites).to(device)
+
+    @torch.no_grad()
+    def logits(self, model: Model, examples: Array, *, frozen: bool) -> list[Array]:
+        found: dict[int, Array] = {}
+        device = model.encoder.device
+        for group in by_length(self.shapes[examples], batch_tokens(device)):
+            chosen = examples[group]
+            grid = self.vectors(model, chosen, frozen=frozen)
+            logits = model.read(*grid, self.sites(chosen, device))
+            rows = [answers_for(self._inputs[index]) if self._by_word else 1 for index in chosen]
+            found.update(zip(group.tolist(), unpadded(logits.cpu().numpy(), rows), strict=True))
+        return [found[index] for index in range(len(examples))]
+
+
+class EncodedInputs(Inputs):
     """Tokenised again for each batch, which is quick, so memory does not grow with the corpus."""
 
     def __init__(self, feeder: Feeder, inputs: Sequence[Input]) -> None:
-        self._feeder, self._inputs = feeder, inputs
+        super().__init__(inputs, by_word=feeder.layout == "words")
+        self._feeder = feeder
         self._stored: dict[int, list[Tensor]] = {}
         blocks, pieces = [], {feeder.tokenizer.settings.pad_id}
         for start in range(0, len(inputs), _BLOCK):
@@ -31,7 +74,6 @@ class Inputs:
             pieces.update(*(w.ids for each in examples for part in each for w in part.windows))
         self.shapes = np.concatenate(blocks)
         self.pieces = np.array(sorted(pieces))
-        """Every piece that occurs."""
 
     @torch.no_grad()
     def store(self, model: Model, title: str) -> None:
@@ -58,7 +100,6 @@ class Inputs:
         self._stored.clear()
 
     def vectors(self, model: Model, examples: Array, *, frozen: bool) -> tuple[Tensor, Tensor]:
-        """The grid of vectors, and which of its places are present."""
         if frozen and all(index in self._stored for index in examples.tolist()):
             rows = [row for index in examples.tolist() for row in self._stored[index]]
             layers = pad_sequence(rows, batch_first=True).to(model.encoder.device).float()
@@ -69,17 +110,6 @@ class Inputs:
             model.encoder.eval()
         feed = self._feed(examples, model)
         return model.mixed(model.layers(feed)), feed.present
-
-    @torch.no_grad()
-    def logits(self, model: Model, examples: Array, *, frozen: bool) -> list[Array]:
-        found: dict[int, Array] = {}
-        for group in by_length(self.shapes[examples], batch_tokens(model.encoder.device)):
-            chosen = examples[group]
-            logits = model.heads[MAIN](*self.vectors(model, chosen, frozen=frozen))
-            words = self._feeder.layout == "words"
-            rows = [len(self._inputs[index]) if words else 1 for index in chosen]
-            found.update(zip(group.tolist(), unpadded(logits.cpu().numpy(), rows), strict=True))
-        return [found[index] for index in range(len(examples))]
 
     def _feed(self, examples: Array, model: Model) -> Tensors:
         tokenized = self._feeder.tokenize([self._inputs[index] for index in examples])

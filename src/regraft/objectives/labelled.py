@@ -21,7 +21,7 @@ CHAIN = "chain"
 
 
 class Labelled(Objective):
-    """A target is an example or, for word labels, a word."""
+    """A target is an example or, for word labels, a word or a site."""
 
     def __init__(self, inputs: Inputs, examples: Array, gold: Gold, *, frozen: bool) -> None:
         """`gold` holds the answers for `examples`, in their order."""
@@ -37,21 +37,20 @@ class Labelled(Objective):
         targets[~real] = 0
 
         def sums(model: Model) -> dict[str, Tensor]:
-            grid = self._inputs.vectors(model, self._examples[examples], frozen=self._frozen)
-            return {MAIN: self._loss(model, *grid, targets, real)}
+            return {MAIN: self._loss(model, self._examples[examples], targets, real)}
 
         return Batch({MAIN: Term(int(lengths.sum()))}, sums)
 
-    def _loss(
-        self, model: Model, vectors: Tensor, present: Tensor, targets: Array, real: Array
-    ) -> Tensor:
+    def _loss(self, model: Model, examples: Array, targets: Array, real: Array) -> Tensor:
+        vectors, present = self._inputs.vectors(model, examples, frozen=self._frozen)
+
         def tensor(array: Array, dtype: torch.dtype = torch.long) -> Tensor:
             return torch.from_numpy(array).to(dtype).to(vectors.device)
 
         kind, head = self._gold.kind, model.heads[MAIN]
         if kind == "tree":
             return cast(Biaffine, head).loss(vectors, present, *map(tensor, unpack_arcs(targets)))
-        logits = head(vectors, present).float()
+        logits = model.read(vectors, present, self._inputs.sites(examples, vectors.device)).float()
         if CHAIN in model.heads:
             return cast(CRF, model.heads[CHAIN]).loss(logits, tensor(targets), present)
         logits, targets = logits[tensor(real, torch.bool)], targets[real]

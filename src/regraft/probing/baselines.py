@@ -1,6 +1,5 @@
 """What can be had with no encoder."""
 
-from regraft.core import progress
 from regraft.probing.candidates import Built, Candidate, Cost, latencies, refitted_head
 from regraft.probing.fitting import Problem, fit_candidate
 from regraft.probing.learners import Counter, MakeLearner, linear
@@ -13,12 +12,12 @@ _NAMES: dict[Baseline, str] = {
     "tfidf": "TF-IDF",
     "lexicon": "most frequent tag",
 }
+_FOR_NUMBERS: dict[Baseline, str] = {"majority": "mean value", "lexicon": "mean by word"}
 
 
 def fit_baselines(problem: Problem) -> list[Candidate]:
     methods: list[Baseline] = ["majority", "lexicon" if problem.task.word_level else "tfidf"]
-    with progress.step("baselines"):
-        return [_fit(problem, method) for method in methods]
+    return [_fit(problem, method) for method in methods]
 
 
 def _fit(problem: Problem, method: Baseline) -> Candidate:
@@ -41,9 +40,8 @@ def _fit(problem: Problem, method: Baseline) -> Candidate:
         return Built(BaselineModel(every, head), fit.decision(problem, refit=True))
 
     operations = matrix.nnz / len(inputs) * len(fit.head.bias)
-    is_mean = method == "majority" and task.kind == "number"
     return Candidate(
-        name="mean value" if is_mean else _NAMES[method],
+        name=(_NAMES | _FOR_NUMBERS if problem.gold.kind == "number" else _NAMES)[method],
         method=method,
         baseline=True,
         penalty=fit.settings.penalty,

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from regraft.core.results import Training
+from regraft.core.results import Code, Control, Sampled, Training
 from regraft.core.types import Input
 from regraft.core.version import __version__
 from regraft.models.model import Model
@@ -22,6 +22,7 @@ from regraft.text.batches import Pooling
 from regraft.text.tokenizer import Layout
 
 REQUESTS = 9
+TIMING_SECONDS = 0.3  # For each model. Long documents get fewer requests.
 CLOSE_MARGIN = 0.05
 MOST_CLOSE_CALLS = 32
 
@@ -56,6 +57,9 @@ class Candidate:
     penalty: float = 0.0
     balanced: bool
     training: Training | None = None
+    sampled: Sampled | None = None
+    control: Control | None = None
+    code: Code | None = None
     fit: Answered
     cost: Cost
     build: Callable[[bool], Built]
@@ -112,17 +116,23 @@ def _typical_requests(problem: Problem) -> list[Input]:
     """Inputs from the middle tenth by length. Time grows with length, so the median is here."""
     inputs = problem.corpus.inputs
     by_length = np.argsort([sum(map(len, item)) for item in inputs], kind="stable")
-    places = np.linspace(0.45, 0.55, REQUESTS) * len(inputs)
+    shares = sorted(np.linspace(0.45, 0.55, REQUESTS), key=lambda share: abs(share - 0.5))
+    places = np.array(shares) * len(inputs)
     return [inputs[index] for index in by_length[places.astype(int)]]
 
 
 def latencies(problem: Problem, models: Sequence[Built]) -> list[float]:
     """Median milliseconds a request. The models take turns, so a busy moment slows them alike."""
     predictors = [Predictor(manifest_of(problem, each, ""), each.model.logits) for each in models]
-    seconds = np.empty((len(models), REQUESTS))
-    for turn, request in enumerate(_typical_requests(problem)):
-        for index, predictor in enumerate(predictors):
-            start = time.perf_counter()
-            predictor.predict([request])
-            seconds[index, turn] = time.perf_counter() - start
-    return [round(1000 * float(median), 3) for median in np.median(seconds, axis=1)]
+    turns: list[list[float]] = []
+    for request in _typical_requests(problem):
+        turns.append([_seconds(predictor, request) for predictor in predictors])
+        if np.sum(turns) > TIMING_SECONDS * len(models):
+            break
+    return [round(1000 * float(median), 3) for median in np.median(turns, axis=0)]
+
+
+def _seconds(predictor: Predictor, request: Input) -> float:
+    start = time.perf_counter()
+    predictor.predict([request])
+    return time.perf_counter() - start

@@ -5,6 +5,7 @@ Logits and residuals are laid out as (outputs, rows), so that a softmax runs alo
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
@@ -15,7 +16,34 @@ from torch import Tensor
 from regraft.core.types import Array
 from regraft.runtime.head import Head
 
-Matrix: TypeAlias = Array | sparse.csr_array
+
+@dataclass(frozen=True)
+class AtSites:
+    """Row i is the vector that `sites[i]` names, or for two, [x; y; x * y]. It is never stored."""
+
+    vectors: Array
+    sites: Array
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.sites), self.vectors.shape[1] * (3 if self.sites.shape[1] == 2 else 1)
+
+    def fill(self, block: Tensor, rows: Array) -> Tensor:
+        whole, parts = torch.from_numpy(self.vectors), block.split(self.vectors.shape[1], 1)
+        for part, wanted in zip(parts, self.sites[rows].T, strict=False):
+            if (np.diff(wanted) == 1).all():
+                part.copy_(whole[wanted[0] : wanted[-1] + 1])
+            else:
+                part.copy_(whole.index_select(0, torch.from_numpy(wanted)))
+        if parts[1:]:
+            torch.mul(parts[0], parts[1], out=parts[2])
+        return block
+
+    def take(self, rows: Array) -> Tensor:
+        return self.fill(torch.empty(len(rows), self.shape[1]), rows)
+
+
+Matrix: TypeAlias = Array | AtSites | sparse.csr_array
 Residuals = Callable[[Tensor, slice], Tensor]
 """Given some rows' logits, the loss's gradient with respect to them."""
 Sweep = Callable[[Tensor, Residuals], Tensor]
@@ -48,37 +76,37 @@ def design_of(matrix: Matrix, rows: Array, *, ends_in_cosine: bool = False) -> D
     if isinstance(matrix, sparse.csr_array):
         return _Sparse(matrix[rows])
     family = _Resident if len(rows) <= RESIDENT_ROWS else _Streamed
-    return family(matrix, rows, ends_in_cosine)
+    return family(_at_sites(matrix), rows, ends_in_cosine)
 
 
 def apply_head(matrix: Matrix, rows: Array, head: Head) -> Array:
     if isinstance(matrix, sparse.csr_array):
         return np.asarray(matrix[rows] @ head.weight + head.bias)
     weight, bias = torch.from_numpy(head.weight), torch.from_numpy(head.bias)
-    blocks = [torch.addmm(bias, block, weight) for _, block in _blocks(matrix, rows)]
+    blocks = [torch.addmm(bias, block, weight) for _, block in _blocks(_at_sites(matrix), rows)]
     return torch.cat(blocks).numpy()
 
 
-def _blocks(matrix: Array, rows: Array) -> Iterator[tuple[slice, Tensor]]:
+def _at_sites(matrix: Array | AtSites) -> AtSites:
+    if isinstance(matrix, AtSites):
+        return matrix
+    return AtSites(matrix, np.arange(len(matrix))[:, None])
+
+
+def _blocks(matrix: AtSites, rows: Array) -> Iterator[tuple[slice, Tensor]]:
     """Float32 copies of the rows, each overwriting the one before."""
-    whole, index = torch.from_numpy(matrix), torch.from_numpy(rows)
     size = max(256, BLOCK_VALUES // matrix.shape[1])
     buffer = torch.empty(min(size, len(rows)), matrix.shape[1])
     for start in range(0, len(rows), size):
         part = slice(start, start + size)
-        wanted = rows[part]
-        in_a_run = (np.diff(wanted) == 1).all()
-        block = (
-            whole[wanted[0] : wanted[-1] + 1] if in_a_run else whole.index_select(0, index[part])
-        )
-        yield part, buffer[: len(wanted)].copy_(block)
+        yield part, matrix.fill(buffer[: len(rows[part])], rows[part])
 
 
 class _Dense(Design):
     _basis: Tensor
     """(coordinates, features): from centred raw features to the coordinates."""
 
-    def __init__(self, matrix: Array, rows: Array, ends_in_cosine: bool) -> None:
+    def __init__(self, matrix: AtSites, rows: Array, ends_in_cosine: bool) -> None:
         self._matrix, self._rows = matrix, rows
         self.energy = matrix.shape[1]
         # Sums are taken around a first guess at the mean, or float32 would lose small spreads.
@@ -101,7 +129,7 @@ class _Dense(Design):
         return Head(raw.T.contiguous().numpy(), shifted.float().numpy())
 
     def part(self, positions: Array) -> Sweep:
-        block = torch.from_numpy(self._matrix[self._rows[positions]]).float().sub_(self._mean)
+        block = self._matrix.take(self._rows[positions]).sub_(self._mean)
 
         def sweep(weights: Tensor, residuals: Residuals) -> Tensor:
             return residuals(weights @ self._basis @ block.T, slice(None)) @ block @ self._basis.T
@@ -109,7 +137,7 @@ class _Dense(Design):
         return sweep
 
     def _standardised(self, rows: Array) -> Tensor:
-        return torch.from_numpy(self._matrix[rows]).float().sub_(self._mean).mul_(self._scale)
+        return self._matrix.take(rows).sub_(self._mean).mul_(self._scale)
 
     def _rotate(self, sample: Tensor) -> Tensor:
         """Find the sample's principal axes, and return them as rows."""
@@ -128,7 +156,7 @@ class _Dense(Design):
 class _Resident(_Dense):
     """Few rows: rotated once and kept."""
 
-    def __init__(self, matrix: Array, rows: Array, ends_in_cosine: bool) -> None:
+    def __init__(self, matrix: AtSites, rows: Array, ends_in_cosine: bool) -> None:
         super().__init__(matrix, rows, ends_in_cosine)
         standardised = self._standardised(rows)
         self._coordinates = standardised @ self._rotate(standardised).T
@@ -140,7 +168,7 @@ class _Resident(_Dense):
 class _Streamed(_Dense):
     """Many rows: read block by block as stored, while the weights are rotated instead."""
 
-    def __init__(self, matrix: Array, rows: Array, ends_in_cosine: bool) -> None:
+    def __init__(self, matrix: AtSites, rows: Array, ends_in_cosine: bool) -> None:
         super().__init__(matrix, rows, ends_in_cosine)
         count = min(len(rows), max(SAMPLE_ROWS, matrix.shape[1]))
         self._rotate(self._standardised(rows[np.linspace(0, len(rows) - 1, count).astype(int)]))

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -18,7 +19,6 @@ from regraft.encoders.base import Encoder
 from regraft.encoders.devices import batch_tokens
 from regraft.models.pooling import pair_features, pooled_layers
 from regraft.probing.shelf import (
-    RESIDENT_BYTES,
     LostFeaturesError,
     Shelf,
     compact,
@@ -32,6 +32,7 @@ RECIPE = 1  # Raise it when tokenising or pooling changes, so that stored vector
 SHARD_BATCHES = 16  # A stopped run loses at most this many batches.
 SHARD_BYTES = 256_000_000
 UNWRITTEN_BYTES = 1_000_000_000
+RESIDENT_BYTES = 500_000_000  # A larger matrix lives in a mapped file.
 _BLOCK = 2048
 
 View = tuple[Pooling, int]
@@ -68,8 +69,15 @@ def _measure(tokenizer: Tokenizer, inputs: Sequence[Input], shape: Shape) -> _Le
 
 class Features:
     def __init__(
-        self, encoder: Encoder, inputs: Sequence[Input], layout: Layout, cache: Cache
+        self,
+        encoder: Encoder,
+        inputs: Sequence[Input],
+        layout: Layout,
+        cache: Cache,
+        views: Sequence[View] = (),
     ) -> None:
+        """Asking for one of `views` stores as many of the others as there is room for."""
+        self._views = views
         self.encoder, self.layout, self._cache = encoder, layout, cache
         parts, self._shape = encoder_inputs(inputs, layout)
         self._keys, first, self._order = np.unique(
@@ -88,9 +96,9 @@ class Features:
         paired = self.layout in ("joined", "apart")
         return f"{self.encoder.name} ({self.layout})" if paired else self.encoder.name
 
-    @property
-    def mean_positions(self) -> float:
-        return float(self._positions[self._order].mean())
+    def mean_positions(self, examples: Array) -> float:
+        order = self._order.reshape(-1, 2 if self.layout == "apart" else 1)
+        return float(self._positions[order[examples]].mean())
 
     def identity(self, view: View) -> str:
         """A name for everything but the inputs that decides a view's vectors."""
@@ -147,28 +155,38 @@ class Features:
     @contextmanager
     def matrix(self, view: View) -> Iterator[Array]:
         """What a head sees: one row per example, or per word."""
-        if view not in self._shelves:
-            self.extract([view])
-        with ExitStack() as stack:
-            try:
-                vectors = stack.enter_context(self._gathered(view))
-            except LostFeaturesError:
-                self._fill()
-                vectors = stack.enter_context(self._gathered(view))
+        with self.vectors([view]) as (vectors,), ExitStack() as stack:
             if self.layout != "apart":
                 yield vectors
                 return
             shape = (len(vectors) // 2, 4 * vectors.shape[1] + 1)
-            pairs = stack.enter_context(new_matrix(self._cache, shape, np.dtype(np.float32)))
+            pairs = stack.enter_context(
+                new_matrix(self._cache, shape, np.dtype(np.float32), RESIDENT_BYTES)
+            )
             for start in range(0, len(pairs), _BLOCK):
                 sides = torch.from_numpy(vectors[2 * start : 2 * (start + _BLOCK)])
                 pairs[start : start + _BLOCK] = pair_features(sides[0::2], sides[1::2]).numpy()
             yield pairs
 
     @contextmanager
-    def _gathered(self, view: View) -> Iterator[Array]:
-        with self._shelves[view].gathered(self._order, self._rows[self._order]) as matrix:
-            yield matrix
+    def vectors(self, views: Sequence[View]) -> Iterator[list[Array]]:
+        """For each view, a row per word, per text, or per side of a pair that is encoded apart."""
+        with ExitStack() as stack:
+            yield [self._gather(view, RESIDENT_BYTES // len(views), stack) for view in views]
+
+    @cached_property
+    def _groups(self) -> list[list[View]]:
+        return self.groups(self._views)
+
+    def _gather(self, view: View, resident: int, stack: ExitStack) -> Array:
+        if view not in self._shelves:
+            self.extract(next((group for group in self._groups if view in group), [view]))
+        shelf, rows = self._shelves[view], self._rows[self._order]
+        try:
+            return stack.enter_context(shelf.gathered(self._order, rows, resident))
+        except LostFeaturesError:
+            self._fill()
+            return stack.enter_context(shelf.gathered(self._order, rows, resident))
 
     def _fill(self) -> None:
         missing = {view: shelf.missing for view, shelf in self._shelves.items()}

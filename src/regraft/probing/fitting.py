@@ -32,13 +32,23 @@ _MINDS_RARE_LABELS = ("macro_f1", "f1", "matthews")
 class Problem:
     """A task with its splits."""
 
-    def __init__(self, corpus: Corpus, splits: Splits) -> None:
+    def __init__(self, corpus: Corpus, splits: Splits, by_loss: bool = False) -> None:
+        """`by_loss` is for a fit whose probabilities matter, and not its answers."""
+        self.by_loss = by_loss
         self.corpus, self.splits, self.task, self.gold = corpus, splits, corpus.task, corpus.gold
         self.dev = self.gold.take(splits.dev)
         self.tests = {name: self.gold.take(examples) for name, examples in splits.tests.items()}
 
     def tally(self, gold: Gold, answers: Array) -> Tally:
         return tally(gold, answers, self.task.metric, self.task.positive)
+
+    def judge(self, answered: "Answered", metric: str | None = None) -> float:
+        """The score on the first test split, or else on dev data."""
+        gold, answers = next(zip(self.tests.values(), answered.tests, strict=True), None) or (
+            self.dev,
+            answered.dev,
+        )
+        return tally(gold, answers.values, metric or self.task.metric, self.task.positive).score
 
     @cached_property
     def train_values(self) -> Array:
@@ -47,20 +57,18 @@ class Problem:
     @cached_property
     def fingerprint(self) -> str:
         """A digest of everything in the data that decides a fit."""
-        task, splits, gold = self.task, self.splits, self.gold
+        task, splits = self.task, self.splits
         parts = [splits.train, *(fold.held for fold in splits.folds), *splits.tests.values()]
-        settings = [__version__, task.kind, task.metric, task.positive, gold.labels, gold.known]
-        digest = hashlib.sha256(json.dumps([settings, gold.spans, list(map(len, parts))]).encode())
-        for array in [gold.values, *parts]:
-            digest.update(array.tobytes())
-        for item in self.corpus.inputs:
-            digest.update(json.dumps(item).encode())
+        settings = [__version__, task.kind, task.metric, task.positive, self.by_loss]
+        digest = hashlib.sha256(json.dumps([settings, list(map(len, parts))]).encode())
+        for content in [self.corpus.digest, *(part.tobytes() for part in parts)]:
+            digest.update(content)
         return digest.hexdigest()[:32]
 
     @cached_property
     def lopsided(self) -> bool:
         """Whether weighting could pay: labels are uneven (two to one, say) and the metric minds."""
-        if self.task.metric not in _MINDS_RARE_LABELS:
+        if self.by_loss or self.task.metric not in _MINDS_RARE_LABELS:
             return False
         values = self.train_values
         counts = values.sum(0) if self.task.kind == "multilabel" else np.bincount(values)
@@ -113,6 +121,8 @@ class Answered:
     tests: list[Answers]
     rivals: Array
     """With no test split, the dev answers under every setting that was tried."""
+    test_loss: float
+    """For a problem that goes `by_loss`, the mean nats that a test answer costs."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,7 +142,8 @@ class Fit(Answered):
             for field, array in each._asdict().items()
         }
         settings = np.array(json.dumps(self.settings))
-        return {"settings": settings, "rivals": self.rivals, **vars(self.head), **answers}
+        rest = {"settings": settings, "rivals": self.rivals, "test_loss": np.array(self.test_loss)}
+        return rest | vars(self.head) | answers
 
     @classmethod
     def of(cls, arrays: dict[str, Array]) -> "Fit":
@@ -146,6 +157,7 @@ class Fit(Answered):
             dev=dev,
             tests=tests,
             rivals=arrays["rivals"],
+            test_loss=float(arrays["test_loss"]),
         )
 
 
@@ -171,6 +183,9 @@ class _Search:
         ]
         self._energy = self._folds[0][0].energy
         self.rivals: list[Array] = []
+
+    def at(self, penalty: float, balanced: bool) -> _Trial:
+        return self._try(round(np.log10(self._energy / penalty)), balanced)
 
     def best(self) -> _Trial:
         best = self._try(0, balanced=False)
@@ -220,7 +235,9 @@ class _Search:
             ]
         offset = logits + plain.offsets(problem.gold, problem.train_values)
         answers = [each.decision(problem.gold, problem.train_values)(offset) for each in options]
-        scores = [problem.tally(problem.dev, each).score for each in answers]
+        scores = [
+            problem.tally(problem.dev, each).score * (not problem.by_loss) for each in answers
+        ]
         if not problem.tests:
             self.rivals += answers
         top = int(np.argmax(scores))
@@ -228,11 +245,16 @@ class _Search:
         return _Trial(scores[top], loss, rung, options[top], logits, heads[0])
 
 
-def fit_candidate(problem: Problem, matrix: Matrix, make: MakeLearner) -> Fit:
-    """Test rows are only ever predicted, once, by the finished head."""
+def fit_candidate(
+    problem: Problem, matrix: Matrix, make: MakeLearner, fixed: tuple[float, bool] | None = None
+) -> Fit:
+    """Test rows are only ever predicted, once, by the finished head.
+
+    `fixed` is a penalty and a weighting to take without a search.
+    """
     gold, splits = problem.gold, problem.splits
     search = _Search(problem, matrix, make)
-    best = search.best()
+    best = search.at(*fixed) if fixed else search.best()
     offsets = best.settings.offsets(gold, problem.train_values)
     scale, shift = calibrate(best.logits, problem.dev, offsets)
     settings, head = best.settings._replace(scale=scale, shift=shift), best.head
@@ -247,4 +269,5 @@ def fit_candidate(problem: Problem, matrix: Matrix, make: MakeLearner) -> Fit:
         dev=Answers.of(decision, best.logits.astype(np.float64) * scale + shift + offsets),
         tests=[Answers.of(decision, logits) for logits in tests],
         rivals=np.array(search.rivals),
+        test_loss=decision.loss(tests[:1], problem.tests["test"].values) if problem.by_loss else 0,
     )

@@ -1,7 +1,7 @@
 """What fits a head to some rows of a matrix: the solver, or plain counting."""
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import Protocol, cast
 
 import numpy as np
 from scipy import sparse
@@ -34,7 +34,7 @@ def linear(matrix: Matrix, rows: Array, gold: Gold, *, ends_in_cosine: bool = Fa
 
 
 class Counter:
-    """Each word's most frequent label; with no features or an unseen word, the overall one."""
+    """Each word's most frequent label, or mean; with no features or a new word, the overall one."""
 
     energy = 0.0
 
@@ -45,10 +45,13 @@ class Counter:
         if gold.kind != "number":
             bias = prior_logits(gold.kind, values, gold.known)
         weight = np.zeros((matrix.shape[1], len(bias)))
-        if matrix.shape[1]:
+        if matrix.shape[1] and gold.kind == "number":
+            seen = cast(sparse.csr_array, matrix)[rows]
+            weight[:, 0] = seen.T @ (values - values.mean()) / (seen.sum(0) + 1 / 2)
+        elif matrix.shape[1]:
             shape = (len(rows), len(bias))
             labels = sparse.csr_array((np.ones(len(rows)), (np.arange(len(rows)), values)), shape)
-            counts = (matrix[rows].T @ labels).toarray()
+            counts = (cast(sparse.csr_array, matrix)[rows].T @ labels).toarray()
             # Half an observation of the prior breaks ties, and outvotes no real one.
             smoothed = (counts + np.exp(bias) / 2) / (counts.sum(1, keepdims=True) + 1 / 2)
             weight = np.log(smoothed) - bias

@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from regraft.core.types import Probe
+from regraft.tasks.task import Task
 from regraft.text.batches import Pooling
 from regraft.text.tokenizer import Layout
 
 LAST_LAYER = -1
+MIX = -2
 PAST_ANY_LAYER = 1000  # Where a range that is open at the top ends.
 
 
@@ -17,7 +20,7 @@ class Plan:
     encoders: Sequence[str]
     layers: Sequence[int]
     poolings: Sequence[Pooling]
-    layouts: Sequence[Layout]
+    pairing: Layout | None
     prefix: str | None
     window: int | None
     device: str | None
@@ -28,3 +31,15 @@ class Plan:
     refit: bool
     with_text: bool
     """Whether the user's texts may be written to the run folder."""
+    probes: Sequence[Probe] = ("linear",)
+    width: int | None = None
+    sample: int = 0
+    """How many training targets the layers are compared on, or 0 for all."""
+    control: bool = False
+    code_length: bool = False
+    perplexity: bool = False
+
+    def layouts_for(self, task: Task) -> list[Layout]:
+        if task.paired:
+            return [self.pairing] if self.pairing else ["joined", "apart"]
+        return ["words" if task.word_level else "text"]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from regraft.core.results import Row
+from regraft.core.sites import Marked
 from regraft.core.types import Target
 from regraft.probing.candidates import Candidate
 from regraft.probing.fitting import Answered, Problem
@@ -21,8 +22,9 @@ def write_predictions(
     *,
     with_text: bool,
 ) -> None:
-    (folder / "predictions").mkdir()
-    _write_lines(folder / "predictions" / "examples.jsonl", _examples(problem, with_text))
+    own = (folder / rows[0].predictions).parent
+    own.mkdir(parents=True)
+    _write_lines(own / "examples.jsonl", _examples(problem, with_text))
     for candidate, row in zip(candidates, rows, strict=True):
         _write_lines(folder / row.predictions, _answers(problem, candidate.fit))
 
@@ -38,6 +40,8 @@ def _examples(problem: Problem, with_text: bool) -> Iterator[dict[str, Any]]:
             file, line = corpus.places[index]
             entry = {"example": index, "split": split, "fold": fold, "file": file, "line": line}
             entry["gold"] = _as_given(problem, corpus.targets[index])
+            if isinstance(item := corpus.inputs[index], Marked):
+                entry["sites"] = (item.sites + 1).tolist()
             yield entry | ({"input": corpus.inputs[index]} if with_text else {})
 
 
@@ -53,12 +57,12 @@ def _answers(problem: Problem, fit: Answered) -> Iterator[dict[str, Any]]:
         confidence = answers.confidence.astype(np.float64).round(4).tolist()
         starts = (np.cumsum(gold.lengths) - gold.lengths).tolist()
         targets = gold.targets(answers.values)
-        for index, start, target in zip(examples.tolist(), starts, targets, strict=True):
+        spans = zip(starts, gold.lengths.tolist(), strict=True)
+        for index, (start, length), target in zip(examples.tolist(), spans, targets, strict=True):
             entry = {"example": index, "split": split, "predicted": _as_given(problem, target)}
-            if isinstance(target, tuple) and problem.task.word_level:
-                entry["confidence"] = confidence[start : start + len(target)]
-            elif gold.kind != "number":
-                entry["confidence"] = confidence[start]
+            if gold.kind != "number":
+                each = confidence[start : start + length]
+                entry["confidence"] = each if gold.by_word else each[0]
             yield entry
 
 
@@ -68,7 +72,7 @@ def _as_given(problem: Problem, target: Target) -> Any:
         return target
     if isinstance(target, str):
         return values.get(target, target)
-    return [values.get(label, label) for label in target]
+    return [values.get(str(label), label) for label in target]
 
 
 def _write_lines(path: Path, entries: Iterable[dict[str, Any]]) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from regraft.core.results import Picks, Row, rounded
+from regraft.core.runs import PREDICTIONS
 from regraft.metrics.bootstrap import Estimate, Resampled, corrected
 from regraft.probing.candidates import Candidate
 from regraft.probing.fitting import Problem
@@ -15,6 +16,7 @@ def rank(
     *,
     tolerance: float,
     seed: int,
+    folder: str = PREDICTIONS,
 ) -> tuple[list[Row], Picks]:
     """One row per candidate, in their order. Picks and standings see dev predictions only."""
     units, splits = problem.corpus.units, problem.splits
@@ -64,8 +66,11 @@ def rank(
             tied=index in tied,
             standing=standings[index],
             gap=rounded(dev.gap(best, index)),
-            predictions=f"predictions/row-{index:03}.jsonl",
+            predictions=f"{folder}/row-{index:03}.jsonl",
             training=each.training,
+            sampled=each.sampled,
+            control=each.control,
+            code=each.code,
             **each.cost._asdict(),
         )
         for index, each in enumerate(candidates)

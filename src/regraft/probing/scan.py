@@ -1,173 +1,255 @@
-"""Probe every wanted layer of one encoder."""
+"""Every wanted probe on every wanted layer of one encoder."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-
-import torch
+from itertools import product
+from typing import Literal
 
 from regraft.core import progress
-from regraft.core.cache import Cache
 from regraft.core.errors import InputError
-from regraft.core.results import EncoderRecord
-from regraft.core.timing import Stopwatch
-from regraft.encoders.base import Encoder
-from regraft.encoders.loading import Loading, load_encoder
-from regraft.encoders.sources import Source
+from regraft.core.results import Code, Control, EncoderRecord, Sampled, Tokenizing
+from regraft.core.types import Probe
 from regraft.models.model import Model
-from regraft.probing.candidates import Built, Candidate, Cost, latencies, refitted_head
-from regraft.probing.features import Features, View
-from regraft.probing.fitting import Fit, Problem, fit_candidate
-from regraft.probing.learners import MakeLearner, linear
-from regraft.probing.plan import LAST_LAYER, PAST_ANY_LAYER, Plan
+from regraft.probing.candidates import Built, Candidate, Cost, latencies
+from regraft.probing.comparison import Comparison
+from regraft.probing.diagnostics import Diagnosis, LanguageModelling
+from regraft.probing.fitting import Problem
+from regraft.probing.plan import LAST_LAYER, MIX, PAST_ANY_LAYER, Plan
+from regraft.probing.pools import Pool
+from regraft.probing.probers import Fitted, Prober
+from regraft.probing.sampling import sampled
+from regraft.probing.supply import Layer, Supply
 from regraft.text.batches import Pooling
-from regraft.text.tokenizer import Layout
 
 
-class Scanner:
-    """Finished fits wait in the cache until `forget_fits`, so that a stopped run resumes."""
+@dataclass(frozen=True, kw_only=True)
+class _Entry:
+    probe: Probe
+    layer: Layer
+    fitted: Fitted
+    positions: float
+    """The mean length of what the encoder reads."""
+    sampled: Sampled | None
+    control: Control | None
+    code: Code | None
 
+
+class Scan:
     def __init__(
-        self, problem: Problem, plan: Plan, loading: Loading, cache: Cache, clock: Stopwatch
+        self,
+        supply: Supply,
+        plan: Plan,
+        first: Comparison,
+        solving: Prober,
+        training: Prober | None,
     ) -> None:
-        self._problem, self._plan, self._loading = problem, plan, loading
-        self._cache, self._clock = cache, clock
-        self._fits = f"fits-{problem.fingerprint}"
+        """Perplexity is measured on the sentences of the `first` task."""
+        self._supply, self._plan, self._first = supply, plan, first
+        self._solving, self._training = solving, training
+        self._name = supply.source.name
+        self._numbers = self._wanted_layers()
+        self._modelling = self._language_modelling() if plan.perplexity else None
+        self._entries: dict[Comparison, list[_Entry]] = defaultdict(list)
+        self._encoded = 0
+        self.tokenizing: dict[Pool, Tokenizing] = {}
 
-    def scan(self, source: Source) -> tuple[EncoderRecord, list[Candidate]]:
-        name = source.name
-        with self._clock("load"), progress.step(f"{name}: loading"):
-            encoder = load_encoder(source, self._loading)
-            build = partial(self._build, source, encoder.fingerprint)
-            poolings = self._poolings(encoder)
-            views = [(pooling, layer) for pooling in poolings for layer in self._layers(encoder)]
-        inputs = self._problem.corpus.inputs
-        with self._clock("extract"):
-            features = [Features(encoder, inputs, each, self._cache) for each in self._plan.layouts]
-        fits = [self._fit_all(each, views) for each in features]
-        encoder.cpu()
-        with self._clock("latency"), progress.step(f"{name}: timing"):
-            candidates = [
-                candidate
-                for each, fitted in zip(features, fits, strict=True)
-                for candidate in self._candidates(
-                    each, {view: fitted[view] for view in views}, build
-                )
-            ]
-        record = EncoderRecord(
-            name=name,
+    def probe(self, pool: Pool) -> None:
+        """Layer by layer, so that each is read from the cache once for all of the pool's tasks."""
+        supply, poolings = self._supply, self._poolings(pool)
+        stored = range(supply.traits.depth + 1) if "mix" in self._numbers else self._numbers
+        supply.views = [(pooling, int(number)) for pooling in poolings for number in stored]
+        samples = {comparison: self._sample(comparison.problem) for comparison in pool.members}
+        diagnoses: dict[Problem, Diagnosis] = {}
+        for layout in self._plan.layouts_for(pool.task):
+            features = supply.features(pool, layout)
+            self.tokenizing.setdefault(pool, features.tokenizing)
+            found: dict[Comparison, list[_Entry]] = defaultdict(list)
+            work = list(product(poolings, self._numbers, pool.members, self._plan.probes))
+            title = f"{features.title}: probing {pool.title}"
+            with progress.step(title, len(work)) as done:
+                for pooling, number, comparison, probe in work:
+                    places = pool.members[comparison]
+                    layer = Layer(
+                        supply=supply,
+                        pool=pool,
+                        places=places,
+                        layout=layout,
+                        pooling=pooling,
+                        number=number,
+                    )
+                    problem = comparison.problem if number == "mix" else samples[comparison]
+                    diagnosis = diagnoses.setdefault(problem, Diagnosis(problem, self._plan.seed))
+                    found[comparison].append(
+                        self._entry(comparison, problem, layer, probe, diagnosis)
+                    )
+                    if (pooling, comparison, probe) == (poolings[0], self._first, work[0][-1]):
+                        self._model_language(layer)
+                    done(1)
+            self._refit_best(found, title)
+            self._encoded += features.encoded
+            for comparison, entries in found.items():
+                self._entries[comparison] += entries
+
+    def candidates(self) -> dict[Comparison, list[Candidate]]:
+        return {each: self._priced(each.problem, found) for each, found in self._entries.items()}
+
+    def record(self) -> EncoderRecord:
+        source, encoder = self._supply.source, self._supply.encoder()
+        first = next(pool for pool in self.tokenizing if self._first in pool.members)
+        return EncoderRecord(
+            name=source.name,
             base=source.base,
             licence=source.licence,
             revision=encoder.revision,
-            pooling=list(poolings),
+            pooling=list(self._poolings(first)),
             precision=encoder.precision,
             prefix=encoder.tokenizer.settings.prefix,
             window=encoder.tokenizer.settings.window,
             depth=encoder.traits.depth,
             context=encoder.traits.context,
-            tokenizing=features[0].tokenizing,
-            encoded=sum(each.encoded for each in features),
+            tokenizing=self.tokenizing[first],
+            encoded=self._encoded,
+            perplexity=self._modelling.record() if self._modelling else None,
         )
-        return record, candidates
 
-    def forget_fits(self) -> None:
-        self._cache.delete(self._cache.names(self._fits))
-
-    def _poolings(self, encoder: Encoder) -> Sequence[Pooling]:
+    def _poolings(self, pool: Pool) -> Sequence[Pooling]:
         if self._plan.poolings:
             return self._plan.poolings
         # A causal model has seen the whole word only at its last piece.
-        causal_words = self._problem.task.word_level and encoder.traits.context == "causal"
+        causal_words = pool.task.word_level and self._supply.traits.context == "causal"
         return ["last" if causal_words else "mean"]
 
-    def _layers(self, encoder: Encoder) -> list[int]:
-        if (
-            self._problem.task.kind == "tree"
-        ):  # The solver fits no parser; `tune` trains that probe.
+    def _wanted_layers(self) -> list[int | Literal["mix"]]:
+        if self._first.problem.task.kind == "tree":  # `tune` trains the probe for a parser.
             return []
-        depth = encoder.traits.depth
+        depth = self._supply.traits.depth
+        if depth == 0:  # Word vectors stand beside whichever layers are asked of the others.
+            return [0]
         wanted = {depth if layer == LAST_LAYER else layer for layer in self._plan.layers}
         layers = [layer for layer in range(depth + 1) if layer in wanted or not wanted]
-        if not layers:
+        if not layers and MIX not in wanted:
             raise InputError(f"its layers are 0 to {depth}, and --layers names none of them.")
         if PAST_ANY_LAYER not in wanted and max(wanted, default=0) > depth:
             progress.warn(
-                f"{encoder.name}: its layers are 0 to {depth}, so it skips the higher ones."
+                f"{self._name}: its layers are 0 to {depth}, so it skips the higher ones."
             )
-        return layers
+        return [*layers, "mix"] if MIX in wanted else list(layers)
 
-    def _fit_all(self, features: Features, views: list[View]) -> dict[View, Fit]:
-        entry = {
-            view: f"{self._fits}/{features.layout}-{features.identity(view)}" for view in views
-        }
-        stored = {view: self._cache.read(entry[view]) for view in views}
-        fits = {view: Fit.of(arrays) for view, arrays in stored.items() if arrays}
-        for group in features.groups([view for view in views if view not in fits]):
-            with self._clock("extract"):
-                features.extract(group)
-            with (
-                self._clock("fit"),
-                progress.step(f"{features.title}: probing", len(group)) as done,
-            ):
-                for view in group:
-                    with features.matrix(view) as matrix:
-                        fits[view] = fit_candidate(self._problem, matrix, _learner(features.layout))
-                    with suppress(OSError):  # Only a resumed run would miss it.
-                        self._cache.write(entry[view], fits[view].arrays(), lasting=True)
-                    done(1)
-        return fits
-
-    def _candidates(
-        self, features: Features, fits: dict[View, Fit], build: Callable[..., Built]
-    ) -> Iterator[Candidate]:
-        encoder, layout, problem = features.encoder, features.layout, self._problem
-        models = [
-            Model.linear(encoder.cut(layer), pooling, layout, fit.head)
-            for (pooling, layer), fit in fits.items()
-        ]
-        decisions = [fit.decision(problem) for fit in fits.values()]
-        times = latencies(problem, list(map(Built, models, decisions)))
-        passes = 2 if layout == "apart" else 1
-        rows = len(problem.gold.values) / len(problem.corpus.inputs)
-        for (view, fit), model, latency in zip(fits.items(), models, times, strict=True):
-            encoding = passes * model.encoder.operations(features.mean_positions)
-            yield Candidate(
-                name=encoder.name,
-                method="linear",
-                layer=view[1],
-                pooling=view[0],
-                layout=layout,
-                penalty=fit.settings.penalty,
-                balanced=fit.settings.balanced,
-                fit=fit,
-                cost=Cost.of(model, encoding + rows * fit.head.weight.size, latency),
-                build=partial(build, layout, view, fit),
+    def _language_modelling(self) -> LanguageModelling | None:
+        context = self._supply.traits.context
+        if context == "full":
+            refusal = (
+                "every vector of it has seen the words that it would predict, so it has no "
+                "perplexity. --perplexity is for encoders that read one way, such as GPT-2, or "
+                "each way apart, such as ELMo."
             )
+            if not self._plan.encoders[1:]:
+                raise InputError(refusal)
+            self._first.warn(f"{self._name}: {refusal}")
+            return None
+        directions = 2 if context == "split" else 1
+        return LanguageModelling(self._first.problem, self._plan.seed, directions=directions)
 
-    def _build(
-        self, source: Source, fingerprint: str, layout: Layout, view: View, fit: Fit, refit: bool
-    ) -> Built:
-        """Loads the encoder again, so that only one is ever in memory."""
-        loading = self._loading if refit else replace(self._loading, device=torch.device("cpu"))
-        encoder, head = load_encoder(source, loading), fit.head
-        require_unchanged(encoder, source, fingerprint)
-        if refit:
-            features = Features(encoder, self._problem.corpus.inputs, layout, self._cache)
-            with features.matrix(view) as matrix:
-                head = refitted_head(self._problem, matrix, _learner(layout), fit.settings)
-        model = Model.linear(encoder.cpu().cut(view[1]), view[0], layout, head)
-        return Built(model, fit.decision(self._problem, refit=refit))
+    def _model_language(self, layer: Layer) -> None:
+        if self._modelling and layer.number != "mix":
+            self._modelling.measure(layer, partial(self._fit, "linear"))
 
+    def _sample(self, problem: Problem) -> Problem:
+        plan, several = self._plan, sum(number != "mix" for number in self._numbers) > 1
+        splits = sampled(problem.splits, problem.gold.lengths, plan.sample * several, plan.seed)
+        return Problem(problem.corpus, splits) if splits else problem
 
-def require_unchanged(encoder: Encoder, source: Source, fingerprint: str) -> None:
-    if encoder.fingerprint != fingerprint:
-        raise InputError(
-            "its files changed during the run, so what was fitted no longer suits it. Run again "
-            "on a copy that nothing writes to.",
-            file=source.folder,
+    def _fit(
+        self, probe: Probe, problem: Problem, layer: Layer, like: Fitted | None = None
+    ) -> Fitted:
+        prober = self._solving if probe == "linear" and layer.number != "mix" else self._training
+        assert prober
+        return prober(probe, problem, layer, like)
+
+    def _entry(
+        self,
+        comparison: Comparison,
+        problem: Problem,
+        layer: Layer,
+        probe: Probe,
+        diagnosis: Diagnosis,
+    ) -> _Entry:
+        plan, fit = self._plan, partial(self._fit, probe, layer=layer)
+        fitted, on_sample = fit(problem), None
+        if problem is not comparison.problem:
+            on_sample = Sampled(
+                examples=len(problem.splits.train),
+                targets=len(problem.train_values),
+                dev=round(problem.tally(problem.dev, fitted.answers.dev.values).score, 2),
+                test=round(problem.judge(fitted.answers), 2),
+                refitted=False,
+            )
+        controlled = plan.control and problem.task.word_level
+        coded = plan.code_length and problem.gold.kind not in ("number", "multilabel")
+        return _Entry(
+            probe=probe,
+            layer=layer,
+            fitted=fitted,
+            positions=self._supply.features(layer.pool, layer.layout).mean_positions(layer.places),
+            sampled=on_sample,
+            control=diagnosis.control(fitted, partial(fit, like=fitted)) if controlled else None,
+            code=diagnosis.code(fit) if coded else None,
         )
 
+    def _refit_best(self, found: dict[Comparison, list[_Entry]], title: str) -> None:
+        """For each task and probe, the layer that won on the sample is fitted on everything."""
+        winners: dict[tuple[Comparison, Probe], tuple[Sampled, _Entry]] = {}
+        for comparison, entries in found.items():
+            for entry in entries:
+                best = winners.get((comparison, entry.probe))
+                if entry.sampled and (best is None or entry.sampled.dev > best[0].dev):
+                    winners[comparison, entry.probe] = entry.sampled, entry
+        if not winners:
+            return
+        by_layer = sorted(winners.items(), key=lambda winner: winner[1][1].layer.views)
+        with progress.step(f"{title}, the best layers on all the data", len(winners)) as done:
+            for (comparison, probe), (on_sample, entry) in by_layer:
+                entries = found[comparison]
+                entries[[each is entry for each in entries].index(True)] = replace(
+                    entry,
+                    fitted=self._fit(probe, comparison.problem, entry.layer, entry.fitted),
+                    sampled=on_sample.model_copy(update={"refitted": True}),
+                )
+                done(1)
 
-def _learner(layout: Layout) -> MakeLearner:
-    return partial(linear, ends_in_cosine=layout == "apart")
+    def _priced(self, problem: Problem, entries: list[_Entry]) -> list[Candidate]:
+        """Weights change no cost, so new heads stand in for the fitted ones."""
+        models = [
+            Model(self._supply.encoder(each.layer.depth).cpu(), each.fitted.design)
+            for each in entries
+        ]
+        decisions = [each.fitted.decision for each in entries]
+        times = latencies(problem, list(map(Built, models, decisions)))
+        rows = len(problem.gold.values) / len(problem.corpus.inputs)
+        candidates = []
+        for entry, model, latency in zip(entries, models, times, strict=True):
+            layer, fitted = entry.layer, entry.fitted
+            passes = 2 if layer.layout == "apart" else 1
+            on_top = rows * sum(each.numel() for each in model.heads.parameters() if each.dim() > 1)
+            operations = passes * model.encoder.operations(entry.positions) + on_top
+            candidates.append(
+                Candidate(
+                    name=self._name,
+                    method=entry.probe,
+                    layer=layer.number,
+                    pooling=layer.pooling,
+                    layout=layer.layout,
+                    penalty=fitted.penalty,
+                    balanced=fitted.balanced,
+                    training=fitted.training,
+                    sampled=entry.sampled,
+                    control=entry.control,
+                    code=entry.code,
+                    fit=fitted.answers,
+                    cost=Cost.of(model, operations, latency),
+                    build=fitted.build,
+                )
+            )
+        return candidates

@@ -12,7 +12,6 @@ import torch
 from regraft.core.cache import Cache
 from regraft.core.types import Array, Input
 
-RESIDENT_BYTES = 400_000_000  # A larger matrix lives in a mapped file.
 _KEY = np.dtype("S32")
 
 
@@ -37,9 +36,9 @@ def compact(vectors: torch.Tensor) -> Array:
 
 @contextmanager
 def new_matrix(
-    cache: Cache, shape: tuple[int, int], dtype: np.dtype[np.floating]
+    cache: Cache, shape: tuple[int, int], dtype: np.dtype[np.floating], resident: int
 ) -> Iterator[Array]:
-    if shape[0] * shape[1] * dtype.itemsize <= RESIDENT_BYTES:
+    if shape[0] * shape[1] * dtype.itemsize <= resident:
         yield np.empty(shape, dtype)
     else:
         with cache.scratch(shape, dtype) as matrix:
@@ -80,13 +79,13 @@ class Shelf:
             self._unwritten[name] = {"vectors": vectors}
 
     @contextmanager
-    def gathered(self, order: Array, rows: Array) -> Iterator[Array]:
+    def gathered(self, order: Array, rows: Array, resident: int) -> Iterator[Array]:
         """One matrix with the `rows[i]` vectors of key number `order[i]`, for each i in turn."""
         dtype = np.result_type(*self._samples)
         shape = (int(rows.sum()), self._samples[0].shape[1])
         starts = np.cumsum(rows) - rows
         shard_of = self._shard_of[order]
-        with new_matrix(self._cache, shape, dtype) as matrix:
+        with new_matrix(self._cache, shape, dtype, resident) as matrix:
             for number, name in enumerate(self._shards):
                 shard = self._unwritten.get(name) or self._cache.read(name, "vectors")
                 if shard is None:

@@ -11,13 +11,15 @@ from typing import Any
 
 import torch
 
-from regraft.core.results import Handover, Pick, Results, Row, TaskRecord, Verdict
-from regraft.core.runs import MODEL
+from regraft.core.results import Handover, Pick, Picks, Results, Row, Skipped, TaskRecord, Verdict
+from regraft.core.runs import MODEL, PREDICTIONS
 from regraft.core.version import __version__
 from regraft.models.model import Model
 from regraft.probing.candidates import manifest_of, settle_close_calls
 from regraft.probing.comparison import Comparison
 from regraft.probing.fitting import Problem
+from regraft.probing.lineup import Lineup
+from regraft.probing.plan import Plan
 from regraft.probing.predictions import write_predictions
 from regraft.probing.ranking import rank
 from regraft.runtime.manifest import Score
@@ -29,12 +31,13 @@ _LIBRARIES = ("torch", "transformers", "tokenizers", "numpy")
 
 @dataclass(frozen=True, kw_only=True)
 class Call:
-    """What was asked for, and what was said of the data."""
+    """What was asked for."""
 
     command: str
     invocation: str
     options: dict[str, Any]
-    description: list[str]
+    suite: str | None = None
+    skipped: Sequence[Skipped] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,42 +51,94 @@ class Choice:
     """Rows that won on dev data, beside the ranking's picks, each with its rivals."""
 
 
-def write_up(folder: Path, comparison: Comparison, call: Call, choice: Choice) -> Results:
-    problem, plan, candidates = comparison.problem, comparison.plan, comparison.candidates
+@dataclass(frozen=True, kw_only=True)
+class Part:
+    """One task of a run."""
+
+    comparison: Comparison
+    choice: Choice
+    description: list[str]
+    predictions: str = PREDICTIONS
+    model: str | None = MODEL
+    """Like `predictions`, a folder inside the run's. With None, no model is saved."""
+
+
+def write_up(folder: Path, lineup: Lineup, call: Call, parts: Sequence[Part]) -> Results:
+    plan = lineup.plan
+    tasks, rows, picks = [], list[Row](), {}
+    for part in parts:
+        task, own, chosen = _write_task(folder, plan, part)
+        first = len(rows)
+        handover = task.model.model_copy(update={"row": first + task.model.row})
+        tasks.append(task.model_copy(update={"model": handover}))
+        picks[task.name] = Picks(best=first + chosen.best, lean=first + chosen.lean)
+        rows += own
+    if plan.with_text and call.suite is None:
+        problem = parts[0].comparison.problem
+        write_task(folder, problem.task, problem.splits)
+    libraries = {name: version(name) for name in _LIBRARIES}
+    return Results(
+        command=call.command,
+        invocation=call.invocation,
+        options=call.options,
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        seed=plan.seed,
+        versions={"regraft": __version__, "python": platform.python_version(), **libraries},
+        device=str(lineup.loading.device),
+        threads=torch.get_num_threads(),
+        suite=call.suite,
+        tasks=tasks,
+        skipped=list(call.skipped),
+        encoders=lineup.encoders,
+        failures=lineup.failures,
+        rows=rows,
+        picks=picks,
+        seconds=lineup.clock.seconds(),
+    )
+
+
+def _write_task(folder: Path, plan: Plan, part: Part) -> tuple[TaskRecord, list[Row], Picks]:
+    problem, candidates, choice = part.comparison.problem, part.comparison.candidates, part.choice
     task, splits = problem.task, problem.splits
     ranked = partial(
-        rank, problem, candidates, choice.chosen_among, tolerance=plan.tolerance, seed=plan.seed
+        rank,
+        problem,
+        candidates,
+        choice.chosen_among,
+        tolerance=plan.tolerance,
+        seed=plan.seed,
+        folder=part.predictions,
     )
     rows, picks = ranked()
     index = getattr(picks, choice.pick) if choice.row is None else choice.row
     chosen = candidates[index]
-    anew = plan.refit and len(splits.train) < len(problem.corpus.inputs)
-    built = chosen.build(anew)
-    if (
-        isinstance(built.model, Model)
-        and not anew
-        and settle_close_calls(problem, chosen.fit, built)
-    ):
+    fitted_on_all = len(splits.train) == len(problem.corpus.inputs)
+    anew = plan.refit and bool(part.model) and not fitted_on_all
+    built = chosen.build(anew) if part.model else None
+    exact = built and isinstance(built.model, Model) and not anew
+    if built and exact and settle_close_calls(problem, chosen.fit, built):
         rows, picks = ranked()
-    handover = _handover(problem, choice.pick, index, rows[index], anew)
-    score = Score(value=rows[index].test, interval=rows[index].interval, note=handover.note)
-    manifest = manifest_of(problem, built, chosen.method, refit=anew)
-    built.model.save(folder / MODEL, manifest.model_copy(update={"score": score}))
+    handover = _handover(problem, part, index, rows[index], anew)
+    labels = problem.gold.labels if anew else problem.gold.labels[: problem.gold.known]
+    if built and part.model:
+        score = Score(value=rows[index].test, interval=rows[index].interval, note=handover.note)
+        manifest = manifest_of(problem, built, chosen.method, refit=anew)
+        built.model.save(folder / part.model, manifest.model_copy(update={"score": score}))
     write_predictions(folder, problem, candidates, rows, with_text=plan.with_text)
-    if plan.with_text:
-        write_task(folder, task, splits)
     answers = chosen.fit.tests[0] if chosen.fit.tests else chosen.fit.dev
     judged = Judged(problem.corpus, splits.judged, answers.values, answers.confidence)
     record = TaskRecord(
         name=task.name,
+        corpus=task.corpus,
         kind=task.kind,
         metric=task.metric,
-        warnings=[*task.warnings, *comparison.warnings],
+        warnings=[*task.warnings, *part.comparison.warnings],
         text=list(task.text),
         label=list(task.label),
-        labels=list(manifest.labels),
+        labels=list(labels),
         positive=task.positive,
-        description=call.description,
+        derived=task.derived,
+        description=part.description,
         scheme=splits.scheme,
         folds=len(splits.folds),
         sizes=splits.sizes(),
@@ -94,38 +149,29 @@ def write_up(folder: Path, comparison: Comparison, call: Call, choice: Choice) -
         breakdown=judged.breakdown(splits.judged_name, seed=plan.seed, with_text=plan.with_text),
         overlap=judged.overlap(splits.seen),
     )
-    libraries = {name: version(name) for name in _LIBRARIES}
-    return Results(
-        command=call.command,
-        invocation=call.invocation,
-        options=call.options,
-        created=datetime.now(UTC).isoformat(timespec="seconds"),
-        seed=plan.seed,
-        versions={"regraft": __version__, "python": platform.python_version(), **libraries},
-        device=str(comparison.loading.device),
-        threads=torch.get_num_threads(),
-        tasks=[record],
-        encoders=comparison.encoders,
-        failures=comparison.failures,
-        rows=rows,
-        picks={task.name: picks},
-        seconds=comparison.clock.seconds(),
-    )
+    return record, rows, picks
 
 
-def _handover(problem: Problem, pick: Pick, index: int, row: Row, anew: bool) -> Handover:
+def _handover(problem: Problem, part: Part, index: int, row: Row, anew: bool) -> Handover:
     splits, everything = problem.splits, len(problem.corpus.inputs)
-    fitted_on = everything if anew else len(splits.train)
+    on_sample = row.sampled and not row.sampled.refitted and row.sampled.examples
+    trained_on = on_sample or len(splits.train)
+    fitted_on = everything if anew else trained_on
     if splits.scheme == "cross-validation":
         whose = f"Its score belongs to the {len(splits.folds)} cross-validation fits"
     elif anew:
-        whose = f"Its score belongs to the earlier fit on {len(splits.train):,}"
+        whose = f"Its score belongs to the earlier fit on {trained_on:,}"
     else:
         whose = "Its score is its own"
     scored = f"on {len(splits.judged):,} {splits.judged_name} examples"
     correction = ", corrected for its being the best of many" if row.corrected else ""
-    share = "all " if fitted_on == everything else ""
+    share = "all " if fitted_on == everything else "a sample of " if on_sample else ""
     note = f"Fitted on {share}{fitted_on:,} examples. {whose}, {scored}{correction}."
     return Handover(
-        pick=pick, row=index, fitted_on=fitted_on, refit=fitted_on == everything, note=note
+        folder=part.model,
+        pick=part.choice.pick,
+        row=index,
+        fitted_on=fitted_on,
+        refit=fitted_on == everything,
+        note=note,
     )

@@ -9,7 +9,7 @@ import yaml
 
 from regraft.core.files import write_text
 from regraft.core.progress import printable
-from regraft.core.results import EncoderRecord, Results
+from regraft.core.results import EncoderRecord, Results, TaskRecord
 from regraft.core.types import WORD_KINDS, Kind
 from regraft.reporting.verdict import Outcome, megabytes, milliseconds
 
@@ -23,6 +23,9 @@ _ANSWERS: dict[Kind, str] = {
     "tags": "a tag for each word",
     "spans": "labelled spans",
     "tree": "a dependency tree",
+    "sparse": "a tag for each word",
+    "wordnumber": "a number for each word",
+    "wordpair": "a label for each given pair of words",
 }
 # The hub refuses a licence that is not on its list, unless it comes as `other` with a name.
 _COMMON_LICENCE = re.compile(
@@ -31,10 +34,10 @@ _COMMON_LICENCE = re.compile(
 _MARKUP = re.compile(r"[\\`*_\[\]<>&|~$#@]|:(?=\S)|(?<=www)\.|^[-+]", re.IGNORECASE)
 
 
-def write_card(folder: Path, results: Results) -> None:
+def write_card(folder: Path, results: Results, task: TaskRecord) -> None:
     """It never quotes an example, so a card is as safe to share as the labels are."""
-    outcome = Outcome(results, results.tasks[0])
-    task, row = outcome.task, outcome.saved
+    outcome = Outcome(results, task)
+    row = outcome.saved
     encoders = [each for each in results.encoders if each.name == row.encoder]
     encoder = None if row.baseline else next(iter(encoders), None)
     environment = jinja2.Environment(

@@ -22,7 +22,7 @@ MOST_POSITIONS = 4096  # Past this, one long example goes through the graph in p
 def averages(design: Design) -> bool:
     """Whether a mean of logits is the logits of the mean, so that a graph need not see windows."""
     linear = design.head == "linear" and design.layout != "apart" and not design.mix
-    return linear and design.pooling != "max"
+    return linear and design.pooling != "max" and not design.links
 
 
 def graph_inputs(feed: Feed, design: Design) -> dict[str, Array]:
@@ -35,6 +35,8 @@ def graph_inputs(feed: Feed, design: Design) -> dict[str, Array]:
     inputs["text_ids"] = np.maximum.accumulate(feed.slots.max(1) // places).clip(min=0)
     if design.layout == "words":
         inputs["word_ids"] = np.where(feed.slots == NO_ROW, NO_ROW, feed.slots % places)
+    if feed.pairs is not None:
+        inputs["pairs"] = feed.pairs
     return inputs
 
 
@@ -46,7 +48,7 @@ class ExportedModel:
         self._feeder = part.design.feeder(_open_tokenizer(folder / TOKENIZER, part))
 
     def logits(self, inputs: Sequence[Input]) -> list[Array]:
-        return self._feeder.logits(self._feeder.tokenize(inputs), self._run, BATCH_TOKENS)
+        return self._feeder.logits(inputs, self._run, BATCH_TOKENS)
 
     def _run(self, feed: Feed) -> Array:
         inputs = graph_inputs(feed, self._design)

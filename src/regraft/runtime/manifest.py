@@ -9,7 +9,7 @@ import safetensors.numpy
 from regraft.core.errors import InputError
 from regraft.core.records import Record, read_record, write_record
 from regraft.core.results import Interval
-from regraft.core.types import Array, Kind, LabelValue, StrPath, WordRule
+from regraft.core.types import Array, Kind, LabelValue, Probe, StrPath, WordRule
 from regraft.runtime.head import Decision
 from regraft.text.batches import Pooling
 from regraft.text.feeds import Feeder, Grain
@@ -23,7 +23,7 @@ GRAPH = "model.onnx"
 
 
 HeadKind = Literal[
-    "linear", "concatenated", "recurrent", "attentive", "bilinear", "biaffine", "recurrent-biaffine"
+    Probe, "concatenated", "recurrent", "attentive", "bilinear", "biaffine", "recurrent-biaffine"
 ]
 
 
@@ -32,8 +32,12 @@ class Design(Record):
 
     pooling: Pooling
     layout: Layout
+    links: bool = False
+    """Whether it answers for pairs of words."""
     mix: bool = False
     head: HeadKind = "linear"
+    probe: bool = False
+    """As Liu et al. 2019 train theirs: no norm under the mix, no dropout and no weight decay."""
     width: int
     outputs: int
 
@@ -46,7 +50,13 @@ class Design(Record):
         grain: Grain = "word" if self.layout == "words" else "text"
         if self.reads_pieces:
             grain = "piece"
-        return Feeder(tokenizer=tokenizer, layout=self.layout, pooling=self.pooling, grain=grain)
+        return Feeder(
+            tokenizer=tokenizer,
+            layout=self.layout,
+            pooling=self.pooling,
+            grain=grain,
+            links=self.links,
+        )
 
 
 class EncoderPart(Record):
@@ -88,7 +98,7 @@ class Manifest(Record):
     derived: str | None = None
     """The linguistic task by whose rule a file gives this model's examples."""
     method: str
-    """`linear`, a tuning strategy, or a baseline."""
+    """A probe, a tuning strategy, or a baseline."""
     encoder: EncoderPart | None
     decision: Decision
     score: Score | None = None

@@ -1,6 +1,6 @@
 """One `predict` for every model, whatever computes its logits."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from itertools import accumulate, compress, islice, pairwise
 from typing import Any
@@ -9,17 +9,18 @@ import numpy as np
 
 from regraft.core.arcs import unpack_arcs
 from regraft.core.errors import InputError
+from regraft.core.sites import Marked, sites_of
 from regraft.core.types import WORD_KINDS, Array, Input, Kind, LabelValue
 from regraft.metrics.spans import spans_of
 from regraft.runtime.manifest import Manifest
 from regraft.text.words import split_words
 
 Scorer = Callable[[Sequence[Input]], list[Array]]
-"""Each input's logits: one row, or a row per word, which for a tree is (words + 1, relations)."""
+"""Each input's logits: one row, or a row per word or site. A tree's is (words + 1, relations)."""
 
-Request = str | Sequence[str] | None
+Request = str | Sequence[str] | Mapping[str, Any] | None
 LARGEST_CHUNK = 1024
-_MAIN_FIELD = {"class": "label", "number": "value"}
+_MAIN_FIELD = {"class": "label", "number": "value", "wordnumber": "values"}
 
 
 @dataclass(frozen=True)
@@ -43,9 +44,12 @@ class Prediction:
     words: list[str] | None = None
     heads: list[int] | None = None
     """In a tree, the word that each depends on, from 1, or 0 for the root."""
+    pairs: list[list[int]] | None = None
+    """The pairs of words that were asked about, by their positions from 1."""
     labels: list[LabelValue] | None = None
     spans: list[TextSpan] | None = None
     value: float | None = None
+    values: list[float] | None = None
     scores: dict[str, float] | None = None
     """The calibrated probability of each label."""
 
@@ -91,7 +95,10 @@ class Predictor:
         return f"<Predictor: {self.kind} from {made_of}>"
 
     def predict(self, texts: Iterable[Request]) -> list[Prediction]:
-        """One prediction for each text, pair of texts, or list of words, in order."""
+        """One prediction for each text, pair of texts, or list of words, in order.
+
+        A model of pairs of words takes `{"words": [...], "pairs": [[2, 1], ...]}`, from 1.
+        """
         return list(self._in_chunks(texts, LARGEST_CHUNK))
 
     def stream(self, texts: Iterable[Request]) -> Iterator[Prediction]:
@@ -99,7 +106,7 @@ class Predictor:
         return self._in_chunks(texts, 1)  # The first answers come at once; later ones batch better.
 
     def _in_chunks(self, texts: Iterable[Request], size: int) -> Iterator[Prediction]:
-        if isinstance(texts, str):
+        if isinstance(texts, str | Mapping):
             texts = [texts]
         if hasattr(texts, "columns"):
             raise InputError("pass one column of the table, or use regraft.predict(model, table).")
@@ -112,6 +119,8 @@ class Predictor:
         word_level, expected = self.kind in WORD_KINDS, len(self._manifest.text)
         if _is_absent(request) or (isinstance(request, str) and not request.strip()):
             return _Prepared(())
+        if self.kind == "wordpair":
+            return _Prepared(_with_pairs(request, number))
         if isinstance(request, str) and not word_level and expected == 1:
             return _Prepared((request,))
         if isinstance(request, str) and word_level:
@@ -165,13 +174,36 @@ class Predictor:
         edges = pairwise(accumulate(map(len, outputs), initial=0))
         for item, (start, end) in zip(items, edges, strict=True):
             tags = numbers[start:end].tolist()
+            if kind == "wordnumber":
+                yield Prediction(kind=kind, words=list(item.input), values=tags)
+                continue
             yield Prediction(
                 kind=kind,
                 words=list(item.input),
                 heads=None if heads is None else heads[start:end].tolist(),
+                pairs=(sites_of(item.input) + 1).tolist() if kind == "wordpair" else None,
                 labels=[self._values[tag] for tag in tags],
                 spans=_spans(item, [names[tag] for tag in tags]) if kind == "spans" else None,
             )
+
+
+def _with_pairs(request: Any, number: int) -> Marked:
+    if isinstance(request, Marked):
+        return request
+    try:
+        words, pairs = request["words"], np.array(request["pairs"])
+        if isinstance(words, str) or not all(isinstance(word, str) for word in words):
+            raise TypeError
+        if len(pairs) and (pairs.shape[1:] != (2,) or pairs.dtype.kind not in "iu"):
+            raise TypeError
+    except (TypeError, LookupError, ValueError):
+        raise InputError(
+            f"input {number} is {request!r:.60}, and this model labels pairs of words. Give "
+            '{"words": ["Ships", "leave"], "pairs": [[1, 2]]}, with positions from 1.'
+        ) from None
+    if ((pairs < 1) | (pairs > len(words))).any():
+        raise InputError(f"input {number} has a pair outside its words, 1 to {len(words)}.")
+    return Marked(words, pairs.reshape(-1, 2) - 1)
 
 
 def _is_absent(value: object) -> bool:

@@ -14,6 +14,7 @@ from typing import Literal
 import numpy as np
 from scipy import sparse
 
+from regraft.core.sites import answers_for, sites_of
 from regraft.core.types import Array, Input
 from regraft.text.normal import normal_form
 from regraft.text.words import split_words
@@ -34,9 +35,10 @@ def text_terms(text: str) -> list[str]:
 
 
 def _bags(method: Baseline, inputs: Sequence[Input]) -> Iterable[list[int]]:
-    """The digests in each text or, for a lexicon, of each word."""
+    """The digests in each text or, for a lexicon, of the first word at each site."""
     if method == "lexicon":
-        return ([_digest(normal_form(word))] for word in chain.from_iterable(inputs))
+        words = (item[place] for item in inputs for place in sites_of(item)[:, 0].tolist())
+        return ([_digest(normal_form(word))] for word in words)
     return ([_digest(term) for term in text_terms(text)] for text in chain.from_iterable(inputs))
 
 
@@ -70,7 +72,7 @@ class Terms:
 
     def __call__(self, inputs: Sequence[Input]) -> sparse.csr_array:
         if not len(self.digests):
-            rows = sum(map(len, inputs)) if self.word_level else len(inputs)
+            rows = sum(map(answers_for, inputs)) if self.word_level else len(inputs)
             return sparse.csr_array((rows, 0), dtype=np.float32)
         matrix = self._counts(inputs)
         if self.method == "lexicon":

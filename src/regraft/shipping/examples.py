@@ -8,8 +8,11 @@ from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from regraft.core.errors import InputError
 from regraft.core.runs import MODEL, RESULTS
+from regraft.core.sites import Marked
 from regraft.core.types import Input, Target
 from regraft.runtime.manifest import Manifest
 from regraft.tasks.cells import spelling
@@ -65,7 +68,7 @@ def of_run(model: Path, manifest: Manifest) -> Labelled | None:
             entries = random.Random(0).sample(entries, MOST_FROM_A_RUN)
         examples = Examples(
             source=str(file),
-            inputs=[tuple(each["input"]) for each in entries],
+            inputs=list(map(_stored_input, entries)),
             targets=[_target(each["gold"], manifest) for each in entries],
             lines=[each["line"] for each in entries],
         )
@@ -88,7 +91,15 @@ def of_run(model: Path, manifest: Manifest) -> Labelled | None:
     return Labelled(task, manifest.labels, f"{split} examples of its run", held_out)
 
 
+def _stored_input(entry: dict[str, Any]) -> Input:
+    if "sites" in entry:
+        return Marked(entry["input"], np.array(entry["sites"]) - 1)
+    return tuple(entry["input"])
+
+
 def _target(gold: Any, manifest: Manifest) -> Target:
+    if manifest.kind == "wordnumber":
+        return tuple(map(float, gold))
     if manifest.kind == "number":
         return float(gold)
     return tuple(map(spelling, gold)) if isinstance(gold, list) else spelling(gold)
@@ -120,6 +131,8 @@ def _of_length(feeder: Feeder, words: list[str], positions: int) -> Input:
 
 
 def _input(feeder: Feeder, words: list[str]) -> Input:
+    if feeder.links:
+        return Marked(words, [(word, len(words) // 2) for word in range(0, len(words), 2)])
     if feeder.layout == "words":
         return tuple(words)
     text = " ".join(words)

@@ -4,11 +4,13 @@ import shutil
 import warnings
 from pathlib import Path
 
+import numpy as np
 import onnx
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
+from regraft.models.biaffine import Biaffine
 from regraft.models.grid import Tensors
 from regraft.models.model import MAIN, Model
 from regraft.runtime.exported import averages, graph_inputs
@@ -17,6 +19,7 @@ from regraft.text.tokenizer import NO_ROW
 
 OPSET = 18
 LARGEST_FILE = 2_000_000_000  # A protocol buffer ends at 2 GiB.
+_AXES = {"pairs": ["examples", "pair_count"]}
 
 
 class _Averaging(nn.Module):
@@ -49,6 +52,7 @@ class _Placing(nn.Module):
         segments: Tensor,
         texts: Tensor,
         words: Tensor | None = None,
+        pairs: Tensor | None = None,
     ) -> Tensor:
         owned = texts == torch.arange(texts.max() + 1)[:, None]  # type: ignore[call-overload]
         if self.model.feeder.grain == "piece":
@@ -62,7 +66,7 @@ class _Placing(nn.Module):
         counts = (owned.long() * (places.amax(1) + 1)).amax(1)
         present = torch.arange(counts.max()) < counts[:, None]
         slots = (texts[:, None] * counts.max() + places).masked_fill(~counted, NO_ROW)
-        logits: Tensor = self.model(Tensors(ids, mask, segments, slots, present))
+        logits: Tensor = self.model(Tensors(ids, mask, segments, slots, present, pairs))
         return logits[:, 0] if words is None else logits
 
 
@@ -84,9 +88,13 @@ def trace(model: Model, scratch: Path) -> onnx.ModelProto:
         sample = [tuple(text.split()) for text in texts]
     else:
         sample = [(text,) if design.layout == "text" else (text, "Yes") for text in texts]
-    inputs = graph_inputs(model.feeder(model.feeder.tokenize(sample)), design)
+    feed = model.feeder(model.feeder.tokenize(sample))
+    if design.links:
+        feed = feed._replace(pairs=np.tile([0, 1], (len(sample), 4, 1)))
+    inputs = graph_inputs(feed, design)
     axes = {
-        name: dict(enumerate(["batch", "length"][: array.ndim])) for name, array in inputs.items()
+        name: dict(enumerate(_AXES.get(name, ["batch", "length"])[: array.ndim]))
+        for name, array in inputs.items()
     }
     module = _Averaging(model) if averages(design) else _Placing(model)
     file = scratch / "traced.onnx"
@@ -122,6 +130,8 @@ def _name_output_axes(graph: onnx.ModelProto, model: Model) -> None:
     axes: list[str | int] = ["batch", "length"] if averages(design) else ["examples", "words"]
     if design.layout != "words":
         axes.pop()
-    trees = design.head not in ("linear", "concatenated", "recurrent", "attentive")
+    elif design.links:
+        axes[-1] = _AXES["pairs"][1]
+    trees = isinstance(model.heads[MAIN], Biaffine)
     axes += ["heads", "relations"] if trees else [design.outputs]
     output.CopyFrom(onnx.helper.make_tensor_value_info(output.name, onnx.TensorProto.FLOAT, axes))

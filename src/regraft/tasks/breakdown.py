@@ -15,6 +15,7 @@ from regraft.core.results import (
     SliceScore,
     rounded,
 )
+from regraft.core.sites import sites_of
 from regraft.core.types import Array
 from regraft.metrics.bootstrap import Resampled
 from regraft.metrics.scores import Tally
@@ -51,7 +52,7 @@ class Judged:
     def chance(self, seed: int) -> float:
         """What these same answers score when they are dealt out at random."""
         task, random = self._corpus.task, np.random.default_rng(seed)
-        if task.kind == "number":
+        if self._gold.kind == "number":
             return 0.0
         dealt = (self._dealt(random) for _ in range(CHANCE_DEALS))
         scores = [tally(self._gold, each, task.metric, task.positive).score for each in dealt]
@@ -183,14 +184,15 @@ class Judged:
         for row in wrong[np.argsort(-gravity[wrong], kind="stable")][:MOST_MISTAKES]:
             position = int(np.searchsorted(ends, row, side="right"))
             example = self._examples[position]
-            word = int(row - ends[position] + gold.lengths[position])
+            site, word_level = int(row - ends[position] + gold.lengths[position]), gold.by_word
+            words = sites_of(self._corpus.inputs[example])[site].tolist() if word_level else []
             file, line = self._corpus.places[example]
             mistakes.append(
                 Mistake(
                     file=file,
                     line=line,
-                    word=word + 1 if self._corpus.task.word_level else None,
-                    text=self._excerpt(example, word) if with_text else None,
+                    word=words[0] + 1 if words else None,
+                    text=self._excerpt(example, words) if with_text else None,
                     gold=self._spelled(gold.values[row]),
                     predicted=self._spelled(self._answers[row]),
                     confidence=None if is_number else round(float(self._confidence[row]), 4),
@@ -210,13 +212,20 @@ class Judged:
             return name if name.casefold() == "root" else f"{name} of the root"
         return f"{value:.6g}" if self._gold.kind == "number" else labels[int(value)]
 
-    def _excerpt(self, example: int, word: int) -> str:
+    def _excerpt(self, example: int, places: list[int]) -> str:
+        """Around the word at each place. Those of a pair are numbered."""
         item = self._corpus.inputs[example]
-        if not self._corpus.task.word_level:
+        if not places:
             return "\n".join(_shortened(text) for text in item)
-        start, end = max(0, word - _CONTEXT_WORDS), word + 1 + _CONTEXT_WORDS
-        words = [*item[start:word], f"⟦{item[word]}⟧", *item[word + 1 : end]]
-        return " ".join(["…"] * (start > 0) + words + ["…"] * (end < len(item)))
+        marks = dict(zip(places, "¹²" if places[1:] else [""], strict=False))
+        words = []
+        for index, word in enumerate(item):
+            distance = min(abs(index - place) for place in places)
+            if distance <= _CONTEXT_WORDS:
+                words.append(f"⟦{word}⟧{marks[index]}" if index in marks else word)
+            elif words[-1:] != ["…"]:
+                words.append("…")
+        return " ".join(words)
 
 
 def _shortened(text: str) -> str:

@@ -27,7 +27,7 @@ class ReadingOptions(TypedDict, total=False):
     text: ColumnRef | Sequence[ColumnRef] | None
     label: ColumnRef | Sequence[ColumnRef] | None
     kind: str | None
-    task: str | None
+    task: str | Sequence[str] | None
     metric: str | None
     positive: LabelValue | None
     slice: ColumnRef | Sequence[ColumnRef] | None
@@ -104,7 +104,7 @@ class Reading:
             given[field] = _several(given.pop(option, ()))
         for option, normalise in (
             ("kind", lambda kind: kind.lower().replace("-", "").replace("_", "")),
-            ("task", lambda name: name.lower().replace("_", "-")),
+            ("task", _one_task),
             ("metric", lambda metric: metric.lower().replace("-", "_")),
             ("format", lambda name: _FORMAT_NAMES.get(name.lower(), name.lower())),
             ("separator", lambda mark: _SEPARATOR_NAMES.get(mark, mark)),
@@ -134,6 +134,13 @@ class Reading:
 
 def _several(columns: ColumnRef | Iterable[ColumnRef]) -> tuple[ColumnRef, ...]:
     return (columns,) if isinstance(columns, str | int) else tuple(dict.fromkeys(columns))
+
+
+def _one_task(names: str | Sequence[str]) -> str | None:
+    tasks = [str(name).lower().replace("_", "-") for name in _several(names)]
+    if tasks[1:]:
+        raise InputError("only `regraft probe` takes --task more than once.")
+    return next(iter(tasks), None)
 
 
 def _encoding(name: str) -> str:

@@ -1,8 +1,11 @@
 """Which examples fit a model, which choose among models, and which judge the choice."""
 
+import hashlib
+import json
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +14,7 @@ from scipy.sparse.csgraph import connected_components
 
 from regraft.core.errors import InputError
 from regraft.core.results import Scheme
+from regraft.core.sites import sites_of
 from regraft.core.types import Array, Input, Target
 from regraft.tasks.copies import copy_key
 from regraft.tasks.targets import Gold, labels_in, labels_of
@@ -56,6 +60,22 @@ class Corpus:
         self.gold = Gold.of(task.kind, self.targets, known, spans)
         groups = [group for part in parts for group in part.groups or [""] * len(part)]
         self._grouped = _units(self.copies, groups if any(groups) else None)
+
+    @cached_property
+    def sites(self) -> Array:
+        """For each row of `gold`, the word or the two words of its sentence that it is about."""
+        return np.concatenate(list(map(sites_of, self.inputs)))
+
+    @cached_property
+    def digest(self) -> bytes:
+        """Of the inputs and their answers."""
+        gold = self.gold
+        digest = hashlib.sha256(json.dumps([gold.labels, gold.known, gold.spans]).encode())
+        for array in [gold.values, gold.lengths, *([self.sites] if gold.by_word else [])]:
+            digest.update(array.tobytes())
+        for item in self.inputs:
+            digest.update(json.dumps(item).encode())
+        return digest.digest()
 
     def too_few_groups(self, examples: Array) -> bool:
         groups = len(np.unique(self._grouped[examples]))

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from regraft.core.sites import Marked, answers_for, padded_sites
 from regraft.core.types import Array, Input
 from regraft.text.batches import Pooling, pad
 from regraft.text.tokenizer import NO_ROW, Layout, Tokenized, Tokenizer, encoder_inputs
@@ -33,6 +34,8 @@ class Feed(NamedTuple):
     """For each position, the cell of the flattened grid that it is pooled into, or -1."""
     present: Array
     """Of shape (inputs, places). A whole text has one place."""
+    pairs: Array | None = None
+    """For a model of pairs of words, their places: (inputs, pairs, 2)."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +44,7 @@ class Feeder:
     layout: Layout
     pooling: Pooling
     grain: Grain
+    links: bool = False
 
     def tokenize(self, inputs: Sequence[Input]) -> list[Example]:
         parts = self.tokenizer(*encoder_inputs(inputs, self.layout))
@@ -64,15 +68,22 @@ class Feeder:
         return Feed(batch.ids, batch.mask, batch.segments, slots, present)
 
     def logits(
-        self, examples: Sequence[Example], run: Callable[[Feed], Array], tokens: int
+        self, inputs: Sequence[Input], run: Callable[[Feed], Array], tokens: int
     ) -> list[Array]:
-        """Each example's rows of what `run` gives, asked in batches of about `tokens` positions."""
+        """Each input's rows of what `run` gives, asked in batches of about `tokens` positions."""
+        examples = self.tokenize(inputs)
         found: dict[int, Array] = {}
         for group in by_length(shapes(examples), tokens):
-            chosen = [examples[index] for index in group]
-            rows = [example[0].rows for example in chosen]
-            found.update(zip(group.tolist(), unpadded(run(self(chosen)), rows), strict=True))
-        return [found[index] for index in range(len(examples))]
+            feed = self([examples[index] for index in group])
+            rows = [examples[index][0].rows for index in group]
+            if self.links:
+                asked = [inputs[index] for index in group]
+                feed, rows = feed._replace(pairs=padded_sites(asked)), list(map(answers_for, asked))
+            found.update(zip(group.tolist(), unpadded(run(feed), rows), strict=True))
+        return [
+            found[index][item.sites[:, 0] if isinstance(item, Marked) and not self.links else ...]
+            for index, item in enumerate(inputs)
+        ]
 
     def _places(self, part: Tokenized) -> int:
         if self.grain == "piece":

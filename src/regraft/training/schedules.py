@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-Shape = Literal["linear", "slanted", "cosine", "constant"]
+Shape = Literal["linear", "slanted", "cosine", "constant", "flat"]
 SHAPES: tuple[Shape, ...] = get_args(Shape)
 WARMUP = 0.1
 SLANT = 32
@@ -12,7 +12,7 @@ SLANT = 32
 
 @dataclass(frozen=True)
 class Schedule:
-    """Each shape rises for the first tenth. `slanted` is ULMFiT's triangle, from and to 1/32."""
+    """All but `flat` rise for a tenth. `slanted` is ULMFiT's triangle, from and to 1/32."""
 
     shape: Shape
     total: int
@@ -25,7 +25,7 @@ class Schedule:
         left = max(0.0, 1 - (step - peak) / max(1, self.total - peak))
         if self.shape == "slanted":
             return (1 + (SLANT - 1) * (step / peak if step < peak else left)) / SLANT
-        if step < peak:
+        if step < peak and self.shape != "flat":
             return (step + 1) / peak
         if self.shape == "cosine":
             return (1 - math.cos(math.pi * left)) / 2

@@ -13,6 +13,8 @@ from regraft.core.types import Array
 from regraft.models.model import Model
 from regraft.probing.candidates import Built, Candidate, Cost, latencies
 from regraft.probing.fitting import Answered
+from regraft.probing.probers import Fitted
+from regraft.runtime.head import Decision
 from regraft.training.log import METRICS
 from regraft.training.loop import Options
 from regraft.tuning.deciding import Rule, has_collapsed, settle, with_temperature
@@ -47,6 +49,22 @@ class Arm:
             ]
 
     def candidate(self) -> Candidate:
+        fitted, settings = self.fitted(), self.learner.settings
+        design = fitted.design
+        return Candidate(
+            name=self.name,
+            method=settings.strategy,
+            layer="mix" if design.mix else settings.layers,
+            pooling=None if design.reads_pieces else design.pooling,
+            layout=design.layout,
+            balanced=fitted.balanced,
+            training=fitted.training,
+            fit=fitted.answers,
+            cost=self._cost(fitted.decision),
+            build=fitted.build,
+        )
+
+    def fitted(self) -> Fitted:
         learner, problem = self.learner, self.learner.problem
         summaries, scored = zip(*(fit.run() for fit in self._folds), strict=True)
         dev, tests = [each[0] for each in scored], scored[0][1:]
@@ -59,21 +77,17 @@ class Arm:
             has_collapsed(problem.gold.take(fold.held), rule.values([part]))
             for fold, part in zip(problem.splits.folds, dev, strict=True)
         )
-        design = learner.design
-        return Candidate(
-            name=self.name,
-            method=learner.settings.strategy,
-            layer="mix" if design.mix else learner.settings.layers,
-            pooling=None if design.reads_pieces else design.pooling,
-            layout=design.layout,
-            balanced=rule.balanced,
-            training=self._training(list(summaries), collapsed),
-            fit=Answered(
+        return Fitted(
+            answers=Answered(
                 dev=answers,
                 tests=[rule.answers([each]) for each in tests],
                 rivals=np.array([] if problem.tests else settled.rivals),
+                test_loss=rule.loss(tests[0], problem.tests["test"]) if problem.by_loss else 0,
             ),
-            cost=self._cost(rule, summaries[0]),
+            design=learner.design,
+            decision=rule.under(summaries[0].table),
+            balanced=rule.balanced,
+            training=self._training(list(summaries), collapsed),
             build=lambda _: self._build(rule),
         )
 
@@ -113,7 +127,7 @@ class Arm:
         self.learner.calibrate(model, rule)
         return Built(model.cpu(), rule.under(table))
 
-    def _cost(self, rule: Rule, summary: Summary) -> Cost:
+    def _cost(self, decision: Decision) -> Cost:
         """Training changes no cost, so a new model stands in for the trained one."""
         learner = self.learner
         with learner.session(self.options.seed) as session:
@@ -123,7 +137,7 @@ class Arm:
         rows = len(learner.problem.gold.values) / len(learner.inputs.shapes)
         rows = windows * length if model.design.head == "attentive" else rows
         operations = windows * model.encoder.operations(length) + rows * on_top
-        built = Built(model.cpu(), rule.under(summary.table))
+        built = Built(model.cpu(), decision)
         return Cost.of(model, operations, *latencies(learner.problem, [built]))
 
     def _training(self, summaries: list[Summary], collapsed: bool) -> Training:

@@ -44,6 +44,9 @@ class Rule(NamedTuple):
     def values(self, parts: Sequence[Logits]) -> Array:
         return np.concatenate([self.under(part.table).values(self._scaled(part)) for part in parts])
 
+    def loss(self, part: Logits, gold: Gold) -> float:
+        return self.under(part.table).loss(self._scaled(part), gold.values)
+
     def under(self, table: Table) -> Decision:
         return replace(self.decision, transitions=table)
 

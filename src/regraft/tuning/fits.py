@@ -100,12 +100,14 @@ class Fit:
             if not all(np.isfinite(each).all() for each in logits.each):
                 return math.nan, math.nan
             settled = settle(problem, gold, [logits])
-            return settled.score, settled.loss / self.learner.units[0] ** 2
+            return settled.score * (not problem.by_loss), settled.loss / self.learner.units[0] ** 2
 
         # Training on three times as many examples as are scored keeps scoring to a tenth.
         affordable = self.steps // (3 * self.learner.steps_in_epoch(dev))
         evaluations = min(MOST_EVALUATIONS, max(FEWEST_EVALUATIONS, affordable))
         every = math.ceil(self.steps / evaluations)
+        if self.learner.design.probe:
+            every = self.learner.steps_in_epoch(self.examples)
         return Validation(measure=measure, every=every, chooses=self.whole)
 
 

@@ -14,6 +14,7 @@ from regraft.core.results import Tuning
 from regraft.core.types import Array
 from regraft.encoders.base import Encoder
 from regraft.models.crf import CRF
+from regraft.models.grid import at_sites
 from regraft.models.heads import Linear, Readout
 from regraft.models.model import MAIN, Model
 from regraft.objectives.inputs import Inputs
@@ -58,7 +59,7 @@ class Learner:
         gold = self.problem.gold
         if gold.kind != "number":
             return 1.0, 0.0
-        values = gold.to_learn(self.problem.splits.train)
+        values = gold.to_learn(gold.rows(self.problem.splits.train))
         return float(values.std()) or 1.0, float(values.mean())
 
     def calibrate(self, model: Model, rule: Rule) -> None:
@@ -90,11 +91,12 @@ class Session:
             model.heads[CHAIN] = CRF(torch.from_numpy(allowed)).to(model.encoder.device)
             gold = replace(gold, values=values)
         objective = Labelled(learner.inputs, examples, gold, frozen=self._frozen)
-        return stages(learner.settings, steps, objective, self._head_rates(examples), self._layers)
+        made = stages(learner.settings, steps, objective, self._head_rates(examples), self._layers)
+        return [replace(each, weight_decay=0) for each in made] if model.design.probe else made
 
     def logits(self, examples: Array) -> list[Array]:
         each = self._learner.inputs.logits(self.model, examples, frozen=self._frozen)
-        if self._learner.problem.task.kind == "number":
+        if self._learner.problem.gold.kind == "number":
             spread, mean = self._learner.units
             each = [logits * spread + mean for logits in each]
         return each
@@ -105,7 +107,7 @@ class Session:
 
     def _head_rates(self, examples: Array) -> Rates:
         model, head = self.model, self.model.heads[MAIN]
-        own = self._learner.settings.rate if model.design.mix else HEAD_RATE
+        own = self._learner.settings.rate if self._frozen else HEAD_RATE
         rates = {
             name: own if name.startswith(f"heads.{MAIN}.") else TABLE_RATE
             for name, _ in model.named_parameters()
@@ -116,7 +118,8 @@ class Session:
             shortest = np.argsort(self._learner.inputs.shapes[examples].prod(1), kind="stable")
             sample = examples[shortest[len(examples) // 4 :][:8]]
             grid = self._learner.inputs.vectors(model, sample, frozen=self._frozen)
-            lengths = head.features(*grid).norm(dim=-1)
+            sites = self._learner.inputs.sites(sample, model.encoder.device)
+            lengths = at_sites(head.features(*grid), sites).norm(dim=-1)
             length = float(lengths[lengths > 0].mean())
             head.weight.mul_(min(1, 5 / length))
             # Rounded, so that no last digit can differ on resuming.

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from regraft.core.results import Tuning
-from regraft.core.types import WORD_KINDS, Kind
+from regraft.core.types import PROBES, WORD_KINDS, Kind
 from regraft.runtime.manifest import HeadKind
 from regraft.training.schedules import Shape
 
@@ -39,7 +39,8 @@ class Strategy:
 PROBE = "linear"
 """The frozen reference for trees, which the probe solver cannot fit."""
 
-STRATEGIES = {
+STRATEGIES: dict[str, Strategy] = {
+    **dict.fromkeys(PROBES, Strategy(moves="head")),
     "full": Strategy(moves="layers"),
     "frozen": Strategy(
         moves="head",
@@ -62,7 +63,7 @@ STRATEGIES = {
     "adapters": Strategy(moves="adapters", rate=20, rank=64),
     PROBE: Strategy(moves="head", tree_head="bilinear", rate=4e-3),
 }
-OFFERED = [name for name in STRATEGIES if name != PROBE]
+OFFERED = [name for name in STRATEGIES if name not in PROBES]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -39,6 +39,9 @@ def opened(encoder: Encoder, settings: Tuning, pieces: Array) -> Iterator[dict[i
     Afterwards it is an ordinary encoder again, with all that it has learned.
     """
     moves = STRATEGIES[settings.strategy].moves
+    if moves == "head":
+        yield {}
+        return
     lowest = 0 if settings.freeze is None else settings.freeze + 1
     with ExitStack() as stack:
         if moves == "layers" and lowest == 0:

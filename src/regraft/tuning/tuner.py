@@ -9,9 +9,9 @@ from regraft.core import progress
 from regraft.encoders.base import Encoder
 from regraft.encoders.devices import choose_precision
 from regraft.encoders.loading import load_encoder
-from regraft.objectives.inputs import Inputs
-from regraft.probing.comparison import Comparison
-from regraft.probing.scan import require_unchanged
+from regraft.objectives.inputs import EncodedInputs
+from regraft.probing.lineup import Lineup
+from regraft.probing.supply import require_unchanged
 from regraft.runtime.manifest import Design
 from regraft.tasks.splits import ENOUGH_FOR_HOLDOUT
 from regraft.text.tokenizer import Layout
@@ -27,10 +27,11 @@ _SCORING_COST = 1 / 3  # Of an example, beside training on it.
 
 
 class Tuner:
-    def __init__(self, comparison: Comparison, plan: TuningPlan, workshop: Workshop) -> None:
-        self._comparison, self._plan, self._workshop = comparison, plan, workshop
-        self._problem = comparison.problem
-        self._precision = choose_precision(plan.precision, comparison.loading.device)
+    def __init__(self, lineup: Lineup, plan: TuningPlan, workshop: Workshop) -> None:
+        self._lineup, self._plan, self._workshop = lineup, plan, workshop
+        (self._comparison,) = lineup.comparisons
+        self._problem = self._comparison.problem
+        self._precision = choose_precision(plan.precision, lineup.loading.device)
         self._arms: list[Arm] = []
 
     def run(self, encoders: Sequence[str]) -> list[list[int]]:
@@ -39,10 +40,10 @@ class Tuner:
         if self._problem.task.kind == "tree":
             strategies.insert(0, PROBE)
         # All are laid out first, so that a setting which suits no encoder shows at once.
-        with comparison.clock("load"), progress.step("preparing to train"):
+        with self._lineup.clock("load"), progress.step("preparing to train"):
             laid_out = [each for name in encoders for each in self._lay_out(name, strategies)]
         contenders = []
-        with comparison.clock("train"):
+        with self._lineup.clock("train"):
             for name, learner, identity in laid_out:
                 is_probe = learner.settings.strategy == PROBE
                 steps = None if is_probe else self._plan.steps
@@ -62,8 +63,8 @@ class Tuner:
     def _lay_out(
         self, name: str, strategies: list[str]
     ) -> Iterator[tuple[str, Learner, tuple[object, ...]]]:
-        problem, source = self._problem, self._comparison.sources[name]
-        whole = load_encoder(source, self._comparison.loading)
+        problem, source = self._problem, self._lineup.sources[name]
+        whole = load_encoder(source, self._lineup.loading)
         depth = min(whole.traits.depth, self._plan.layers or whole.traits.depth)
         fingerprint, encoder = whole.fingerprint, whole.cut(depth)
         load = partial(self._load, name, depth, fingerprint)
@@ -77,22 +78,22 @@ class Tuner:
             )
             check_freeze(encoder, settings)
             design = self._design(encoder, strategy)
-            inputs = Inputs(design.feeder(encoder.tokenizer), problem.corpus.inputs)
+            inputs = EncodedInputs(design.feeder(encoder.tokenizer), problem.corpus.inputs)
             learner = Learner(
                 problem=problem, load=load, design=design, settings=settings, inputs=inputs
             )
             yield name, learner, (problem.fingerprint, fingerprint, design, settings)
 
     def _load(self, name: str, depth: int, fingerprint: str) -> Encoder:
-        source = self._comparison.sources[name]
-        encoder = load_encoder(source, self._comparison.loading)
+        source = self._lineup.sources[name]
+        encoder = load_encoder(source, self._lineup.loading)
         require_unchanged(encoder, source, fingerprint)
         return encoder.cut(depth)
 
     def _design(self, encoder: Encoder, name: str) -> Design:
         strategy, task = STRATEGIES[name], self._problem.task
-        comparison, layouts = self._comparison, self._comparison.plan.layouts
-        record = next(each for each in comparison.encoders if each.name == encoder.name)
+        comparison, layouts = self._comparison, self._lineup.plan.layouts_for(task)
+        record = next(each for each in self._lineup.encoders if each.name == encoder.name)
         own = [row for row in comparison.probes if comparison.candidates[row].name == encoder.name]
         best = comparison.candidates[comparison.best(own)] if own else None
         layout: Layout = best.layout if best and best.layout else layouts[0]
@@ -104,6 +105,7 @@ class Tuner:
             {
                 "pooling": best.pooling if best else record.pooling[0],
                 "layout": layout,
+                "links": task.kind == "wordpair",
                 "mix": strategy.moves == "head",
                 "head": strategy.head(task.kind),
                 "width": encoder.traits.width,

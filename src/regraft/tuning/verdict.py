@@ -8,7 +8,7 @@ from regraft.core.results import Contest, Finding, Interval, Verdict, rounded
 from regraft.core.types import Array
 from regraft.metrics.bootstrap import Resampled
 from regraft.metrics.scores import Tally
-from regraft.probing.comparison import Comparison
+from regraft.probing.lineup import Lineup
 from regraft.probing.write_up import Choice
 
 
@@ -50,9 +50,10 @@ def favours_tuning(contest: Contest) -> bool:
     return contest.finding == "better" or (contest.finding == "undecided" and contest.gain > 0)
 
 
-def decide(comparison: Comparison, contenders: list[list[int]], pick: str) -> Choice:
+def decide(lineup: Lineup, contenders: list[list[int]], pick: str) -> Choice:
     """`pick` is `auto`, or the side to hand over whatever the scores."""
-    problem, plan, candidates = comparison.problem, comparison.plan, comparison.candidates
+    (comparison,), plan = lineup.comparisons, lineup.plan
+    problem, candidates = comparison.problem, comparison.candidates
     dev, best, probes = comparison.dev_tally, comparison.best, comparison.probes
     frozen = best(probes)
 
@@ -80,7 +81,7 @@ def decide(comparison: Comparison, contenders: list[list[int]], pick: str) -> Ch
     tuned = bool(contests) and (pick == "tuned" or (pick == "auto" and favours_tuning(contests[0])))
     row = best(contests[0].rows) if tuned else frozen
     trained = candidates[frozen].training
-    seconds = comparison.clock.seconds()
+    seconds = lineup.clock.seconds()
     verdict = Verdict(
         frozen=frozen,
         frozen_seconds=trained.seconds if trained else seconds["extract"] + seconds["fit"],

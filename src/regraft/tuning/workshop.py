@@ -1,4 +1,4 @@
-"""Where a tune run keeps its unfinished work, so that the same command can carry on."""
+"""Where a run keeps its unfinished work, so that the same command can carry on."""
 
 import hashlib
 import json
@@ -17,8 +17,8 @@ from regraft.core.files import write_text
 class Workshop:
     """A folder for each fit, named by all that decides it. They go when the run ends well."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, *, shared: bool = True) -> None:
+        self.folder, self._shared = folder, shared
         self._used: list[Path] = []
         self._locks = ExitStack()
 
@@ -35,7 +35,7 @@ class Workshop:
     def bench(self, name: str, *identity: object) -> Path:
         digest = hashlib.sha256(json.dumps(identity, default=str).encode()).hexdigest()[:10]
         bench = self.folder / f"{name}-{digest}"
-        if bench not in self._used:
+        if self._shared and bench not in self._used:
             bench.mkdir(parents=True, exist_ok=True)
             try:
                 self._locks.enter_context(FileLock(bench / "lock", blocking=False))
@@ -47,6 +47,10 @@ class Workshop:
                 ) from None
             self._used.append(bench)
         return bench
+
+    def corner(self, name: str, *identity: object) -> "Workshop":
+        """Room for very many fits under one lock, as a process can hold only so many."""
+        return Workshop(self.bench(name, *identity), shared=False)
 
     def once(self, name: str, *identity: object, count: Callable[[], int]) -> int:
         """A measured number, which a resumed run must not measure anew."""

@@ -1,0 +1,124 @@
+"""The encoders of a run, put to each of its tasks in turn."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Self
+
+from regraft.core import progress
+from regraft.core.cache import Cache
+from regraft.core.errors import InputError, reason
+from regraft.core.results import EncoderRecord, Failure, Tokenizing
+from regraft.core.timing import Stopwatch
+from regraft.encoders.devices import choose_device, choose_dtype
+from regraft.encoders.loading import Loading
+from regraft.encoders.sources import Source, encoders_in, locate
+from regraft.probing.comparison import Comparison
+from regraft.probing.fitting import Problem
+from regraft.probing.plan import Plan
+from regraft.probing.pools import Pool, pools_of
+from regraft.probing.probers import Prober, Solving
+from regraft.probing.scan import Scan
+from regraft.probing.shortlist import default_encoders, tokenizer_warnings
+from regraft.probing.supply import Supply
+
+
+class Lineup:
+    """Holds its features in the cache while it is open."""
+
+    def __init__(self, problems: Sequence[Problem], plan: Plan, clock: Stopwatch) -> None:
+        self.plan, self.clock = plan, clock
+        self.comparisons = list(map(Comparison, problems))
+        self.loading = Loading(
+            device=choose_device(plan.device),
+            dtype=choose_dtype(plan.dtype),
+            prefix=plan.prefix,
+            window=plan.window,
+            width=plan.width,
+            seed=plan.seed,
+        )
+        given = dict.fromkeys(each for name in plan.encoders for each in encoders_in(name))
+        self.names = list(given) or default_encoders(
+            problems[0].corpus.inputs, word_level=problems[0].task.word_level
+        )
+        self._cache = Cache()
+        self._solving = Solving(self._cache)
+        self._supplies: list[Supply] = []
+        self.sources: dict[str, Source] = {}
+        self.encoders: list[EncoderRecord] = []
+        self.failures: list[Failure] = []
+
+    def __enter__(self) -> Self:
+        self._cache.__enter__()
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *details: object) -> None:
+        for supply in self._supplies:
+            supply.release()
+        if error_type is None:
+            self._solving.forget()
+        self._cache.__exit__()
+        with suppress(OSError):  # A single layer may have been let past the limit.
+            self._cache.make_room(0)
+
+    def run(self, training: Prober | None = None) -> None:
+        """`training` fits the probes that the solver cannot."""
+        for name in self.names:  # All are found first, so that a mistyped name shows at once.
+            with self._surviving(name), self.clock("load"), progress.step(f"{name}: finding"):
+                self.sources[name] = locate(name, allow_pickle=self.plan.allow_pickle)
+        pools = pools_of(self.comparisons)
+        tokenizing: dict[Pool, dict[str, Tokenizing]] = {pool: {} for pool in pools}
+        for source in self.sources.values():
+            with self._surviving(source.name):
+                for pool, seen in self._scan(source, pools, training).items():
+                    tokenizing[pool][source.name] = seen
+        if not self.encoders:
+            reasons = "".join(f"\n  {each.encoder}: {each.reason}" for each in self.failures)
+            raise InputError(f"no encoder could be used.{reasons}")
+        for pool in pools:
+            self._warn_of_tokenizers(pool, tokenizing[pool])
+        with self.clock("baselines"), progress.step("baselines", len(self.comparisons)) as done:
+            for comparison in self.comparisons:
+                comparison.check_groups()
+                comparison.add_baselines()
+                done(1)
+
+    def _scan(
+        self, source: Source, pools: list[Pool], training: Prober | None
+    ) -> dict[Pool, Tokenizing]:
+        with self.clock("load"), progress.step(f"{source.name}: loading"):
+            supply = Supply(source, self.loading, self._cache, self.clock)
+        self._supplies.append(supply)
+        try:
+            scan = Scan(supply, self.plan, self.comparisons[0], self._solving, training)
+            with self.clock("fit"):
+                for pool in pools:
+                    scan.probe(pool)
+            with self.clock("latency"), progress.step(f"{source.name}: timing"):
+                candidates = scan.candidates()
+            self.encoders.append(scan.record())
+        finally:
+            supply.release()
+        for comparison, found in candidates.items():
+            comparison.candidates += found
+        return scan.tokenizing
+
+    def _warn_of_tokenizers(self, pool: Pool, tokenizing: dict[str, Tokenizing]) -> None:
+        records = [
+            each.model_copy(update={"tokenizing": tokenizing[each.name]}) for each in self.encoders
+        ]
+        for warning in tokenizer_warnings(records, pool.inputs):
+            progress.warn(f"{pool.title}: {warning}" if self.comparisons[1:] else warning)
+            for comparison in pool.members:
+                comparison.warnings.append(warning)
+
+    @contextmanager
+    def _surviving(self, name: str) -> Iterator[None]:
+        """Whatever one encoder does, the others go on."""
+        try:
+            yield
+        except Exception as error:
+            logging.getLogger("regraft").debug("%s failed", name, exc_info=True)
+            self.failures.append(Failure(encoder=name, reason=reason(error)))
+            if len(self.names) > 1:
+                progress.warn(f"{name} is left out: {reason(error)}")
