@@ -67,8 +67,9 @@ def print_run(run: "Run") -> None:
         notes = [" ".join(outcome.verdict()), outcome.handover(), outcome.overlap()]
         notes += [f"{each.encoder} is left out: {each.reason}" for each in run.results.failures]
         print_prose([*footnote, "", *filter(None, notes)])
-    use = f"regraft predict {shlex.quote(str(run.model))} FILE"
-    print_lines(["", f"Report: {run.report}", f"Use it: {use}"])
+    print_lines(["", f"Report: {run.report}"])
+    if run.results.tasks[0].model.folder:
+        print_lines([f"Use it: regraft predict {shlex.quote(str(run.model))} FILE"])
 
 
 def _print_ranking(outcome: "Outcome") -> None:
