@@ -16,9 +16,10 @@ from regraft.tasks.reading import ReadingOptions
 TICKETS = str(tiny.EXAMPLES / "tickets.csv")
 INPUT = "text format sheet separator encoding header quoting"
 SCORING = f"{INPUT} label metric positive slice"
-TASK = f"{SCORING} kind group time"
+TASK = f"{SCORING} kind task group time"
 FLAGS = {  # Released flags are promises: add to these lists, and never take from them.
     "probe": f"{TASK} dev test encoder layers pooling pairing prefix window dtype out tolerance "
+    "data project probe sample control code-length perplexity save-models "
     "like pick refit no-examples seed device allow-pickle quiet",
     "tune": f"{TASK} dev test like encoder from layers pooling pairing prefix window strategy "
     "freeze crf rank seeds epochs steps budget batch-size rate layer-decay schedule patience "

@@ -301,6 +301,30 @@ def test_like_repeats_the_winner_and_from_starts_at_it(tune, tmp_path):
         np.testing.assert_allclose(after[name], weight, atol=1e-8)
 
 
+def test_like_hands_over_the_probe_when_the_same_settings_fail(tune):
+    again = tune(encoder=None, steps=None, like=tune(pick="tuned", rate=5.0).folder)
+    assert again.saved.method == "linear"
+    assert any("--like did badly" in each for each in again.results.tasks[0].warnings)
+
+
+def test_examples_that_a_model_has_met_are_not_taken_for_new(tune, tmp_path):
+    first = tune(pick="tuned")
+    onward = regraft.probe("train.jsonl", encoder=first.folder, layers=1, quiet=True)
+    assert any("so its scores are too high" in each for each in onward.results.tasks[0].warnings)
+    (warning,) = regraft.evaluate(first.folder, "train.jsonl", quiet=True).warnings
+    assert "says nothing about new text" in warning
+    regraft.export(first.folder, out="small", int8=True, data="train.jsonl", quiet=True)
+    assert json.loads((tmp_path / "small" / "regraft.json").read_text())["score"] is None
+
+
+def test_a_run_finds_its_local_encoder_from_another_folder(tune, tmp_path, monkeypatch):
+    tiny.save_encoder("bert", tmp_path / "local")
+    first = tune(encoder="local").folder.resolve()
+    monkeypatch.chdir(first)
+    again = regraft.tune(first, steps=1, out=tmp_path / "again", quiet=True)
+    assert again.rows[0].encoder == str((tmp_path / "local").resolve())
+
+
 def test_like_a_frozen_winner_tunes_nothing(tune):
     first = tune(pick="frozen", pooling="max")
     options = {"dev": "dev.jsonl", "like": first.folder, "quiet": True}

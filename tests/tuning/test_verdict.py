@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 
 from regraft.core.results import Contest
+from regraft.metrics.bootstrap import finding
 from regraft.probing.fitting import Problem
 from regraft.tasks.loading import load_task
 from regraft.tasks.reading import Reading
@@ -10,7 +11,7 @@ from regraft.tasks.scoring import tally
 from regraft.tasks.splits import Corpus, make_splits
 from regraft.tasks.targets import Gold
 from regraft.tuning.deciding import Logits, has_collapsed, settle
-from regraft.tuning.verdict import favours_tuning, finding, gain
+from regraft.tuning.verdict import favours_tuning, gain
 
 ROWS = 4000
 GOLD = Gold.of("class", ["a"] * ROWS, ["a", "b"])

@@ -22,12 +22,14 @@ class TrainingFlags:
         str | None, flag("The most time for all the training, such as 10m.", group=TRAINING)
     ] = None
     batch_size: Annotated[int | None, flag("Examples in a step.", group=TRAINING)] = None
-    rate: Annotated[float | None, flag("The peak learning rate.", group=TRAINING)] = None
+    rate: Annotated[
+        float | None, flag("The peak learning rate.", "--rate", "--lr", group=TRAINING)
+    ] = None
     layer_decay: Annotated[
         float | None, flag("Each layer's rate is that above it over this.", group=TRAINING)
     ] = None
     schedule: Annotated[
-        str | None, flag("linear, slanted, cosine or constant.", group=TRAINING)
+        str | None, flag("linear, slanted, cosine, constant or flat.", group=TRAINING)
     ] = None
     patience: Annotated[
         int | None, flag("Stop after so many evaluations with no gain; 0 never.", group=TRAINING)

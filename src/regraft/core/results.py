@@ -166,6 +166,8 @@ class Perplexity(Record):
 
 class EncoderRecord(Record):
     name: str
+    path: str | None = None
+    """The name in full, if it is a file or folder."""
     base: str
     """The published model that it stems from."""
     licence: str | None

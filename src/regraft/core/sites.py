@@ -38,5 +38,10 @@ def padded_sites(inputs: Sequence[Input]) -> Array:
     return padded
 
 
+def marked_rows(item: Input) -> Array | slice:
+    """Which of an input's answers are wanted, given one for each word."""
+    return item.sites[:, 0] if isinstance(item, Marked) else slice(None)
+
+
 def answers_for(words: Input) -> int:
     return len(words.sites if isinstance(words, Marked) else words)

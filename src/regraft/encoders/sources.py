@@ -127,6 +127,13 @@ def locate(name: str, *, allow_pickle: bool = False) -> Source:
     return source
 
 
+def absolute(name: str) -> str | None:
+    """The name of an encoder on this machine as it reads from any folder. None for a hub name."""
+    variants, bare = without_variants(name)
+    path = Path(bare).expanduser()
+    return with_variants(variants, str(path.resolve())) if path.exists() else None
+
+
 def encoders_in(name: str) -> list[str]:
     """A folder of encoders, as `regraft download` writes, stands for each of them."""
     variants, bare = without_variants(name)

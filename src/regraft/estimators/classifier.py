@@ -134,7 +134,7 @@ class Classifier(ClassifierMixin, TextEstimator):  # type: ignore[misc]
             )
         held = dev_rows(marks, self.validation_fraction, self.seed)
         dev = [row for row, is_held in zip(table.rows, held, strict=True) if is_held]
-        return tune(
+        run = tune(
             [row for row, is_held in zip(table.rows, held, strict=True) if not is_held],
             dev=dev,
             # With no test data of its own, `tune` would take some from a large training set.
@@ -145,3 +145,9 @@ class Classifier(ClassifierMixin, TextEstimator):  # type: ignore[misc]
             **{name: getattr(self, name) for name in _FOR_TUNING},
             **self._shared(table),
         )
+        if run.saved.training and run.saved.training.collapsed:
+            warnings.warn(
+                "Tuning collapsed: every held-out row gets one answer. Try a lower rate.",
+                stacklevel=3,
+            )
+        return run

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Unpack
 
@@ -16,7 +17,7 @@ from regraft.core.types import WORD_KINDS, Array, StrPath
 from regraft.data.sources import Data
 from regraft.data.table import listed
 from regraft.jobs.load import load_scorer, schema_of
-from regraft.metrics.bootstrap import Resampled
+from regraft.metrics.bootstrap import Resampled, finding
 from regraft.metrics.names import METRICS
 from regraft.runtime.manifest import Manifest, model_folder, read_manifest
 from regraft.runtime.predictor import LARGEST_CHUNK
@@ -26,6 +27,7 @@ from regraft.tasks.labels import Spellings
 from regraft.tasks.loading import load_for_model
 from regraft.tasks.reading import Reading, ReadingOptions, Schema
 from regraft.tasks.scoring import label_counts
+from regraft.tasks.seen import run_of, seen_by
 from regraft.tasks.splits import Corpus
 from regraft.tasks.targets import Gold
 
@@ -109,18 +111,19 @@ def evaluate(
     schema = schema_of(models[0].manifest) if against is None else _shared_schema(*models)
     with progress.showing(not quiet):
         task = load_for_model(data, trained=schema, reading=Reading.of(**reading))
-        warnings = [*task.warnings, *([] if against is None else _differences(*models))]
-        for warning in warnings:
-            progress.warn(warning)
         corpus = Corpus(task, schema.labels)
         answers = [_answers(each, corpus, schema, device) for each in models]
-    everything, seed = np.arange(len(corpus.inputs)), abs(seed)
-    judged = [Judged(corpus, everything, *each) for each in answers]
+        everything, seed = np.arange(len(corpus.inputs)), abs(seed)
+        judged = [Judged(corpus, everything, *each) for each in answers]
+        warnings = [*task.warnings, *([] if against is None else _differences(*models))]
+        warnings += filter(None, map(partial(_seen_before, corpus), models, judged))
+        for warning in warnings:
+            progress.warn(warning)
     resampled = Resampled([each.tally() for each in judged], corpus.units(everything), seed)
     breakdowns = [each.breakdown("test", seed=seed, with_text=False) for each in judged]
     comparison = None
     if against is not None:
-        interval = _difference_interval(resampled)
+        interval = resampled.difference(0, 1)
         alone = _alone_right(corpus.gold, answers[0][0], answers[1][0])
         comparison = Against(
             model=str(against),
@@ -129,7 +132,7 @@ def evaluate(
             difference=round(resampled.scores[0] - resampled.scores[1], 2),
             difference_interval=rounded(interval),
             tolerance=tolerance,
-            outcome=_outcome(interval, tolerance),
+            outcome=finding(interval, tolerance),
             only_model_right=alone[0],
             only_other_right=alone[1],
             classes=_changes(breakdowns[0].classes, breakdowns[1].classes),
@@ -146,6 +149,16 @@ def evaluate(
         warnings=warnings,
         against=comparison,
     )
+
+
+def _seen_before(corpus: Corpus, model: _Saved, judged: Judged) -> str | None:
+    seen = seen_by(run_of(model.folder), corpus.inputs, word_level=corpus.task.word_level)
+    if not seen.any():
+        return None
+    found = f"{model.name} was fitted or chosen on {seen.sum():,} of these {len(seen):,} examples"
+    if seen.all():
+        return f"{found}, so its score says nothing about new text."
+    return f"{found}. On the others it scores {judged.tally(np.flatnonzero(~seen)).score:.1f}."
 
 
 def _shared_schema(model: _Saved, other: _Saved) -> Schema:
@@ -223,20 +236,6 @@ def _renumbered(answers: Array, labels: tuple[str, ...], gold: Gold) -> Array:
         heads, relations = unpack_arcs(answers)
         return pack_arcs(heads, numbers[relations])
     return np.asarray(numbers[answers])
-
-
-def _difference_interval(resampled: Resampled) -> Interval:
-    """The gap is taken from the one that leads, so that swapping the two only changes its sign."""
-    ahead, behind = resampled.gap(0, 1), resampled.gap(1, 0)
-    ours, theirs = resampled.scores
-    return (ahead[0] if ours > theirs else -behind[1], -behind[0] if ours < theirs else ahead[1])
-
-
-def _outcome(difference: Interval, tolerance: float) -> Finding:
-    low, high = difference
-    if max(-low, high) <= tolerance:
-        return "tied"
-    return "better" if low > 0 else "worse" if high < 0 else "undecided"
 
 
 def _alone_right(gold: Gold, ours: Array, theirs: Array) -> tuple[int | None, int | None]:

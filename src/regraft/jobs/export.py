@@ -17,8 +17,10 @@ from regraft.shipping.examples import Labelled, of_run
 from regraft.shipping.result import Export
 from regraft.tasks.loading import load_for_model
 from regraft.tasks.reading import ColumnRef, Reading
+from regraft.tasks.seen import run_of, seen_by
 
 FORMATS = ("onnx", "transformers")
+MOST_SEEN = 0.1  # Even a proper test set holds a few copies of training examples.
 
 
 def export(
@@ -55,7 +57,7 @@ def export(
         if data is None:
             labelled = of_run(source, manifest)
         else:
-            labelled = _read(data, manifest, Reading.of(text=text, label=label))
+            labelled = _read(data, source, manifest, Reading.of(text=text, label=label))
         from regraft.shipping.shipment import Shipment  # Mistakes show before torch loads.
 
         shipment = Shipment(source, manifest, part, labelled, format=format, int8=int8)
@@ -79,9 +81,10 @@ def _encoder_of(manifest: Manifest, source: Path) -> EncoderPart:
     return manifest.encoder
 
 
-def _read(data: Data, manifest: Manifest, reading: Reading) -> Labelled:
+def _read(data: Data, model: Path, manifest: Manifest, reading: Reading) -> Labelled:
     task = load_for_model(data, trained=schema_of(manifest), reading=reading)
     for warning in task.warnings:
         progress.warn(warning)
     name = Path(data).name if isinstance(data, str | PathLike) and data != "-" else "the given data"
-    return Labelled(task, manifest.labels, f"examples of {name}", held_out=True)
+    seen = seen_by(run_of(model), task.train.inputs, word_level=task.word_level)
+    return Labelled(task, manifest.labels, f"examples of {name}", seen.mean() < MOST_SEEN)

@@ -9,6 +9,8 @@ from regraft.core.errors import InputError
 from regraft.core.results import Row
 from regraft.core.runs import RESULTS, Run, open_run
 from regraft.core.types import PROBES, StrPath
+from regraft.encoders.sources import absolute
+from regraft.runtime.manifest import MANIFEST
 from regraft.tasks.splits import Splits
 from regraft.tasks.stored import DATA, read_task
 from regraft.tasks.task import Task
@@ -39,7 +41,7 @@ def like_winner(like: StrPath, arguments: Mapping[str, Any]) -> tuple[Row, dict[
         )
     is_probe = row.method in PROBES and task.kind != "tree"
     settings = {
-        "encoder": row.encoder,
+        "encoder": encoder_of(run, row),
         "layers": row.training.settings.layers if row.training and not is_probe else row.layer,
         "pooling": row.pooling,
         "pairing": row.pairing,
@@ -58,6 +60,12 @@ def like_winner(like: StrPath, arguments: Mapping[str, Any]) -> tuple[Row, dict[
     return row, filled(arguments, settings) | {"reading": filled(arguments["reading"], reading)}
 
 
+def encoder_of(run: Run, row: Row) -> str:
+    """Its name as it was given, unless that is a path which leads elsewhere from here."""
+    path = next(each.path for each in run.results.encoders if each.name == row.encoder)
+    return row.encoder if path in (None, absolute(row.encoder)) else str(path)
+
+
 def filled(given: Mapping[str, Any], others: Mapping[str, Any]) -> dict[str, Any]:
     return {**given, **{name: value for name, value in others.items() if given.get(name) is None}}
 
@@ -66,6 +74,10 @@ def run_in(data: object) -> Run | None:
     """The run, if `data` names one."""
     if isinstance(data, str | PathLike) and (Path(data).expanduser() / RESULTS).is_file():
         return _of_one_task(open_run(data))
+    if isinstance(data, str | PathLike) and (Path(data).expanduser() / MANIFEST).is_file():
+        raise InputError(
+            "is a model. Give the run folder that holds it, or labelled data and --from.", file=data
+        )
     return None
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from regraft.core import progress
 from regraft.core.errors import InputError, require_choice
@@ -23,6 +23,9 @@ from regraft.tasks.suites import is_suite
 from regraft.tasks.task import Task
 from regraft.training.schedules import SHAPES
 from regraft.tuning.plan import OFFERED, PROBE, STRATEGIES, TuningPlan
+
+if TYPE_CHECKING:
+    from regraft.probing.comparison import Comparison
 
 _SETTINGS = [name for name in Tuning.model_fields if name not in ("strategy", "layers")]
 _LOWEST = {
@@ -121,6 +124,8 @@ def tune(
                 problem = comparison.problem
                 rows, _ = ranked(problem, comparison.candidates, {}, tolerance=tolerance, seed=seed)
                 names = [row.encoder for row in sequels.leading_probes(rows)]
+            if earlier:
+                _mind_the_cut(earlier, comparison)
             tuner = Tuner(lineup, tuning, workshop)
             choice = decide(lineup, tuner.run(names), asked["pick"] or "auto")
             call = Call(
@@ -153,6 +158,11 @@ def _check(given: Mapping[str, Any]) -> None:
     for name in ("epochs", "rate", "layer_decay"):
         if given[name] is not None and not 0 < given[name] < math.inf:
             raise InputError(f"{runs.flag(name)} is a number above 0, not {given[name]}.")
+    if (decay := given["layer_decay"]) is not None and decay < 1:
+        raise InputError(
+            f"--layer-decay divides the rate from each layer to the one below, so {decay} would "
+            f"raise it. For {decay} times the rate, give {1 / decay:.3g}."
+        )
     if given["epochs"] and given["steps"]:
         raise InputError("--epochs and --steps both set the length of training. Give one.")
 
@@ -174,7 +184,7 @@ def _like(like: StrPath, asked: Mapping[str, Any]) -> dict[str, Any]:
     if several(asked["strategy"]) not in ([], [row.method]):
         return asked  # One strategy's rate and length would not suit another.
     settings = row.training.settings.model_dump()
-    return sequels.filled(asked, settings | {"pick": "tuned"})
+    return sequels.filled(asked, settings | {"pick": "as before"})
 
 
 def _carry_on(run: Run, asked: Mapping[str, Any]) -> tuple[Task, Splits, dict[str, Any]]:
@@ -190,13 +200,23 @@ def _carry_on(run: Run, asked: Mapping[str, Any]) -> tuple[Task, Splits, dict[st
     asked = sequels.filled(asked, run.results.options) | {"reading": run.results.options}
     if asked["encoder"] is None:
         leaders = sequels.leading_probes(run.rows)
-        asked["encoder"] = [row.encoder for row in leaders]
+        asked["encoder"] = [sequels.encoder_of(run, row) for row in leaders]
         # Without a test split, the losing layers are needed to correct the winner's score.
         again = leaders if splits.tests else [row for row in run.rows if row.method == PROBE]
         layers = sorted({row.layer for row in again if isinstance(row.layer, int)})
         asked["probed"] = None if asked["layers"] else layers
         asked["pooling"] = asked["pooling"] or [row.pooling for row in again]
     return task, splits, asked
+
+
+def _mind_the_cut(earlier: Run, comparison: "Comparison") -> None:
+    had = sequels.leading_probes(earlier.rows)[0]
+    now = [comparison.dev_tally(row).score for row in comparison.probes]
+    if now and had.dev > max(now) + 0.1:
+        comparison.warn(
+            f"the best probe of {earlier.folder}, {had.encoder} at layer {had.layer}, has "
+            f"{had.dev:.1f} on dev data. It is left out here, so tuning meets a weaker one."
+        )
 
 
 def _probing_plan(task: Task, asked: Mapping[str, Any]) -> Plan:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regraft.core.results import Interval, Standing
+from regraft.core.results import Finding, Interval, Standing
 from regraft.core.types import Array
 from regraft.metrics.scores import Tally
 
@@ -68,6 +68,12 @@ class Resampled:
         above = np.hypot(max(0, high - gap), min(100, 300 / self._evidence))
         return float(gap - below), float(gap + above)
 
+    def difference(self, first: int, second: int) -> Interval:
+        """The interval of how far `first` is ahead. Swapping the two only changes its sign."""
+        ahead, behind = self.gap(first, second), self.gap(second, first)
+        ours, theirs = self.scores[first], self.scores[second]
+        return ahead[0] if ours > theirs else -behind[1], -behind[0] if ours < theirs else ahead[1]
+
     def standing(self, best: int, model: int, tolerance: float) -> Standing:
         """A tie must be shown, just as a difference must. Failing both is `undecided`."""
         low, high = self.gap(best, model)
@@ -76,6 +82,14 @@ class Resampled:
         if high <= tolerance:
             return "tied"
         return "worse" if low > 0 else "undecided"
+
+
+def finding(difference: Interval, tolerance: float) -> Finding:
+    """A tie must be shown, just as a difference must."""
+    low, high = difference
+    if max(-low, high) <= tolerance:
+        return "tied"
+    return "better" if low > 0 else "worse" if high < 0 else "undecided"
 
 
 class Estimate(NamedTuple):

@@ -5,11 +5,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Self
 
+import numpy as np
+
 from regraft.core import progress
 from regraft.core.cache import Cache
 from regraft.core.errors import InputError, reason
 from regraft.core.results import EncoderRecord, Failure, Tokenizing
 from regraft.core.timing import Stopwatch
+from regraft.core.types import PROBES
 from regraft.encoders.devices import choose_device, choose_dtype
 from regraft.encoders.loading import Loading
 from regraft.encoders.sources import Source, encoders_in, locate
@@ -21,6 +24,7 @@ from regraft.probing.probers import Prober, Solving
 from regraft.probing.scan import Scan
 from regraft.probing.shortlist import default_encoders, tokenizer_warnings
 from regraft.probing.supply import Supply
+from regraft.tasks.seen import run_of, seen_by
 
 
 class Lineup:
@@ -66,6 +70,7 @@ class Lineup:
         for name in self.names:  # All are found first, so that a mistyped name shows at once.
             with self._surviving(name), self.clock("load"), progress.step(f"{name}: finding"):
                 self.sources[name] = locate(name, allow_pickle=self.plan.allow_pickle)
+                self._mind_earlier_tuning(self.sources[name])
         pools = pools_of(self.comparisons)
         tokenizing: dict[Pool, dict[str, Tokenizing]] = {pool: {} for pool in pools}
         for source in self.sources.values():
@@ -102,6 +107,20 @@ class Lineup:
         for comparison, found in candidates.items():
             comparison.candidates += found
         return scan.tokenizing
+
+    def _mind_earlier_tuning(self, source: Source) -> None:
+        run = run_of(source.folder.parent)
+        if run is None or run.saved.method in PROBES or run.saved.layer == "mix":
+            return
+        for comparison in self.comparisons:
+            corpus, splits = comparison.problem.corpus, comparison.problem.splits
+            held = [corpus.inputs[index] for index in np.union1d(splits.dev, splits.judged)]
+            if seen := seen_by(run, held, word_level=corpus.task.word_level).sum():
+                comparison.warn(
+                    f"{source.name} was tuned on {seen:,} of the {len(held):,} examples that are "
+                    "held out here, so its scores are too high. Give --dev and --test that it has "
+                    "not met, or start from the original encoder."
+                )
 
     def _warn_of_tokenizers(self, pool: Pool, tokenizing: dict[str, Tokenizing]) -> None:
         records = [

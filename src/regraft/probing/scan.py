@@ -11,6 +11,7 @@ from regraft.core import progress
 from regraft.core.errors import InputError
 from regraft.core.results import Code, Control, EncoderRecord, Sampled, Tokenizing
 from regraft.core.types import Probe
+from regraft.encoders.sources import absolute
 from regraft.models.model import Model
 from regraft.probing.candidates import Built, Candidate, Cost, latencies
 from regraft.probing.comparison import Comparison
@@ -100,6 +101,7 @@ class Scan:
         first = next(pool for pool in self.tokenizing if self._first in pool.members)
         return EncoderRecord(
             name=source.name,
+            path=absolute(source.name),
             base=source.base,
             licence=source.licence,
             revision=encoder.revision,

@@ -21,6 +21,7 @@ from regraft.runtime.head import Head
 TOLERANCE = 3e-3
 """Stop once a step, and the forecast for the next, gain less than this share of the objective."""
 MOST_STEPS = 300
+FLAWLESS = 1e-3  # Rows of one class have no optimum: the bias would rise for ever.
 HISTORY = 8
 NEWTON_ROWS = range(80_000, 320_000)
 """Below, sweeps are cheap anyway. Above, a sample that fits in memory is too thin to trust."""
@@ -155,6 +156,8 @@ class Solver:
         gained = np.inf
         by_newton = bool(point.doubts) and len(self._targets) in NEWTON_ROWS
         for _ in range(MOST_STEPS):
+            if point.objective < FLAWLESS:
+                break
             gradient = point.gradient.flatten()
             inverse_diagonal = self._inverse_diagonal(point, penalty)
             if by_newton and gained < NEAR * point.objective:

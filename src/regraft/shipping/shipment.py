@@ -74,7 +74,7 @@ class Shipment:
             original=original,
             exported=exported,
             difference=self._difference,
-            change=rounded(resampled.gap(1, 0)) if resampled and not exact else None,
+            change=rounded(resampled.difference(1, 0)) if resampled and not exact else None,
             threads=threads,
             notes=self._notes(),
             warnings=self._warnings(resampled),
@@ -176,7 +176,7 @@ class Shipment:
         if resampled is None:
             return ["int8 changes some answers, and the cost was not measured."] * self._int8
         drop = resampled.scores[0] - resampled.scores[1]
-        shown = resampled.gap(0, 1)[0] > 0
+        shown = resampled.difference(0, 1)[0] > 0
         if not shown and drop <= NOTABLE_DROP:
             return []
         doubt = "" if shown else ", though on this few examples that may be chance"

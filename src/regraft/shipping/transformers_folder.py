@@ -8,6 +8,7 @@ import numpy as np
 
 from regraft.core import progress
 from regraft.core.errors import InputError
+from regraft.core.sites import marked_rows
 from regraft.core.types import WORD_KINDS, Array, Input
 from regraft.encoders import task_models
 from regraft.encoders.pretrained import Pretrained
@@ -18,12 +19,14 @@ from regraft.runtime.manifest import ENCODER, Manifest
 from regraft.runtime.predictor import Scorer
 from regraft.shipping.formats import Check, Format
 
+_NO_MODEL_FOR = {"tree": "trees", "wordnumber": "a number for each word", "wordpair": "word pairs"}
+
 
 class TransformersFolder(Format):
     def __init__(self, source: Path, manifest: Manifest, model: Model) -> None:
         super().__init__(source, manifest, model)
-        if manifest.kind == "tree":
-            self._refuse([("transformers has no model for trees", "")])
+        if missing := _NO_MODEL_FOR.get(manifest.kind):
+            self._refuse([(f"transformers has no model for {missing}", "")])
         projected = model.encoder if isinstance(model.encoder, Projected) else None
         if not isinstance(projected.inner if projected else model.encoder, Pretrained):
             raise InputError(
@@ -57,7 +60,10 @@ class TransformersFolder(Format):
         pipeline, decision = task_models.Pipeline(folder, self._manifest.kind), self.decision
 
         def scorer(inputs: Sequence[Input]) -> list[Array]:
-            return [(each - decision.origin) / decision.scale for each in pipeline.logits(inputs)]
+            found = zip(inputs, pipeline.logits(inputs), strict=True)
+            return [
+                (rows[marked_rows(item)] - decision.origin) / decision.scale for item, rows in found
+            ]
 
         return scorer
 

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from regraft.core.sites import Marked, answers_for, padded_sites
+from regraft.core.sites import answers_for, marked_rows, padded_sites
 from regraft.core.types import Array, Input
 from regraft.text.batches import Pooling, pad
 from regraft.text.tokenizer import NO_ROW, Layout, Tokenized, Tokenizer, encoder_inputs
@@ -81,7 +81,7 @@ class Feeder:
                 feed, rows = feed._replace(pairs=padded_sites(asked)), list(map(answers_for, asked))
             found.update(zip(group.tolist(), unpadded(run(feed), rows), strict=True))
         return [
-            found[index][item.sites[:, 0] if isinstance(item, Marked) and not self.links else ...]
+            found[index][... if self.links else marked_rows(item)]
             for index, item in enumerate(inputs)
         ]
 

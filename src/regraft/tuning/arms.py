@@ -3,11 +3,13 @@
 import math
 import re
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from regraft.core import progress
 from regraft.core.results import CurvePoint, Training
 from regraft.core.types import Array
 from regraft.models.model import Model
@@ -23,6 +25,7 @@ from regraft.tuning.learner import Learner
 from regraft.tuning.workshop import Workshop
 
 LOGS = "logs"
+CHECKED = 200
 
 
 @dataclass(kw_only=True)
@@ -36,6 +39,7 @@ class Arm:
     steps: int | None
     """For each fit, in place of the settings' epochs."""
     workshop: Workshop
+    warn: Callable[[str], None] = progress.warn
 
     def __post_init__(self) -> None:
         splits = self.learner.problem.splits
@@ -48,7 +52,8 @@ class Arm:
                 for number, fold in enumerate(splits.folds, 1)
             ]
 
-    def candidate(self) -> Candidate:
+    def candidate(self, peer: Candidate | None) -> Candidate:
+        """It is timed beside `peer`, so that a busy moment does not pass for a slow model."""
         fitted, settings = self.fitted(), self.learner.settings
         design = fitted.design
         return Candidate(
@@ -60,7 +65,7 @@ class Arm:
             balanced=fitted.balanced,
             training=fitted.training,
             fit=fitted.answers,
-            cost=self._cost(fitted.decision),
+            cost=self._cost(fitted.decision, peer),
             build=fitted.build,
         )
 
@@ -125,9 +130,23 @@ class Arm:
     def _build(self, rule: Rule) -> Built:
         model, table = self._whole.model()
         self.learner.calibrate(model, rule)
-        return Built(model.cpu(), rule.under(table))
+        built = Built(model.cpu(), rule.under(table))
+        if self._whole.dev is None:
+            self._check_unscored(built)
+        return built
 
-    def _cost(self, decision: Decision) -> Cost:
+    def _check_unscored(self, built: Built) -> None:
+        """The folds' scores speak for the fit on all of them only if that one learned too."""
+        problem = self.learner.problem
+        examples = problem.splits.train[:: math.ceil(len(problem.splits.train) / CHECKED)]
+        logits = built.model.logits([problem.corpus.inputs[index] for index in examples])
+        if has_collapsed(problem.gold.take(examples), built.decision.values(logits)):
+            self.warn(
+                f"{self.title} collapsed in the fit on every fold: the saved model gives one "
+                "answer to its own training examples. Try another --seed, or a lower --rate."
+            )
+
+    def _cost(self, decision: Decision, peer: Candidate | None) -> Cost:
         """Training changes no cost, so a new model stands in for the trained one."""
         learner = self.learner
         with learner.session(self.options.seed) as session:
@@ -138,7 +157,10 @@ class Arm:
         rows = windows * length if model.design.head == "attentive" else rows
         operations = windows * model.encoder.operations(length) + rows * on_top
         built = Built(model.cpu(), decision)
-        return Cost.of(model, operations, *latencies(learner.problem, [built]))
+        if peer is None:
+            return Cost.of(model, operations, *latencies(learner.problem, [built]))
+        ours, theirs = latencies(learner.problem, [built, peer.build(False)])
+        return Cost.of(model, operations, round(ours * peer.cost.latency_ms / theirs, 3))
 
     def _training(self, summaries: list[Summary], collapsed: bool) -> Training:
         histories = [summary.history for summary in summaries]

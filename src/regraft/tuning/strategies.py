@@ -25,6 +25,8 @@ def check_freeze(encoder: Encoder, settings: Tuning) -> None:
     freeze, depth = settings.freeze, encoder.traits.depth
     if freeze and freeze > depth:
         raise InputError(f"--freeze {freeze} is past the top of {encoder.name}, layer {depth}.")
+    if freeze == depth and settings.rank:
+        raise InputError(f"--freeze {freeze} leaves {settings.strategy} no layer to adapt.")
     if freeze and freeze < depth and not all(tiers(encoder)[1:]):
         raise InputError(
             f"the layers of {encoder.name} share their weights, so they cannot be frozen one by "

@@ -42,12 +42,16 @@ class Tuner:
         # All are laid out first, so that a setting which suits no encoder shows at once.
         with self._lineup.clock("load"), progress.step("preparing to train"):
             laid_out = [each for name in encoders for each in self._lay_out(name, strategies)]
-        contenders = []
+        contenders, sharers = [], len(encoders) * len(self._plan.strategies)
+        if self._plan.strategies and self._problem.splits.scheme == "dev-only":
+            comparison.warn(
+                "with no test data, a tuned row is scored on the dev data that stopped its "
+                "training, which flatters it. Give --test for a fair score."
+            )
         with self._lineup.clock("train"):
             for name, learner, identity in laid_out:
                 is_probe = learner.settings.strategy == PROBE
-                steps = None if is_probe else self._plan.steps
-                steps = self._affordable(learner, identity, len(laid_out), steps)
+                steps = None if is_probe else self._affordable(learner, identity, sharers)
                 first = len(comparison.candidates)
                 for seed in self._plan.seeds[:1] if is_probe else self._plan.seeds:
                     self._train(name, learner, identity, seed, steps)
@@ -114,10 +118,10 @@ class Tuner:
         )
 
     def _affordable(
-        self, learner: Learner, identity: tuple[object, ...], sharers: int, steps: int | None
+        self, learner: Learner, identity: tuple[object, ...], sharers: int
     ) -> int | None:
         """The steps of each fit, if its equal share of the budget ends it early."""
-        budget, splits = self._plan.budget, self._problem.splits
+        budget, steps, splits = self._plan.budget, self._plan.steps, self._problem.splits
         if budget is None:
             return steps
         fits = sharers * len(self._plan.seeds) * (len(splits.folds) + (len(splits.folds) > 1))
@@ -162,8 +166,11 @@ class Tuner:
             options=self._options(seed),
             steps=steps,
             workshop=self._workshop,
+            warn=self._comparison.warn,
         )
-        candidate = arm.candidate()
+        rows = self._comparison.candidates
+        solved = [row for row in self._comparison.probes if not rows[row].training]
+        candidate = arm.candidate(rows[self._comparison.best(solved)] if solved else None)
         self._arms.append(arm)
         self._comparison.candidates.append(candidate)
         progress.say(f"{title}: dev {self._comparison.dev_tally(-1).score:.1f}")

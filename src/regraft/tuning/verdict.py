@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from regraft.core.results import Contest, Finding, Interval, Verdict, rounded
+from regraft.core.results import Contest, Interval, Verdict, rounded
 from regraft.core.types import Array
-from regraft.metrics.bootstrap import Resampled
+from regraft.metrics.bootstrap import Resampled, finding
 from regraft.metrics.scores import Tally
 from regraft.probing.lineup import Lineup
 from regraft.probing.write_up import Choice
@@ -29,7 +29,7 @@ def gain(frozen: Tally, seeds: Sequence[Tally], units: Array, seed: int) -> tupl
 
     resampled = Resampled([frozen, _Mean(seeds)], units, seed)
     ahead = resampled.scores[1] - resampled.scores[0]
-    low, high = resampled.gap(1, 0)
+    low, high = resampled.difference(1, 0)
     doubt, count = 0.0, len(seeds)
     if count > 1:
         spread = np.std([tally.score for tally in seeds], ddof=1)
@@ -38,20 +38,15 @@ def gain(frozen: Tally, seeds: Sequence[Tally], units: Array, seed: int) -> tupl
     return ahead, (float(ahead - below), float(ahead + above))
 
 
-def finding(interval: Interval, tolerance: float) -> Finding:
-    """A tie must be shown, just as a difference must."""
-    low, high = interval
-    if -tolerance <= low and high <= tolerance:
-        return "tied"
-    return "better" if low > 0 else "worse" if high < 0 else "undecided"
-
-
 def favours_tuning(contest: Contest) -> bool:
     return contest.finding == "better" or (contest.finding == "undecided" and contest.gain > 0)
 
 
 def decide(lineup: Lineup, contenders: list[list[int]], pick: str) -> Choice:
-    """`pick` is `auto`, or the side to hand over whatever the scores."""
+    """`pick` is `auto`, the side to hand over whatever the scores, or `as before`.
+
+    That one keeps to the tuned side, as an earlier run did, unless it has failed this time.
+    """
     (comparison,), plan = lineup.comparisons, lineup.plan
     problem, candidates = comparison.problem, comparison.candidates
     dev, best, probes = comparison.dev_tally, comparison.best, comparison.probes
@@ -78,6 +73,12 @@ def decide(lineup: Lineup, contenders: list[list[int]], pick: str) -> Choice:
     contests = sorted(
         map(contest, contenders), key=lambda each: (not favours_tuning(each), -each.gain)
     )
+    if pick == "as before":
+        training = candidates[best(contests[0].rows)].training
+        failed = contests[0].finding == "worse" or (training and training.collapsed)
+        pick = "auto" if failed or favours_tuning(contests[0]) else "tuned"
+        if failed and not favours_tuning(contests[0]):
+            comparison.warn("the settings of --like did badly on this data, so the probe is saved.")
     tuned = bool(contests) and (pick == "tuned" or (pick == "auto" and favours_tuning(contests[0])))
     row = best(contests[0].rows) if tuned else frozen
     trained = candidates[frozen].training
