@@ -11,6 +11,7 @@ from regraft.metrics.names import TITLES
 
 if TYPE_CHECKING:
     from regraft import Evaluation, Run
+    from regraft.core.results import Results
     from regraft.jobs.evaluate import Against
     from regraft.reporting.contests import TunedOutcome
     from regraft.reporting.verdict import Outcome
@@ -43,7 +44,7 @@ def print_table(headers: Sequence[str], rows: Sequence[Sequence[str]], left: Seq
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False)
     for index, header in enumerate(headers):
         justify = "left" if index in left else "right"
-        table.add_column(header, justify=justify, no_wrap=index > 0, overflow="fold")  # type: ignore[arg-type]
+        table.add_column(printable(header), justify=justify, no_wrap=index > 0, overflow="fold")  # type: ignore[arg-type]
     for row in rows:
         table.add_row(*map(printable, row))
     console = plain_console(stderr=False)
@@ -53,23 +54,62 @@ def print_table(headers: Sequence[str], rows: Sequence[Sequence[str]], left: Seq
 
 
 def print_run(run: "Run") -> None:
-    from regraft.reporting.contests import TunedOutcome, outcomes_of
+    from regraft.reporting.contests import outcomes_of
 
-    for outcome in outcomes_of(run.results):
-        print()
-        if isinstance(outcome, TunedOutcome):
-            _print_contests(outcome)
-        else:
-            _print_ranking(outcome)
-        footnote = [
-            "* corrected for having been chosen among many; the other rows are not"
-        ] * outcome.best.corrected
-        notes = [" ".join(outcome.verdict()), outcome.handover(), outcome.overlap()]
-        notes += [f"{each.encoder} is left out: {each.reason}" for each in run.results.failures]
-        print_prose([*footnote, "", *filter(None, notes)])
+    if run.results.suite:
+        _print_suite(run.results)
+    else:
+        for outcome in outcomes_of(run.results):
+            _print_outcome(outcome)
+    print_prose(f"{each.encoder} is left out: {each.reason}" for each in run.results.failures)
     print_lines(["", f"Report: {run.report}"])
     if run.results.tasks[0].model.folder:
-        print_lines([f"Use it: regraft predict {shlex.quote(str(run.model))} FILE"])
+        others = "Each task's model is in a folder beside that one."
+        use = f"Use it: regraft predict {shlex.quote(str(run.model))} FILE"
+        print_lines([use, others] if run.results.tasks[1:] else [use])
+
+
+def _print_suite(results: "Results") -> None:
+    from regraft.cli import suite_table
+    from regraft.reporting.capacity import diagnoses_of
+    from regraft.reporting.controls import perplexities
+    from regraft.reporting.findings import findings_of
+    from regraft.reporting.study import Study
+
+    study, console = Study([results]), plain_console(stderr=False)
+    for headers, *rows in suite_table.tables(study, console.width if console.is_terminal else 120):
+        print()
+        print_table(headers, rows, left=(0,))
+    notes = [f"{each.topic}: {' '.join(each.sentences)}" for each in findings_of(study)]
+    notes += [
+        f"{line.name}: {each.sentence}"
+        for line in study.lines
+        for each in diagnoses_of(line.outcomes[0])
+    ]
+    notes += perplexities(results)
+    skipped = [f"Skipped {task}: {reason}" for task, reason in study.skipped.items()]
+    print_prose([suite_table.legend(study), "", *notes, *[""] * bool(skipped), *skipped])
+
+
+def _print_outcome(outcome: "Outcome") -> None:
+    from regraft.reporting.capacity import diagnoses_of
+    from regraft.reporting.contests import TunedOutcome
+    from regraft.reporting.controls import compressions, perplexities, selectivities
+
+    print()
+    if isinstance(outcome, TunedOutcome):
+        _print_contests(outcome)
+    else:
+        _print_ranking(outcome)
+    footnote = [
+        "* corrected for having been chosen among many; the other rows are not"
+    ] * outcome.best.corrected
+    notes = [" ".join(outcome.verdict()), outcome.handover(), outcome.overlap(), outcome.sampling()]
+    print_prose([*footnote, "", *filter(None, notes)])
+    checks = [each.sentence for each in diagnoses_of(outcome)]
+    checks += selectivities(outcome) + compressions(outcome) + perplexities(outcome.results)
+    if checks:
+        print_prose(["", *checks])
 
 
 def _print_ranking(outcome: "Outcome") -> None:

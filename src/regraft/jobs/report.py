@@ -11,7 +11,10 @@ from regraft.reporting.page import write_report
 
 
 def report(run: StrPath | Sequence[StrPath], *, out: StrPath | None = None) -> Path:
-    """Write one page for the runs, to `out` or, for a single run, to its own `report.html`."""
+    """Write one page for the runs, to `out` or, for a single run, to its own `report.html`.
+
+    Runs of suites share one table, side by side.
+    """
     runs = [open_run(folder) for folder in several(run)]
     if not runs or (out is None and len(runs) > 1):
         raise InputError("give one run folder, or several with --out FILE.html.")

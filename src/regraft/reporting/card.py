@@ -23,14 +23,20 @@ _ANSWERS: dict[Kind, str] = {
     "tags": "a tag for each word",
     "spans": "labelled spans",
     "tree": "a dependency tree",
-    "sparse": "a tag for each word",
-    "wordnumber": "a number for each word",
+    "sparse": "a tag for each word, though it learned only from words that had one",
+    "wordnumber": "a number for each word, though it learned only from words that had one",
     "wordpair": "a label for each given pair of words",
 }
 # The hub refuses a licence that is not on its list, unless it comes as `other` with a name.
 _COMMON_LICENCE = re.compile(
     r"mit|other|apache-2\.0|bsd-[23]-clause|cc0-1\.0|cc-by(-nc)?(-sa|-nd)?-4\.0|[al]?gpl-3\.0"
 )
+_HEADS = {
+    "linear": "A linear head",
+    "mlp": "An MLP",
+    "lstm": "An LSTM with a linear head",
+    "bilstm": "A BiLSTM with an MLP",
+}
 _MARKUP = re.compile(r"[\\`*_\[\]<>&|~$#@]|:(?=\S)|(?<=www)\.|^[-+]", re.IGNORECASE)
 
 
@@ -66,6 +72,7 @@ def write_card(folder: Path, results: Results, task: TaskRecord) -> None:
         row=row,
         encoder=encoder,
         answer=_ANSWERS[task.kind],
+        head=None if row.baseline else _HEADS.get(row.method),
         paired=task.kind not in WORD_KINDS and len(task.text) == 2,
         most_labels=MOST_LABELS,
     )

@@ -110,9 +110,7 @@ class TunedOutcome(Outcome):
             if (count := sum(each.collapsed for each in entry.trainings))
         ]
         if self.saved.interval[0] <= self.task.chance:
-            doubts.append(
-                f"The saved model is not shown to beat guessing, at {self.task.chance:.1f}."
-            )
+            doubts.append(f"The saved model is not shown to beat guessing: {self.guessing()}.")
         elif self.best.baseline:
             doubts.append(
                 f"Ahead of all on dev data is {self.title(self.best)}, at {self.best.dev:.1f}, "

@@ -7,8 +7,14 @@ import jinja2
 
 from regraft.core.files import write_text
 from regraft.core.results import Breakdown, CoveragePoint, Results
-from regraft.reporting import plots
-from regraft.reporting.contests import duration, outcomes_of, signed
+from regraft.metrics.names import TITLES
+from regraft.reporting import controls, heat, plots
+from regraft.reporting.capacity import diagnoses_of
+from regraft.reporting.contests import duration, outcomes_of
+from regraft.reporting.findings import findings_of
+from regraft.reporting.names import counted
+from regraft.reporting.scores import only_sampled
+from regraft.reporting.study import Study
 from regraft.reporting.verdict import megabytes, milliseconds
 
 LARGEST_MATRIX = 18
@@ -30,13 +36,24 @@ def write_report(path: Path, runs: Sequence[Results]) -> None:
         milliseconds=milliseconds,
         megabytes=megabytes,
         duration=duration,
+        signed="{:+.1f}".format,
+        counted=counted,
     )
-    page = environment.get_template("report.html").render(
-        outcomes=[outcome for results in runs for outcome in outcomes_of(results)],
+    environment.globals.update(
         plots=plots,
-        signed=signed,
+        heat=heat,
+        controls=controls,
+        diagnoses_of=diagnoses_of,
+        findings_of=findings_of,
+        only_sampled=only_sampled,
+        metric_titles=TITLES,
         confusion_matrix=_confusion_matrix,
         coverage_steps=_coverage_steps,
+    )
+    suites = [results for results in runs if results.suite]
+    page = environment.get_template("report.html").render(
+        study=Study(suites) if suites else None,
+        outcomes=[each for results in runs if not results.suite for each in outcomes_of(results)],
     )
     write_text(path, page)
 

@@ -3,8 +3,7 @@
 import io
 import re
 import uuid
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,14 +13,17 @@ from markupsafe import Markup, escape
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
-from regraft.core.results import Row, Training
+from regraft.core.results import Results, Row, Training
 from regraft.metrics.names import TITLES
 from regraft.reporting.contests import TunedOutcome
+from regraft.reporting.names import short_names
+from regraft.reporting.scores import is_tuned, on_dev
 from regraft.reporting.verdict import Outcome
 
 # Okabe and Ito's colours, which the colour-blind can tell apart; each has its own marker too.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8c8c8c")
 _MARKERS = (("o", "●"), ("s", "■"), ("^", "▲"), ("D", "◆"), ("v", "▼"), ("*", "★"))
+_LAYERS = "layer (0 is the embeddings)"
 _INK = "#010203"
 _STYLE: Any = {
     "svg.fonttype": "none",
@@ -61,20 +63,20 @@ def _drawing(plot: Plot, x_label: str, y_label: str) -> Iterator[Any]:
     plot.svg = Markup(re.sub(r"<svg[^>]*?(?= viewBox)", lambda _: opening, svg, count=1))
 
 
+def _style(plot: Plot, index: int, name: str) -> dict[str, Any]:
+    """That of a series, which is added to the legend."""
+    colour, (marker, symbol) = _COLOURS[index % len(_COLOURS)], _MARKERS[index % len(_MARKERS)]
+    plot.legend.append((symbol, colour, name))
+    return {"color": colour, "marker": marker, "markersize": 4.5}
+
+
 def _series(
-    outcome: Outcome, plot: Plot, *, trained_only: bool = False
+    outcome: Outcome, plot: Plot, wanted: Callable[[Row], object] = lambda row: True
 ) -> Iterator[tuple[list[Row], dict[str, Any]]]:
-    """Each encoder's layers or strategy's seeds, with a style that is added to the legend."""
-    groups = defaultdict(list)
-    for row in outcome.results.rows:
-        if row.task == outcome.task.name and not row.baseline:
-            groups[outcome.series(row)].append(row)
-    for index, (name, rows) in enumerate(groups.items()):
-        if trained_only and not rows[0].training:
-            continue
-        colour, (marker, symbol) = _COLOURS[index % len(_COLOURS)], _MARKERS[index % len(_MARKERS)]
-        plot.legend.append((symbol, colour, name))
-        yield rows, {"color": colour, "marker": marker, "markersize": 4.5}
+    """Each encoder's layers or strategy's seeds, in the same style in every plot."""
+    for index, (name, rows) in enumerate(outcome.by_series.items()):
+        if kept := list(filter(wanted, rows)):
+            yield kept, _style(plot, index, name)
 
 
 def _finish_scores(axes: Any, outcome: Outcome, plot: Plot, x: Any) -> None:
@@ -88,36 +90,91 @@ def _finish_scores(axes: Any, outcome: Outcome, plot: Plot, x: Any) -> None:
     margin = max(0.5, high - low)
     axes.set_ylim(low - 0.03 * margin, high + 0.1 * margin)
     if hidden := [row for row in outcome.ranked if row.dev < axes.get_ylim()[0]]:
-        plot.note = f"Below the axis: {hidden[0].encoder}, at {hidden[0].dev:.1f}."
+        plot.note += f" Below the axis: {hidden[0].encoder}, at {hidden[0].dev:.1f}."
 
 
 def by_layer(outcome: Outcome) -> Plot:
     plot = Plot("Dev score by layer, with 95% intervals")
 
-    def place(row: Row) -> object:
-        """A mix stands at the highest layer in it."""
-        return row.training.settings.layers if row.training else row.layer
+    def height(row: Row) -> int:
+        """A tuned mix stands at the highest layer in it."""
+        if isinstance(row.layer, int):
+            return row.layer
+        return row.training.settings.layers if row.training else 0
 
-    with _drawing(
-        plot, "layer (0 is the embeddings)", f"dev {TITLES[outcome.task.metric]}"
-    ) as axes:
+    def is_mix(row: Row) -> bool:
+        return row.layer == "mix" and not is_tuned(row)
+
+    top = max(map(height, outcome.rows))
+    past_top = top + max(1, round(top / 8))
+
+    def place(row: Row) -> int | None:
+        return None if row.baseline else past_top if is_mix(row) else height(row)
+
+    with _drawing(plot, _LAYERS, f"dev {TITLES[outcome.task.metric]}") as axes:
         for rows, style in _series(outcome, plot):
-            layers = [place(row) for row in rows]
-            if rows[0].training:
-                axes.plot(layers, [row.dev for row in rows], linewidth=0, **style)
+            if is_tuned(rows[0]):
+                axes.plot(list(map(place, rows)), [row.dev for row in rows], linewidth=0, **style)
                 continue
-            lows, highs = zip(*(row.dev_interval for row in rows), strict=True)
-            axes.plot(layers, [row.dev for row in rows], linewidth=1.6, **style)
-            if len(rows) == 1:
-                axes.vlines(layers, lows, highs, color=style["color"])
-            axes.fill_between(layers, lows, highs, color=style["color"], alpha=0.13, linewidth=0)
+            _draw_layers(axes, [row for row in rows if not is_mix(row)], style)
+            for row in filter(is_mix, rows):
+                axes.plot(past_top, row.dev, **style)
+                axes.vlines(past_top, *row.dev_interval, color=style["color"], alpha=0.5)
         for row in outcome.ranked:
             if row.baseline:
                 plain = row.method == "majority"
                 axes.axhline(row.dev, color=_INK, linewidth=1, linestyle=":" if plain else "--")
                 plot.legend.append(("⋯" if plain else "╌", "currentColor", row.encoder))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        if any(map(is_mix, outcome.rows)):
+            ticks = range(0, top + 1, top // 13 + 1)
+            axes.set_xticks([*ticks, past_top], [*map(str, ticks), "mix"])
+        if outcome.sampling():
+            plot.note = "Lines join fits on the sample; a hollow mark is the refit on all."
         _finish_scores(axes, outcome, plot, place)
+    return plot
+
+
+def _draw_layers(axes: Any, rows: list[Row], style: dict[str, Any]) -> None:
+    layers, colour = [row.layer for row in rows], style["color"]
+    scores = [on_dev(row, as_sampled=True).value for row in rows]
+    lows, highs = (
+        [row.dev_interval[end] + score - row.dev for row, score in zip(rows, scores, strict=True)]
+        for end in (0, 1)
+    )
+    axes.plot(layers, scores, linewidth=1.6, **style)
+    if len(rows) == 1:
+        axes.vlines(layers, lows, highs, color=colour)
+    axes.fill_between(layers, lows, highs, color=colour, alpha=0.13, linewidth=0)
+    for row in rows:
+        if row.sampled and row.sampled.refitted:
+            axes.plot([row.layer] * 2, [row.sampled.dev, row.dev], ":", color=colour)
+            axes.plot(row.layer, row.dev, fillstyle="none", **style)
+
+
+def mixes(outcome: Outcome) -> Plot:
+    plot = Plot("Each layer's share of the mix", note="Dotted is the even share it starts from.")
+    with _drawing(plot, _LAYERS, "share of the mix, %") as axes:
+        for training, style in _trainings(outcome, plot, lambda row: row.layer == "mix"):
+            shares = [100 * share for share in training.mix]
+            axes.plot(shares, linewidth=1.6, **style)
+            axes.plot([100 / len(shares)] * len(shares), ":", color=_INK, linewidth=1)
+        axes.set_ylim(0, 1.15 * axes.get_ylim()[1])
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    return plot
+
+
+def perplexity(results: Results) -> Plot:
+    plot = Plot("Perplexity by layer", note="Dashed is that of word frequencies alone.")
+    names = short_names(each.name for each in results.encoders)
+    with _drawing(plot, _LAYERS, "perplexity") as axes:
+        for index, encoder in enumerate(results.encoders):
+            if found := encoder.perplexity:
+                style = _style(plot, index, names[encoder.name])
+                axes.plot(list(found.layers), list(found.layers.values()), linewidth=1.6, **style)
+                axes.axhline(found.unigram, color=_INK, linewidth=1, linestyle="--")
+        axes.set_ylim(0, 1.05 * axes.get_ylim()[1])
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     return plot
 
 
@@ -142,10 +199,18 @@ def by_latency(outcome: Outcome) -> Plot:
 
 def learning(outcome: TunedOutcome) -> Plot:
     plot, frozen = Plot("Dev score against training time"), outcome.frozen
-    with _drawing(plot, "minutes of training", f"dev {TITLES[outcome.task.metric]}") as axes:
+    longest = max(each.curve[-1].seconds for entry in outcome.entries for each in entry.trainings)
+    unit, length = (
+        ("seconds", 1)
+        if longest < 180
+        else ("minutes", 60)
+        if longest < 10_800
+        else ("hours", 3600)
+    )
+    with _drawing(plot, f"{unit} of training", f"dev {TITLES[outcome.task.metric]}") as axes:
         for training, style in _trainings(outcome, plot):
-            minutes = [point.seconds / 60 for point in training.curve]
-            axes.plot(minutes, [point.dev for point in training.curve], linewidth=1.4, **style)
+            times = [point.seconds / length for point in training.curve]
+            axes.plot(times, [point.dev for point in training.curve], linewidth=1.4, **style)
         axes.axhline(frozen.dev, color=_INK, linewidth=1, linestyle="--")
         axes.axhspan(*frozen.dev_interval, color=_INK, alpha=0.07, linewidth=0)
         plot.legend.append(("╌", "currentColor", "the probe, with its 95% interval"))
@@ -168,8 +233,10 @@ def losses(outcome: TunedOutcome) -> Plot:
     return plot
 
 
-def _trainings(outcome: Outcome, plot: Plot) -> Iterator[tuple[Training, dict[str, Any]]]:
-    for rows, style in _series(outcome, plot, trained_only=True):
+def _trainings(
+    outcome: Outcome, plot: Plot, wanted: Callable[[Row], object] = lambda row: row.training
+) -> Iterator[tuple[Training, dict[str, Any]]]:
+    for rows, style in _series(outcome, plot, wanted):
         yield from ((row.training, style) for row in rows if row.training)
 
 

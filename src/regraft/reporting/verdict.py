@@ -1,9 +1,13 @@
 """What a run found, in words and as a short ranking. The terminal and the page share these."""
 
+from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 
 from regraft.core.results import Results, Row, TaskRecord
 from regraft.metrics.names import TITLES
+from regraft.reporting.names import PROBE_TITLES, short_names
+from regraft.reporting.scores import is_probe, is_tuned, only_sampled
 
 
 @dataclass(frozen=True)
@@ -28,35 +32,53 @@ class Outcome:
         title = TITLES[self.task.metric]
         return f"{title} of {self.task.positive}" if self.task.metric == "f1" else title
 
-    @property
+    @cached_property
+    def rows(self) -> list[Row]:
+        return [row for row in self.results.rows if row.task == self.task.name]
+
+    @cached_property
     def ranked(self) -> list[Row]:
-        rows = [row for row in self.results.rows if row.task == self.task.name]
-        return sorted(rows, key=lambda row: (row is not self.best, -row.dev, row.operations))
+        return sorted(self.rows, key=lambda row: (row is not self.best, -row.dev, row.operations))
 
     @property
     def leaders(self) -> list[Row]:
-        """The picks, the baselines and each encoder's best layer."""
-        tops = {self.series(row): row for row in reversed(self.ranked)}
+        """The picks, the baselines, and each encoder's and probe's best layer and mix."""
+        # A refit speaks for its series, even where it came out a little lower.
+        falling = sorted(self.ranked, key=only_sampled)
+        tops = {(self.series(row), row.layer == "mix"): row for row in reversed(falling)}
         kept = [self.best, self.lean, *tops.values()]
         return [row for row in self.ranked if any(row is each for each in kept)]
 
+    @cached_property
+    def names(self) -> dict[str, str]:
+        return short_names(row.encoder for row in self.rows)
+
+    @cached_property
+    def by_series(self) -> dict[str, list[Row]]:
+        """Without the baselines."""
+        groups = defaultdict(list)
+        for row in self.rows:
+            if not row.baseline:
+                groups[self.series(row)].append(row)
+        return groups
+
     def series(self, row: Row) -> str:
         """A name for the rows that differ from this one in their layer or seed only."""
-        poolings = {each.pooling for each in self.results.rows if each.encoder == row.encoder}
-        poolings.discard(None)
-        names = {each.encoder for each in self.results.rows}
-        short = _last_part(row.encoder)
-        unique = sum(_last_part(name) == short for name in names) == 1
-        details = [row.pairing, row.pooling if len(poolings) > 1 else None]
-        detail = ", ".join(filter(None, [row.method if row.training else None, *details]))
-        return (short if unique else row.encoder) + (f" ({detail})" if detail else "")
+        poolings = {each.pooling for each in self.rows if each.encoder == row.encoder} - {None}
+        method = row.method if is_tuned(row) else None
+        if is_probe(row) and any(is_probe(each) and each.method != "linear" for each in self.rows):
+            method = PROBE_TITLES[row.method]
+        details = [method, row.pairing, row.pooling if len(poolings) > 1 else None]
+        detail = ", ".join(filter(None, details))
+        return self.names[row.encoder] + (f" ({detail})" if detail else "")
+
+    def place(self, row: Row) -> str:
+        return "with a mix of layers" if row.layer == "mix" else f"at layer {row.layer}"
 
     def title(self, row: Row) -> str:
         if row.baseline:
             return f"the {row.encoder} baseline"
-        if row.training:
-            return self.series(row)
-        return f"{self.series(row)} at layer {row.layer}"
+        return self.series(row) if is_tuned(row) else f"{self.series(row)} {self.place(row)}"
 
     def standing(self, row: Row) -> str:
         return (
@@ -83,7 +105,7 @@ class Outcome:
         undecided = [row for row in self.ranked if row.standing == "undecided"]
         close = [row for row in self.ranked if row.baseline and row.standing != "worse"]
         if self.saved.interval[0] <= self.task.chance:
-            return [f"It is not shown to beat guessing, which scores {self.task.chance:.1f}."]
+            return [f"It is not shown to beat guessing: {self.guessing()}."]
         if any(row.method == "majority" for row in close):
             return ["Nothing is shown to do better than ignoring the text."]
         if close and not self.best.baseline and close[0] is not self.lean:
@@ -93,10 +115,24 @@ class Outcome:
             return [f"There is too little data to tell it from {others}."]
         return []
 
+    def guessing(self) -> str:
+        return f"its own answers, dealt out at random, score {self.task.chance:.1f}"
+
     def handover(self) -> str:
         alone = self.task.model.pick == "lean" and self.lean is self.best
         why = ", as nothing cheaper is tied with it" if alone else ""
-        return f"The saved model is {self.title(self.saved)}{why}. {self.task.model.note}"
+        which = "saved" if self.task.model.folder else "chosen"
+        return f"The {which} model is {self.title(self.saved)}{why}. {self.task.model.note}"
+
+    def sampling(self) -> str | None:
+        sample = next((row.sampled for row in self.rows if row.sampled), None)
+        if sample is None:
+            return None
+        return (
+            f"Layers were compared on a sample of {sample.targets:,} training targets, and the "
+            "best of each encoder and probe was refitted on all. The other layers' scores and "
+            "standings are those of their fits on the sample, so they understate those layers."
+        )
 
     def overlap(self) -> str | None:
         overlap = self.task.overlap
@@ -109,11 +145,6 @@ class Outcome:
             f"{found} On the other {overlap.clean_examples:,}, its {self.metric} is "
             f"{overlap.clean_score:.1f}."
         )
-
-
-def _last_part(name: str) -> str:
-    last = name.replace("\\", "/").rstrip("/").rpartition("/")[2]
-    return name if last in ("", ".", "..", "model", "encoder") else last
 
 
 def milliseconds(latency: float) -> str:
