@@ -1,24 +1,13 @@
-import os
 import shutil
 
 import pytest
 import tiny
-from playwright.sync_api import sync_playwright
 
 import regraft
 
 pytestmark = pytest.mark.browser
 
 MARKUP = "<script>document.title='ran'</script><img src=x>$\\frac{$ &amp;"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if program is None and not os.environ.get("CI"):
-        pytest.skip("chromium is not on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
 
 
 @pytest.fixture(scope="module")
@@ -38,20 +27,10 @@ def runs(encoder_folder, tmp_path_factory):
     return {kind: run(kind) for kind in ("class", "multilabel", "number", "spans", "pair")}
 
 
-def opened(browser, path, **options):
-    page = browser.new_page(offline=True, **options)
-    events = []
-    page.on("request", lambda request: events.append(request.url))
-    page.on("console", lambda message: events.append(message.text))
-    page.goto(path.as_uri())
-    assert events == [path.as_uri()]
-    return page
-
-
 @pytest.mark.parametrize("kind", ["class", "multilabel", "number", "spans", "pair"])
-def test_the_page_shows_the_results_and_fits_a_phone(browser, runs, kind):
+def test_the_page_shows_the_results_and_fits_a_phone(opened, runs, kind):
     run = runs[kind]
-    page = opened(browser, run.report, viewport={"width": 390, "height": 800})
+    page = opened(run.report, viewport={"width": 390, "height": 800})
     assert f"{run.best.test:.1f}" in page.inner_text(".verdict")
     assert page.locator("details .ranking tbody tr").count() == len(run.rows)
     assert [plot.bounding_box()["height"] > 150 for plot in page.locator("svg").all()] == [True] * 3
@@ -60,25 +39,24 @@ def test_the_page_shows_the_results_and_fits_a_phone(browser, runs, kind):
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
 
-def test_users_text_stays_text(browser, runs):
-    page = opened(browser, runs["class"].report)
+def test_users_text_stays_text(opened, runs):
+    page = opened(runs["class"].report)
     assert page.locator("script, img").count() == 0
     for place in (".verdict", ".matrix", ".mistakes"):
         assert MARKUP in page.inner_text(place)
 
 
-def test_plots_take_their_ink_from_a_dark_page(browser, runs):
-    page = opened(browser, runs["class"].report, color_scheme="dark")
+def test_plots_take_their_ink_from_a_dark_page(opened, runs):
+    page = opened(runs["class"].report, color_scheme="dark")
     ink = page.evaluate("getComputedStyle(document.querySelector('svg text')).fill")
     assert ink in ("currentcolor", page.evaluate("getComputedStyle(document.body).color"))
 
 
-def test_several_runs_are_drawn_again_from_their_results_alone(browser, runs, tmp_path):
+def test_several_runs_are_drawn_again_from_their_results_alone(opened, runs, tmp_path):
     for kind in ("class", "number"):
         (tmp_path / kind).mkdir()
         shutil.copy(runs[kind].folder / "results.json", tmp_path / kind)
     page = opened(
-        browser,
         regraft.report([tmp_path / "class", tmp_path / "number"], out=tmp_path / "both.html"),
     )
     assert page.locator("article").count() == 2

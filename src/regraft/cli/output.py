@@ -80,7 +80,7 @@ def _print_suite(results: "Results") -> None:
     for headers, *rows in suite_table.tables(study, console.width if console.is_terminal else 120):
         print()
         print_table(headers, rows, left=(0,))
-    notes = [f"{each.topic}: {' '.join(each.sentences)}" for each in findings_of(study)]
+    notes = [sentence for each in findings_of(study) for sentence in each.sentences]
     notes += [
         f"{line.name}: {each.sentence}"
         for line in study.lines
@@ -113,6 +113,7 @@ def _print_outcome(outcome: "Outcome") -> None:
 
 
 def _print_ranking(outcome: "Outcome") -> None:
+    from regraft.reporting.scores import only_sampled
     from regraft.reporting.verdict import megabytes, milliseconds
 
     rows = [
@@ -124,7 +125,7 @@ def _print_ranking(outcome: "Outcome") -> None:
             "{:.1f} to {:.1f}".format(*row.interval),
             megabytes(row.size_mb),
             milliseconds(row.latency_ms),
-            outcome.standing(row),
+            outcome.standing(row) + " on a sample" * only_sampled(row),
         ]
         for row in outcome.leaders
     ]

@@ -58,7 +58,7 @@ def _padded(text: str, room: int) -> str:
 
 def _published(column: Column, line: Line) -> str:
     row, figure = column.best(line), column.published(line)
-    return f"{figure.score:.1f} ({row.test - figure.score:+.1f})" if row and figure else ""
+    return f"{figure.score:.2f} ({row.test - figure.score:+.1f})" if row and figure else ""
 
 
 def _score(row: Row | None) -> str:

@@ -1,6 +1,7 @@
 """Control tasks, the online code and perplexity: in a sentence each, and layer by layer."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from regraft.core.results import Results, Row
@@ -20,7 +21,7 @@ class Grid:
     series: dict[str, dict[str, dict[Layer, str]]]
 
 
-def in_order(layers: set[Layer]) -> list[Layer]:
+def _in_order(layers: set[Layer]) -> list[Layer]:
     return sorted(layers, key=lambda layer: (isinstance(layer, str), layer))
 
 
@@ -51,11 +52,22 @@ def code_grid(outcome: Outcome) -> Grid | None:
     return _grid(cells)
 
 
-def _grid(cells: list[tuple[str, str, Layer, str]]) -> Grid | None:
+def perplexity_grid(results: Results) -> Grid | None:
+    names = short_names(each.name for each in results.encoders)
+    cells = [
+        (names[encoder.name], "perplexity", layer, f"{value:,.1f}")
+        for encoder in results.encoders
+        if encoder.perplexity
+        for layer, value in encoder.perplexity.layers.items()
+    ]
+    return _grid(cells)
+
+
+def _grid(cells: Sequence[tuple[str, str, Layer, str]]) -> Grid | None:
     series: dict[str, dict[str, dict[Layer, str]]] = defaultdict(lambda: defaultdict(dict))
     for name, measure, layer, text in cells:
         series[name][measure][layer] = text
-    return Grid(in_order({cell[2] for cell in cells}), series) if cells else None
+    return Grid(_in_order({cell[2] for cell in cells}), series) if cells else None
 
 
 def selectivities(outcome: Outcome) -> list[str]:

@@ -80,10 +80,11 @@ def _contest(subject: str, rival: str, pairs: _Pairs) -> Iterator[str]:
         if lines
     ]
     average = " on average" * (len(pairs) > 1)
-    yield (
-        f"{subject} is {abs(gain):.1f} points {'below' if gain < 0 else 'above'} {rival}{average}: "
-        f"{'; '.join(counts)}."
-    )
+    yield f"{subject} is {_lead(gain)} {rival}{average}: {'; '.join(counts)}."
+
+
+def _lead(gain: float) -> str:
+    return f"{abs(gain):.1f} points {'below' if gain < 0 else 'above'}"
 
 
 def _which(lines: list[Line], total: int) -> str:
@@ -122,16 +123,15 @@ def _against_published(study: Study) -> Iterator[str]:
         if not gaps:
             continue
         low, high = (end(gaps, key=gaps.__getitem__) for end in (min, max))
-        spread = f"is {gaps[low]:+.1f} on {low.name}"
+        average = mean(gaps.values())
+        spread = f"on {low.name}"
         if len(gaps) > 1:
             spread = (
-                f"is {mean(gaps.values()):+.1f} on average over {len(gaps)} tasks, from "
-                f"{gaps[low]:+.1f} on {low.name} to {gaps[high]:+.1f} on {high.name}"
+                f"on average over {len(gaps)} tasks, from {gaps[low]:+.1f} on {low.name} to "
+                f"{gaps[high]:+.1f} on {high.name}"
             )
-        yield (
-            f"The gap from {figures[low].system} in {figures[low].source} to "
-            f"{study.title(column)} {spread}."
-        )
+        system = f"{figures[low].system} of {figures[low].source}"
+        yield f"{study.title(column)} is {_lead(average)} {system} {spread}."
         if column.projected:
             yield f"This run was projected to width {column.projected}, and the paper's was not."
 
@@ -170,7 +170,7 @@ def _against_causal(study: Study) -> Iterator[str]:
         for sentence in _contest(study.title(one), f"the one-way {other.name}", _paired(one, other))
     ]
     if sentences:
-        yield from [*sentences, "They differ in more than direction."]
+        yield from [*sentences, "These encoders differ in more than their direction."]
 
 
 def _depths(study: Study) -> Iterator[str]:
@@ -191,9 +191,11 @@ def _depths(study: Study) -> Iterator[str]:
             yield f"The best layer of {study.title(column)} is {listed(places)}."
             continue
         thirds = [-(-3 * layer // depth) for layer in layers]
-        places = [f"{_third(third, depth)} for {n}" for third, n in _counts(thirds)]
+        places = [
+            f"{_third(third, depth)} for {counted(n, 'task')}" for third, n in _counts(thirds)
+        ]
         yield (
-            f"Of {len(layers)} tasks, the best layer of {study.title(column)} is {listed(places)}. "
+            f"The best layer of {study.title(column)} is {listed(places)}. "
             f"The median is layer {median(layers):g}, and the top one is best for "
             f"{layers.count(depth) or 'none'}."
         )

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import groupby, product
 from statistics import mean
 
 from regraft.core.results import EncoderRecord, Published, Results, Row, TaskRecord
@@ -68,7 +69,7 @@ class Column:
 
     @property
     def static(self) -> bool:
-        return self.encoder.depth == 0
+        return self.encoder.depth == 0 or "embeddings:" in split_variants(self.encoder.base)[0]
 
     @cached_property
     def cited(self) -> bool:
@@ -104,6 +105,8 @@ class Study:
         for run in runs:
             for encoder in run.encoders:
                 self._add(run, encoder, names[encoder.name])
+        order = [each.name for each in self.columns]
+        self.columns.sort(key=lambda each: order.index(each.name))
 
     def _add(self, run: Results, encoder: EncoderRecord, name: str) -> None:
         found: dict[tuple[str, bool], dict[Line, list[Row]]] = defaultdict(dict)
@@ -115,14 +118,22 @@ class Study:
         projected = run.options.get("project")
         if len({each.options.get("project") for each in self.runs}) > 1 and projected:
             name = f"{name} at width {projected}"
-        earlier = {(each.probe, each.mixed) for each in self.columns if each.name == name}
-        if earlier & found.keys():
-            name = f"{name} in run {self.number(run)}"
-        self.columns += [
-            Column(name, encoder, probe, mixed, projected, found[probe, mixed])
-            for probe in PROBES
-            for mixed in (False, True)
-            if (probe, mixed) in found
+        earlier = {(each.probe, each.mixed): each for each in self.columns if each.name == name}
+        if any(key in earlier and earlier[key].rows.keys() & rows for key, rows in found.items()):
+            name, earlier = f"{name} in run {self.number(run)}", {}
+        for probe, mixed in product(PROBES, (False, True)):
+            if rows := found.get((probe, mixed)):
+                column = earlier.get((probe, mixed))
+                if column is None:
+                    self.columns.append(column := Column(name, encoder, probe, mixed, projected))
+                column.rows.update(rows)
+
+    @property
+    def headings(self) -> list[tuple[str, int]]:
+        """Each encoder, and how many columns it spans with its published figures."""
+        return [
+            (name, sum(1 + each.cited for each in group))
+            for name, group in groupby(self.columns, key=lambda each: each.name)
         ]
 
     def title(self, column: Column) -> str:
