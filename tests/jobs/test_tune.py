@@ -284,7 +284,7 @@ def test_like_repeats_the_winner_and_from_starts_at_it(tune, tmp_path):
         metric="accuracy",
         pick="tuned",
     )
-    again = tune(encoder=None, steps=None, like=first.folder)
+    again = tune(encoder=None, steps=None, like=first.folder, pick="tuned")
     assert again.saved.training.settings == first.saved.training.settings
     assert files(again.model) == files(first.model)
     with pytest.raises(InputError, match="regraft tune --like"):
