@@ -170,6 +170,8 @@ class EncoderRecord(Record):
     """The name in full, if it is a file or folder."""
     base: str
     """The published model that it stems from."""
+    altered: bool = False
+    """Whether it is a saved model's encoder, which may have been cut or tuned."""
     licence: str | None
     revision: str | None
     pooling: list[str]

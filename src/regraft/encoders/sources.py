@@ -54,6 +54,8 @@ class Source:
     """The word vectors or ELMo weights in `folder`, where they are in their original format."""
     variants: tuple[str, ...] = ()
     """What is to be made of the files: any of `VARIANTS`."""
+    altered: bool = False
+    """Whether regraft saved it as part of a model, and so may have cut or tuned it."""
 
     @property
     def untrained(self) -> bool:
@@ -115,6 +117,7 @@ def locate(name: str, *, allow_pickle: bool = False) -> Source:
         prefix=origin.get("prefix", "" if file else _usual_prefix(bare, folder)),
         kind=_kind(folder, file),
         file=file,
+        altered=bool(origin) and "variants" not in origin,
         variants=tuple(each for each in VARIANTS if each in variants),
     )
     if file or source.untrained or _matching(folder, SAFE_WEIGHTS):

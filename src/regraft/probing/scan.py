@@ -103,6 +103,7 @@ class Scan:
             name=source.name,
             path=absolute(source.name),
             base=source.base,
+            altered=source.altered,
             licence=source.licence,
             revision=encoder.revision,
             pooling=list(self._poolings(first)),

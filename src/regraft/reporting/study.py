@@ -84,7 +84,8 @@ class Column:
         same = (
             each for each in line.published if base in each.encoders and each.probe == self.probe
         )
-        return None if self.mixed or line not in self.rows else next(same, None)
+        unlike = self.mixed or self.encoder.altered
+        return None if unlike or line not in self.rows else next(same, None)
 
 
 @dataclass(frozen=True)

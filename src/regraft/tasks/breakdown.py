@@ -210,7 +210,9 @@ class Judged:
             if head:
                 return f"{name} of word {head}"
             return name if name.casefold() == "root" else f"{name} of the root"
-        return f"{value:.6g}" if self._gold.kind == "number" else labels[int(value)]
+        if self._gold.kind == "number":
+            return f"{value:.3g}" if self._gold.by_word else f"{value:.6g}"
+        return labels[int(value)]
 
     def _excerpt(self, example: int, places: list[int]) -> str:
         """Around the word at each place. Those of a pair are numbered."""
