@@ -275,6 +275,29 @@ def test_layers_are_compared_on_a_sample_and_the_best_is_refitted(probe, treeban
     assert all(row.test == row.sampled.test for row in rows if row is not best)
 
 
+@pytest.mark.usefixtures("empty_cache")
+def test_a_stored_refit_serves_only_its_own_penalty(probe, treebank, monkeypatch):
+    clean = scores(probe(treebank, task="syntax-arc", sample=900), "syntax-arc")
+    monkeypatch.setattr(probers.Solving, "forget", lambda self: None)
+    probe(treebank, task="syntax-arc", sample=20)
+    assert scores(probe(treebank, task="syntax-arc", sample=900), "syntax-arc") == clean
+
+
+def test_every_diagnosis_is_on_the_same_sample(probe, treebank, one_hot, encoder_folder):
+    options = {"encoder": [encoder_folder("bert"), one_hot], "sample": 300, "code_length": True}
+    run = probe(treebank, task="pos", layers="0,1", **options)
+    assert len({row.code.targets for row in run.rows if not row.baseline}) == 1
+
+
+def test_a_control_keeps_the_tasks_metric(probe, one_hot):
+    def rare(word):
+        return "yes" if word in NOUNS[:2] else "no"
+
+    options = {"encoder": one_hot, "kind": "sparse", "metric": "f1", "control": True}
+    row = probe(nouns(100, 0, rare), **options, **splits(rare)).rows[0]
+    assert (row.control.metric, row.control.real) == ("f1", row.test)
+
+
 @pytest.fixture
 def one_hot(tmp_path):
     words = ["the", *NOUNS, *VERBS, *ADJECTIVES]
@@ -302,7 +325,7 @@ def test_the_control_for_arcs_attaches_each_type_in_one_way(treebank):
             places = {"self": child, "first": 0, "last": len(words) - 1}
             fitting = {way for way, place in places.items() if place == head}
             ways[words[child]] = ways.get(words[child], fitting) & fitting
-            assert other != head
+            assert other in set(places.values()) - {head}
     assert all(ways.values())
     assert set().union(*ways.values()) == {"self", "first", "last"}
 
@@ -353,7 +376,7 @@ def test_no_layer_sees_the_word_that_it_predicts(probe, family, directions):
         ({"perplexity": True}, "has seen the words that it would predict"),
         ({"probe": "mlp", "refit": True}, "--refit is for linear probes"),
         ({"probe": "svm"}, "--probe 'svm' is not one of"),
-        ({"corpora": "."}, "DATA is not a suite"),
+        ({"corpora": "."}, "DATA is no suite"),
         ({"sample": -1}, "--sample is a whole number"),
     ],
 )

@@ -132,11 +132,11 @@ class Cache:
         return sum(status.st_size for _, status in self._files())
 
     def capacity(self) -> tuple[int, int]:
-        """The bytes that this run could store: under the limit, and on the disk."""
+        """The bytes that this run could store until `release`: under the limit, and on the disk."""
         with self._turn():
-            theirs = self._all_leased(own=False)
+            kept = self._all_leased(own=False) | set(map(self._path, self._lasting))
             files = list(self._files())
-        held = sum(status.st_size for path, status in files if path in theirs)
+        held = sum(status.st_size for path, status in files if path in kept)
         spare = sum(status.st_size for _, status in files) - held
         return max(0, self.limit - held), max(0, self.free_disk() + spare)
 

@@ -18,6 +18,7 @@ class Advance(Protocol):
 LOG_EVERY_SECONDS = 30
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _console: ContextVar["Console | None"] = ContextVar("console", default=None)
+_warned: ContextVar[set[str]] = ContextVar("warned")
 
 
 def printable(text: str) -> str:
@@ -37,6 +38,7 @@ def plain_console(*, stderr: bool) -> "Console":
 @contextmanager
 def showing(shown: bool = True) -> Iterator[None]:
     token = _console.set(plain_console(stderr=True) if shown else None)
+    _warned.set(set())
     try:
         yield
     finally:
@@ -49,7 +51,9 @@ def say(message: str) -> None:
 
 
 def warn(message: str) -> None:
-    if console := _console.get():
+    """Once in a job, however often its cause is met."""
+    if (console := _console.get()) and message not in _warned.get():
+        _warned.get().add(message)
         console.print(printable(f"warning: {message}"), style="yellow")
 
 

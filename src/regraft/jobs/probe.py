@@ -16,11 +16,13 @@ from regraft.jobs.workload import Workload, load_workload
 from regraft.probing.plan import MIX, Plan
 from regraft.probing.sampling import SAMPLE
 from regraft.tasks.reading import ReadingOptions
+from regraft.tasks.task import Task
 
 if TYPE_CHECKING:
     from regraft.probing.comparison import Comparison
     from regraft.probing.write_up import Part
 
+_NOT_CODED = ("number", "wordnumber", "multilabel")
 _AS_GIVEN = (
     *("prefix", "window", "device", "dtype", "allow_pickle", "tolerance", "seed", "refit"),
     *("control", "code_length", "perplexity"),
@@ -146,20 +148,24 @@ def _plan(workload: Workload, asked: Mapping[str, Any]) -> Plan:
         raise InputError(
             "--refit is for linear probes on one layer. The others need dev data to stop them."
         )
-    recurrent = next((f"--probe {name}" for name in plan.probes if "lstm" in name), None)
-    for flag, suits, what in (
-        (recurrent, all(task.word_level for task in tasks), "word labels"),
-        (plan.control and "--control", any(task.word_level for task in tasks), "word labels"),
-        (plan.perplexity and "--perplexity", tasks[0].word_level, "sentences split into words"),
-        (
-            plan.code_length and "--code-length",
-            any(task.kind not in ("number", "wordnumber", "multilabel") for task in tasks),
-            "classes and tags",
-        ),
-    ):
-        if flag and not suits:
-            raise InputError(f"{flag} is for {what}, which this data does not have. Leave it out.")
+    if plan.perplexity and list(plan.layers) == [MIX]:
+        raise InputError("--perplexity is measured layer by layer. Give --layers all,mix.")
+    _check_suitable(plan, tasks)
     return plan
+
+
+def _check_suitable(plan: Plan, tasks: Sequence[Task]) -> None:
+    """In a suite, a control or a code is measured on the tasks that it suits, if any does."""
+    texts = [task.name for task in tasks if not task.word_level]
+    for name in plan.probes:
+        if "lstm" in name and texts:
+            raise InputError(f"--probe {name} is for word labels, which {texts[0]} does not have.")
+    if plan.perplexity and not tasks[0].word_level:
+        raise InputError(f"--perplexity needs words, and {texts[0]} has whole texts.")
+    if plan.control and len(texts) == len(tasks):
+        raise InputError("--control is for word labels, which this data does not have.")
+    if plan.code_length and all(task.kind in _NOT_CODED for task in tasks):
+        raise InputError("--code-length is for classes and tags, which this data does not have.")
 
 
 def _part(

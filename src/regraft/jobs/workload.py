@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, cast
 
 from regraft.core import progress
-from regraft.core.errors import InputError
+from regraft.core.errors import InputError, suggestion
 from regraft.core.results import Skipped
 from regraft.core.types import StrPath
 from regraft.data.sources import Data, several_sources, stem_of
@@ -15,7 +15,7 @@ from regraft.jobs.arguments import several
 from regraft.tasks.loading import load_task
 from regraft.tasks.reading import Reading
 from regraft.tasks.splits import Corpus, Splits, make_splits
-from regraft.tasks.suites import is_suite, load_suite
+from regraft.tasks.suites import built_in_suites, is_suite, load_suite
 from regraft.tasks.task import Task
 
 
@@ -43,8 +43,9 @@ class Workload:
                 source = task.corpus.title if task.corpus else task.train.source
                 noticed = f"; {counted(len(task.warnings), 'warning')}" if task.warnings else ""
                 progress.say(f"{task.name}: {source}; {splits.describe()}{noticed}")
-        for each in self.skipped:
-            progress.warn(f"{each.task} is skipped: {each.reason}")
+        if self.skipped:
+            names = ", ".join(each.task for each in self.skipped)
+            progress.warn(f"no corpus, so skipped: {names}. The report says where to get one.")
         return prepared
 
 
@@ -67,7 +68,8 @@ def load_workload(
         suite = load_suite(cast(StrPath, data), corpora=corpora, only=only)
         return Workload(name=suite.name, tasks=suite.tasks, skipped=suite.skipped)
     if corpora is not None:
-        raise InputError("--data is the folder of a suite's corpora, and DATA is not a suite.")
+        near = suggestion(data, built_in_suites()) if isinstance(data, str) else ""
+        raise InputError(f"--data is the folder of a suite's corpora, and DATA is no suite.{near}")
     tasks = [
         load_task(data, dev=dev, test=test, reading=Reading.of(**{**reading, "task": name}))
         for name in only or [None]

@@ -1,5 +1,6 @@
 """The probes of Liu et al. 2019, from a linear map to a BiLSTM under an MLP."""
 
+import torch
 from torch import Tensor, nn
 
 from regraft.models.grid import at_sites
@@ -23,6 +24,9 @@ class _LSTM(nn.Module):
 
 
 class Probe(Readout):
+    centre: Tensor
+    spread: Tensor
+
     def __init__(self, design: Design) -> None:
         readers: list[nn.Module] = []
         width = design.width
@@ -37,7 +41,17 @@ class Probe(Readout):
         self.readers, self._apart = nn.ModuleList(readers), apart
         self.hidden = nn.Sequential(*([nn.Linear(width, MLP_WIDTH), nn.ReLU()] if deep else []))
 
+        self.register_buffer("centre", torch.zeros(design.width))
+        self.register_buffer("spread", torch.ones(design.width))
+
+    def standardise(self, sample: Tensor) -> None:
+        """As the solver does, so that probes differ in capacity and not in conditioning."""
+        spread = sample.std(0, correction=0)
+        self.centre.copy_(sample.mean(0))
+        self.spread.copy_(spread.clamp(min=max(1e-6, 0.1 * float(spread.mean()))))
+
     def features(self, vectors: Tensor, present: Tensor) -> Tensor:
+        vectors = (vectors - self.centre) / self.spread
         if self._apart:
             return pair_features(vectors[0::2, 0], vectors[1::2, 0])[:, None]
         for reader in self.readers:

@@ -65,6 +65,11 @@ class Candidate:
     build: Callable[[bool], Built]
     """Makes the model again; given True, fitted on every example."""
 
+    @property
+    def outrun(self) -> bool:
+        """It lost to another layer on a sample, and so was never fitted on all the data."""
+        return self.sampled is not None and not self.sampled.refitted
+
 
 def refitted_head(problem: Problem, matrix: Matrix, make: MakeLearner, settings: Settings) -> Head:
     gold = everything_known(problem.gold)

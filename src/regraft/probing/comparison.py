@@ -39,7 +39,8 @@ class Comparison:
     def best(self, rows: Sequence[int]) -> int:
         """The highest on dev data, and of equals the cheapest."""
         costs = [each.cost.operations for each in self.candidates]
-        return min(rows, key=lambda row: (-round(self.dev_tally(row).score, 9), costs[row]))
+        whole = [row for row in rows if not self.candidates[row].outrun]
+        return min(whole, key=lambda row: (-round(self.dev_tally(row).score, 9), costs[row]))
 
     def warn(self, warning: str) -> None:
         """Now, and in the report."""

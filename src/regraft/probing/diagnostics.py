@@ -24,26 +24,26 @@ class Diagnosis:
     """The side problems of one task, made once for all of its layers and probes."""
 
     def __init__(self, problem: Problem, seed: int) -> None:
-        self._problem, self._seed = problem, seed
+        self.problem, self._seed = problem, seed
 
     def control(self, real: Fitted, fit: Callable[[Problem], Fitted]) -> Control:
         metric = self._control.task.metric
         scores = [
             round(problem.judge(fitted.answers, metric), 2)
-            for problem, fitted in ((self._problem, real), (self._control, fit(self._control)))
+            for problem, fitted in ((self.problem, real), (self._control, fit(self._control)))
         ]
         selectivity = round(scores[0] - scores[1], 2)
         return Control(metric=metric, real=scores[0], control=scores[1], selectivity=selectivity)
 
     def code(self, fit: Callable[[Problem], Fitted]) -> Code:
         """A block's probe is chosen and calibrated on dev data, and never on the block."""
-        gold, (first, *later) = self._problem.gold, self._blocks
+        gold, (first, *later) = self.problem.gold, self._blocks
         sizes = [int(gold.lengths[block].sum()) for block in self._blocks]
         uniform = np.log2(gold.known)
         bits, seen = sizes[0] * uniform, first
         for block, size in zip(later, sizes[1:], strict=True):
-            splits = _holdout(seen, self._problem.splits.folds[0].held, block)
-            fitted = fit(Problem(self._problem.corpus, splits, by_loss=True))
+            splits = _holdout(seen, self.problem.splits.folds[0].held, block)
+            fitted = fit(Problem(self.problem.corpus, splits, "probabilities"))
             bits += size * fitted.answers.test_loss / np.log(2)
             seen = np.union1d(seen, block)
         return Code(
@@ -54,14 +54,14 @@ class Diagnosis:
 
     @cached_property
     def _control(self) -> Problem:
-        corpus, splits = self._problem.corpus, self._problem.splits
-        return Problem(control_of(corpus, splits.train, self._seed), splits)
+        corpus, splits = self.problem.corpus, self.problem.splits
+        return Problem(control_of(corpus, splits.train, self._seed), splits, "answers")
 
     @cached_property
     def _blocks(self) -> list[Array]:
         """Whole examples, so that no probe has seen part of a sentence that it codes."""
-        order = np.random.default_rng(self._seed).permutation(self._problem.splits.folds[0].fit)
-        targets = np.cumsum(self._problem.gold.lengths[order])
+        order = np.random.default_rng(self._seed).permutation(self.problem.splits.folds[0].fit)
+        targets = np.cumsum(self.problem.gold.lengths[order])
         ends = np.unique(np.searchsorted(targets, CUTS * targets[-1]) + 1)
         return [np.sort(order[start:end]) for start, end in pairwise([0, *ends])]
 
@@ -78,8 +78,9 @@ class LanguageModelling:
             dev, test = dev[0::2], dev[1::2]
         train = some_of(train, lengths, SAMPLE, seed)
         dev, test = (some_of(part, lengths, WORDS_TO_SCORE, seed) for part in (dev, test))
+        parts = _holdout(train, dev, test)
         self._problems = [
-            Problem(neighbours_of(corpus, train, ahead=ahead), _holdout(train, dev, test), True)
+            Problem(neighbours_of(corpus, train, ahead=ahead), parts, "probabilities")
             for ahead in (True, False)[:directions]
         ]
         self._layers: dict[int, float] = {}

@@ -4,7 +4,7 @@ import hashlib
 import json
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -28,13 +28,15 @@ UNDERCONFIDENT = 1.15  # The scale from which calibration shows that the penalty
 THRESHOLDS = (0.5, 0.4, 0.3, 0.24, 0.18, 0.13, 0.08)
 _MINDS_RARE_LABELS = ("macro_f1", "f1", "matthews")
 
+Purpose = Literal["model", "answers", "probabilities"]
+"""What is wanted of a fit. Only for a `model` are its weights kept."""
+
 
 class Problem:
     """A task with its splits."""
 
-    def __init__(self, corpus: Corpus, splits: Splits, by_loss: bool = False) -> None:
-        """`by_loss` is for a fit whose probabilities matter, and not its answers."""
-        self.by_loss = by_loss
+    def __init__(self, corpus: Corpus, splits: Splits, purpose: Purpose = "model") -> None:
+        self.purpose, self.by_loss = purpose, purpose == "probabilities"
         self.corpus, self.splits, self.task, self.gold = corpus, splits, corpus.task, corpus.gold
         self.dev = self.gold.take(splits.dev)
         self.tests = {name: self.gold.take(examples) for name, examples in splits.tests.items()}
@@ -59,7 +61,7 @@ class Problem:
         """A digest of everything in the data that decides a fit."""
         task, splits = self.task, self.splits
         parts = [splits.train, *(fold.held for fold in splits.folds), *splits.tests.values()]
-        settings = [__version__, task.kind, task.metric, task.positive, self.by_loss]
+        settings = [__version__, task.kind, task.metric, task.positive, self.purpose]
         digest = hashlib.sha256(json.dumps([settings, list(map(len, parts))]).encode())
         for content in [self.corpus.digest, *(part.tobytes() for part in parts)]:
             digest.update(content)

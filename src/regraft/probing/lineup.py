@@ -106,6 +106,12 @@ class Lineup:
             supply.release()
         for comparison, found in candidates.items():
             comparison.candidates += found
+            for each in found:
+                if each.training and each.training.collapsed:
+                    comparison.warn(
+                        f"{each.name}: on {comparison.problem.task.name}, the {each.method} probe "
+                        f"of layer {each.layer} collapsed: it gives one answer to all dev data."
+                    )
         return scan.tokenizing
 
     def _mind_earlier_tuning(self, source: Source) -> None:

@@ -46,8 +46,9 @@ class Solving:
     def __call__(
         self, probe: Probe, problem: Problem, layer: Layer, like: Fitted | None = None
     ) -> Fitted:
-        fixed = (like.penalty, like.balanced and problem.lopsided) if like else None
-        entry = f"fits-{problem.fingerprint}/{layer.identity}" + ("-like" if like else "")
+        fixed = (like.penalty, like.balanced) if like else None
+        entry = f"fits-{problem.fingerprint}/{layer.identity}"
+        entry += "-{:g}-{}".format(*fixed) if fixed else ""
         self._entries.add(entry)
         if arrays := self._cache.read(entry):
             self._cache.lease([entry], lasting=True)
@@ -55,6 +56,7 @@ class Solving:
         else:
             fit = fit_candidate(problem, layer.matrix(problem), _learner(layer), fixed)
             with suppress(OSError):  # Only a resumed run would miss it.
+                self._cache.make_room(sum(each.nbytes for each in fit.arrays().values()))
                 self._cache.write(entry, fit.arrays(), lasting=True)
         return Fitted(
             answers=fit,

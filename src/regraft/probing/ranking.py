@@ -24,7 +24,8 @@ def rank(
     dev_tallies = [problem.tally(problem.dev, each.fit.dev.values) for each in candidates]
     dev = Resampled(dev_tallies, units(splits.dev), seed)
     operations = [each.cost.operations for each in candidates]
-    best = min(indices, key=lambda index: (-round(dev.scores[index], 9), operations[index]))
+    whole = [index for index in indices if not candidates[index].outrun]
+    best = min(whole, key=lambda index: (-round(dev.scores[index], 9), operations[index]))
     standings = [dev.standing(best, index, tolerance) for index in indices]
     tied = [index for index in indices if standings[index] in ("best", "tied")]
     lean = min(tied, key=lambda index: (operations[index], -dev.scores[index]))

@@ -62,7 +62,7 @@ class Scan:
         stored = range(supply.traits.depth + 1) if "mix" in self._numbers else self._numbers
         supply.views = [(pooling, int(number)) for pooling in poolings for number in stored]
         samples = {comparison: self._sample(comparison.problem) for comparison in pool.members}
-        diagnoses: dict[Problem, Diagnosis] = {}
+        diagnoses = {each: Diagnosis(sample, self._plan.seed) for each, sample in samples.items()}
         for layout in self._plan.layouts_for(pool.task):
             features = supply.features(pool, layout)
             self.tokenizing.setdefault(pool, features.tokenizing)
@@ -80,11 +80,8 @@ class Scan:
                         pooling=pooling,
                         number=number,
                     )
-                    problem = comparison.problem if number == "mix" else samples[comparison]
-                    diagnosis = diagnoses.setdefault(problem, Diagnosis(problem, self._plan.seed))
-                    found[comparison].append(
-                        self._entry(comparison, problem, layer, probe, diagnosis)
-                    )
+                    entry = self._entry(comparison.problem, diagnoses[comparison], layer, probe)
+                    found[comparison].append(entry)
                     if (pooling, comparison, probe) == (poolings[0], self._first, work[0][-1]):
                         self._model_language(layer)
                     done(1)
@@ -160,8 +157,7 @@ class Scan:
             self._modelling.measure(layer, partial(self._fit, "linear"))
 
     def _sample(self, problem: Problem) -> Problem:
-        plan, several = self._plan, sum(number != "mix" for number in self._numbers) > 1
-        splits = sampled(problem.splits, problem.gold.lengths, plan.sample * several, plan.seed)
+        splits = sampled(problem.splits, problem.gold.lengths, self._plan.sample, self._plan.seed)
         return Problem(problem.corpus, splits) if splits else problem
 
     def _fit(
@@ -171,17 +167,13 @@ class Scan:
         assert prober
         return prober(probe, problem, layer, like)
 
-    def _entry(
-        self,
-        comparison: Comparison,
-        problem: Problem,
-        layer: Layer,
-        probe: Probe,
-        diagnosis: Diagnosis,
-    ) -> _Entry:
-        plan, fit = self._plan, partial(self._fit, probe, layer=layer)
-        fitted, on_sample = fit(problem), None
-        if problem is not comparison.problem:
+    def _entry(self, whole: Problem, diagnosis: Diagnosis, layer: Layer, probe: Probe) -> _Entry:
+        """The diagnosis is always on the task's sample, so that any two can be compared."""
+        plan, fit, sample = self._plan, partial(self._fit, probe, layer=layer), diagnosis.problem
+        has_rivals = layer.number != "mix" and sum(each != "mix" for each in self._numbers) > 1
+        problem = sample if has_rivals else whole
+        fitted, on_sample, control = fit(problem), None, None
+        if problem is not whole:
             on_sample = Sampled(
                 examples=len(problem.splits.train),
                 targets=len(problem.train_values),
@@ -189,7 +181,9 @@ class Scan:
                 test=round(problem.judge(fitted.answers), 2),
                 refitted=False,
             )
-        controlled = plan.control and problem.task.word_level
+        if plan.control and problem.task.word_level:
+            real = fitted if problem is sample else fit(sample)
+            control = diagnosis.control(real, partial(fit, like=real))
         coded = plan.code_length and problem.gold.kind not in ("number", "multilabel")
         return _Entry(
             probe=probe,
@@ -197,7 +191,7 @@ class Scan:
             fitted=fitted,
             positions=self._supply.features(layer.pool, layer.layout).mean_positions(layer.places),
             sampled=on_sample,
-            control=diagnosis.control(fitted, partial(fit, like=fitted)) if controlled else None,
+            control=control,
             code=diagnosis.code(fit) if coded else None,
         )
 

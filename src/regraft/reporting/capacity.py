@@ -28,6 +28,8 @@ class Diagnosis:
         linear, mlp = self.scores.get("linear"), self.scores.get("mlp")
         name = "lstm" if "lstm" in self.scores else "bilstm"
         recurrent, title = self.scores.get(name), PROBE_TITLES[name]
+        if linear and any(_falls_short(linear, each) for each in self.scores.values()):
+            return "A larger probe is behind the linear one: it trained badly, and shows nothing."
         if linear and mlp and recurrent:
             return _of_three(linear, mlp, recurrent, title)
         if linear and mlp:
@@ -85,6 +87,10 @@ def diagnoses_of(outcome: Outcome) -> list[Diagnosis]:
         subject = f"{outcome.names[encoder]} {outcome.place(smallest)}"
         found.append(Diagnosis(subject, scores, on_sample))
     return found
+
+
+def _falls_short(linear: Score, larger: Score) -> bool:
+    return linear.beats(larger) and linear.value - larger.value > SMALL_GAIN
 
 
 def _adds_little(smaller: Score, larger: Score) -> bool:

@@ -1,5 +1,6 @@
 """One or more runs of a suite as a table: tasks down, encoders and probes across."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,6 +13,8 @@ from regraft.core.types import PROBES
 from regraft.reporting.names import PROBE_TITLES, counted, short_names, split_variants
 from regraft.reporting.scores import chosen, is_probe
 from regraft.reporting.verdict import Outcome
+
+_FILE_NAME = re.compile(r".*?\b(glove\.840B\.300d|elmo_2x4096_512_2048cnn_2xhighway(?!_5))[^/\\]*$")
 
 
 @dataclass(eq=False)
@@ -81,6 +84,8 @@ class Column:
     def published(self, line: Line) -> Published | None:
         """The figure for this very system. Published ones are for a single layer."""
         base = self.encoder.base.partition("@")[0]
+        if self.encoder.path and not self.untrained:  # GloVe and ELMo go by their files' names.
+            base = _FILE_NAME.sub(r"\1", base)
         same = (
             each for each in line.published if base in each.encoders and each.probe == self.probe
         )

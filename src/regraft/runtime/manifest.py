@@ -9,6 +9,7 @@ import safetensors.numpy
 from regraft.core.errors import InputError
 from regraft.core.records import Record, read_record, write_record
 from regraft.core.results import Interval
+from regraft.core.runs import RESULTS
 from regraft.core.types import Array, Kind, LabelValue, Probe, StrPath, WordRule
 from regraft.runtime.head import Decision
 from regraft.text.batches import Pooling
@@ -112,6 +113,11 @@ def model_folder(path: StrPath) -> Path:
     for folder in (path, path / "model"):
         if (folder / MANIFEST).is_file():
             return folder
+    if (path / RESULTS).is_file():
+        raise InputError(
+            "is a suite's run. Give one of the folders in its models/, which --save-models writes.",
+            file=path,
+        )
     cause = f"holds no {MANIFEST}" if path.is_dir() else "is not a folder"
     raise InputError(f"{cause}. Give a run folder that regraft wrote, or its model/.", file=path)
 

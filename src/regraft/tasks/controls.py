@@ -21,11 +21,8 @@ def control_of(corpus: Corpus, train: Array, seed: int) -> Corpus:
     """Hewitt and Liang's: each word type has one random answer, wherever it occurs."""
     task, gold, random = corpus.task, corpus.gold, np.random.default_rng(seed)
     types = sorted({word for item in corpus.inputs for word in item})
-    task = replace(
-        task,
-        kind="tags" if task.kind == "spans" else task.kind,
-        metric=task.metric if gold.kind == "number" else "accuracy",
-    )
+    if task.kind == "spans":  # Random tags make no spans worth scoring.
+        task = replace(task, kind="tags", metric="accuracy")
     known = gold.labels[: gold.known]
     if task.attaches:
         rules = dict(zip(types, random.integers(3, size=len(types)).tolist(), strict=True))
@@ -42,11 +39,16 @@ def control_of(corpus: Corpus, train: Array, seed: int) -> Corpus:
 
 
 def _attached(words: Input, rules: dict[str, int], random: np.random.Generator) -> Marked:
-    """Each child with its head (itself, the first word or the last), and then with another word."""
+    """Each child with its head, which is itself, the first word or the last, and with another.
+
+    The other is one of those three too, or position alone would give the answer away.
+    """
     pairs = []
     for child in np.unique(sites_of(words)[:, 0]).tolist():
-        head = (child, 0, len(words) - 1)[rules[words[child]]]
-        pairs += [(child, head), (child, (head + random.integers(1, len(words))) % len(words))]
+        places = (child, 0, len(words) - 1)
+        head = places[rules[words[child]]]
+        others = sorted(set(places) - {head})
+        pairs += [(child, head), (child, others[random.integers(len(others))])]
     return Marked(words, np.array(pairs))
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from torch import Tensor
 
 from regraft.core import progress
 from regraft.core.types import Array
-from regraft.models.model import Model
+from regraft.models.model import MAIN, Model
 from regraft.training import ranks
 from regraft.training.checkpoints import Checkpoint, Checkpoints, read_checkpoint, write_checkpoint
 from regraft.training.loop import History, Options, Validation, train
@@ -77,7 +78,7 @@ class Fit:
             model, stages = session.model, session.stages(self.examples, self.steps)
             validation = None if self.dev is None else self._validation(session, self.dev)
             history = train(model, stages, self.bench, self.options, validation, self.title)
-            with progress.step(f"{self.title}: scoring"):
+            with nullcontext() if model.design.probe else progress.step(f"{self.title}: scoring"):
                 scored = [_logits(session, examples) for examples in self._scored]
             moved = {name: model.get_parameter(name) for name in stages[-1].rates}
             summary = Summary(
@@ -87,8 +88,10 @@ class Fit:
                 mix=model.mix.logits.softmax(0).tolist() if model.mix else [],
             )
         parts = {f"logits-{index}": _packed(each.each) for index, each in enumerate(scored)}
+        fixed = dict(model.heads[MAIN].named_buffers(f"heads.{MAIN}"))
+        wanted = self.whole and self.learner.problem.purpose == "model"
         return Checkpoint(
-            summary.model_dump_json(), parts | {"weights": moved if self.whole else {}}
+            summary.model_dump_json(), parts | {"weights": moved | fixed if wanted else {}}
         )
 
     def _validation(self, session: Session, dev: Array) -> Validation:

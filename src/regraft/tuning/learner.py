@@ -9,6 +9,7 @@ from typing import cast
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from regraft.core.results import Tuning
 from regraft.core.types import Array
@@ -17,6 +18,7 @@ from regraft.models.crf import CRF
 from regraft.models.grid import at_sites
 from regraft.models.heads import Linear, Readout
 from regraft.models.model import MAIN, Model
+from regraft.models.probes import Probe
 from regraft.objectives.inputs import Inputs
 from regraft.objectives.labelled import CHAIN, Labelled
 from regraft.probing.fitting import Problem
@@ -30,6 +32,7 @@ from regraft.tuning.strategies import Rates, opened, stages
 HEAD_RATE = 2e-3
 TABLE_RATE = 2e-2  # A mix and a CRF have few weights, which must travel far.
 _LINEAR_PACE = 0.02
+_VECTORS_TO_STANDARDISE = 8192
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,10 +84,12 @@ class Session:
         gold = learner.problem.gold.take(examples)
         if self._frozen:
             learner.inputs.store(model, f"{model.encoder.name}: encoding every layer")
+        if isinstance(head := model.heads[MAIN], Probe):
+            head.standardise(self._sample_vectors(examples))
         if gold.kind == "number":
             spread, mean = learner.units
             gold = replace(gold, values=(gold.to_learn() - mean) / spread)
-        elif isinstance(head := model.heads[MAIN], Readout):
+        elif isinstance(head, Readout):
             head.bias.copy_(torch.from_numpy(prior_logits(gold.kind, gold.values, gold.known)))
         if learner.settings.crf:
             allowed, values = constrained(gold)
@@ -104,6 +109,13 @@ class Session:
     def table(self) -> Table:
         heads = self.model.heads
         return cast(CRF, heads[CHAIN]).table() if CHAIN in heads else ()
+
+    def _sample_vectors(self, examples: Array) -> Tensor:
+        inputs = self._learner.inputs
+        step = math.ceil(inputs.shapes[examples].prod(1).sum() / _VECTORS_TO_STANDARDISE)
+        parts = np.array_split(examples[::step], math.ceil(len(examples[::step]) / 16))
+        grids = (inputs.vectors(self.model, part, frozen=True) for part in parts)
+        return torch.cat([vectors[present] for vectors, present in grids])
 
     def _head_rates(self, examples: Array) -> Rates:
         model, head = self.model, self.model.heads[MAIN]

@@ -90,7 +90,7 @@ class Training:
         )
         fitted = arm.fitted()
         assert fitted.training
-        if not problem.by_loss:
+        if problem.purpose == "model":
             self._arms[fitted.training.logs[0]] = arm
 
         def build(refit: bool) -> Built:
