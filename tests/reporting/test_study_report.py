@@ -194,6 +194,7 @@ def test_runs_stand_side_by_side_only_on_the_same_data():
         ((67.50, 78.80, 84.96), 0.5, "the vectors lack information"),
         ((80, 86, 85), 0.5, "The MLP matches the LSTM"),
         ((95, 95.3, 94), 0.5, "linearly available"),
+        ((95, 95.3, 60), 0.5, "it trained badly"),
         ((95, 95.3, 94), 4, "too wide to tell whether a larger probe"),
         ((80, 84, 88), 4, "too wide to tell whether that probe lacked capacity"),
         ((80, 86, None), 0.5, "lacked capacity. Add --probe lstm"),
