@@ -22,7 +22,7 @@ from regraft.tasks.task import Examples
 STUDIES = {
     "bert": {"encoder": BERT},
     "small": {"encoder": [MINILM, f"untrained:{MINILM}", f"embeddings:{MINILM}"]},
-    "gpt2": {"encoder": "openai-community/gpt2", "task": ["pos", "ps-role", "syntax-label"]},
+    "gpt2": {"encoder": "openai-community/gpt2", "task": ["ccg", "semtag", "ps-role"]},
 }
 CAPACITY_TASKS = ["ner", "ged", "conjunct", "great-grandparent"]
 CAPACITY_LAYER = 3  # The middle one, fixed beforehand.
