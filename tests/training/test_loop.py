@@ -278,3 +278,14 @@ def test_the_slanted_triangle():
         [1 / 32, 16.5 / 32, 1, 16.5 / 32, 1 / 32, 1 / 32]
     )
     assert Schedule("slanted", 1000, start=60)(40) == Schedule("slanted", 3)(1) == 1
+
+
+@pytest.mark.parametrize(
+    ("feature", "wanted"),
+    [("avx2", torch.float32), ("avx512_bf16", torch.bfloat16), ("amx_bf16", torch.bfloat16)],
+)
+def test_a_cpu_trains_in_bfloat16_only_if_it_multiplies_in_it(feature, wanted, monkeypatch):
+    from regraft.encoders.devices import choose_precision
+
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {feature: True})
+    assert choose_precision("auto", torch.device("cpu")) == wanted
