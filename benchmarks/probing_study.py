@@ -1,4 +1,4 @@
-"""Liu et al.'s study: BERT-base, a small encoder beside its twins, GPT-2, and the four probes.
+"""Liu et al.'s study: BERT-base, a small encoder beside its twin, GPT-2, and the four probes.
 
 Each study is one call of `regraft.probe`. Finished ones are kept in the folder, and a stopped one
 resumes. Peak memory counts mapped files too, and is that of the whole process, so measure one
@@ -21,7 +21,8 @@ from regraft.tasks.task import Examples
 
 STUDIES = {
     "bert": {"encoder": BERT},
-    "small": {"encoder": [MINILM, f"untrained:{MINILM}", f"embeddings:{MINILM}"]},
+    "small": {"encoder": MINILM},
+    "untrained": {"encoder": f"untrained:{MINILM}"},
     "gpt2": {"encoder": "openai-community/gpt2", "task": ["ccg", "semtag", "ps-role"]},
 }
 CAPACITY_TASKS = ["ner", "ged", "conjunct", "great-grandparent"]
