@@ -119,7 +119,8 @@ class Session:
 
     def _head_rates(self, examples: Array) -> Rates:
         model, head = self.model, self.model.heads[MAIN]
-        own = self._learner.settings.rate if self._frozen else HEAD_RATE
+        alone = model.design.mix or model.design.probe
+        own = self._learner.settings.rate if alone else HEAD_RATE
         rates = {
             name: own if name.startswith(f"heads.{MAIN}.") else TABLE_RATE
             for name, _ in model.named_parameters()
