@@ -42,7 +42,8 @@ def load_encoder(source: Source, loading: Loading, tokenizer: Tokenizer | None =
 
 
 def _from_transformers(source: Source, loading: Loading, tokenizer: Tokenizer | None) -> Encoder:
-    from regraft.encoders.pretrained import load_pretrained  # transformers takes seconds to import.
+    # transformers takes seconds to import.
+    from regraft.encoders.huggingface.pretrained import load_pretrained
 
     return load_pretrained(
         source,

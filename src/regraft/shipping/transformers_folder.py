@@ -10,8 +10,8 @@ from regraft.core import progress
 from regraft.core.errors import InputError
 from regraft.core.sites import marked_rows
 from regraft.core.types import WORD_KINDS, Array, Input
-from regraft.encoders import task_models
-from regraft.encoders.pretrained import Pretrained
+from regraft.encoders.huggingface import task_models
+from regraft.encoders.huggingface.pretrained import Pretrained
 from regraft.encoders.projected import Projected
 from regraft.models.model import MAIN, Model
 from regraft.runtime.head import Decision

@@ -20,7 +20,7 @@ import transformers
 from torch import Tensor, nn
 
 from regraft.core.types import WORD_KINDS, Array, Input, Kind
-from regraft.encoders.pretrained import DEPTH_FIELD, SKIPPED_NORM_FIELD, quiet
+from regraft.encoders.huggingface.pretrained import DEPTH_FIELD, SKIPPED_NORM_FIELD, quiet
 from regraft.text.batches import Pooling
 from regraft.text.normal import normal_form
 

@@ -1,4 +1,4 @@
-"""The one adapter to transformers: any text model of theirs as an `Encoder`."""
+"""Any text model of transformers as an `Encoder`."""
 
 import copy
 import hashlib

@@ -1,0 +1,1 @@
+"""The one adapter to transformers: its encoders, their heads, and new models of its kinds."""
