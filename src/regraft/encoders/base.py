@@ -9,17 +9,23 @@ import torch
 from torch import Tensor, nn
 
 from regraft.encoders.adapters import Adapters
+from regraft.encoders.memory import Memory, Remembered
 from regraft.text.tokenizer import Tokenizer
+
+Context = Literal["none", "causal", "split", "full"]
+Ability = Literal["memory", "streams", "languages"]
+"""To read on past its window; to run XLNet's query stream; to be told each piece's language."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Traits:
-    context: Literal["none", "causal", "split", "full"]
+    context: Context
     """Which other positions a position's vector depends on. If `split`, the first half of the
     width has read up to the position, and the second half back to it from the end."""
     depth: int
     """The number of the top layer. The embeddings are layer 0."""
     width: int
+    abilities: frozenset[Ability] = frozenset()
 
 
 class Encoder(nn.Module, ABC):
@@ -40,6 +46,21 @@ class Encoder(nn.Module, ABC):
 
         The arguments are those of a `Batch`, whose `ids` may have an axis of characters.
         """
+
+    def states(self, ids: Tensor, mask: Tensor, segments: Tensor, **more: Tensor) -> Tensor:
+        """The top layer. Some abilities come with `more` inputs, each described where it is taken."""
+        layers: list[Tensor] = self(ids, mask, segments)
+        return layers[-1]
+
+    def carry(self, ids: Tensor, memory: Memory | None = None) -> tuple[Tensor, Memory]:
+        """A causal encoder's top layer for unpadded `ids`, which follow what is in `memory`.
+
+        Without the `memory` ability, all that has been read must fit the window.
+        """
+        whole = ids if memory is None else torch.cat([*Remembered.of(memory), ids], 1)
+        mask = whole.new_ones(whole.shape[:2])
+        states = self.states(whole, mask, torch.zeros_like(mask))
+        return states[:, -ids.shape[1] :], Remembered([whole])
 
     @abstractmethod
     def cut(self, depth: int) -> "Encoder":

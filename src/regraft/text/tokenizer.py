@@ -123,6 +123,10 @@ class Tokenizer:
         seconds = self._pieces([item[1] for item in inputs])
         return [self._joined(*pair) for pair in zip(firsts, seconds, strict=True)]
 
+    def frame(self, *texts: list[int]) -> tuple[list[int], list[int]]:
+        """The ids and segments of one text's pieces, or a pair's, among the special tokens."""
+        return (self._single if len(texts) == 1 else self._pair).fill(*texts)
+
     def sample_ids(self) -> list[int]:
         """The ids of fixed inputs, which a saved model keeps to notice a changed tokenizer."""
         text = "Ships leave Bergen at 7:45, naïvely unhurried. 港"
