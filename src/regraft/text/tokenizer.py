@@ -90,9 +90,9 @@ class Tokenizer:
         """`definition` is the content of a `tokenizer.json`."""
         self.definition = definition
         self.settings = settings
-        self._backend = tokenizers.Tokenizer.from_str(definition)
-        self._backend.no_truncation()
-        self._backend.no_padding()
+        self.backend = tokenizers.Tokenizer.from_str(definition)
+        self.backend.no_truncation()
+        self.backend.no_padding()
         self._single, self._pair = self._template("a"), self._template("a", "b")
         if not self._pair.specials[1] and settings.end_id is not None:
             self._pair.specials[1].append((settings.end_id, 0))  # GPT-2 would run the two together.
@@ -100,7 +100,7 @@ class Tokenizer:
         self._stand_in = next(piece for piece in stand_ins if piece is not None)
         # Byte-level BPE spells the space into the next piece; the others add or ignore it.
         the, cat, both = self._pieces(["the", "cat", "the cat"])
-        self._space = "" if the + cat == both else " "
+        self.space = "" if the + cat == both else " "
         self._prefix = self._pieces([settings.prefix.rstrip(" ")])[0] if settings.prefix else []
         if self._capacity(self._pair) < SMALLEST_CAPACITY:
             raise InputError(
@@ -142,26 +142,26 @@ class Tokenizer:
         if self.settings.characters:
             return [list(map(self._word_id, words_in(text, "clitics"))) for text in normal]
         if self.settings.whole_words:
-            return [look_up_text(text, self._backend.token_to_id) for text in normal]
-        encodings = self._backend.encode_batch_fast(normal, add_special_tokens=False)
+            return [look_up_text(text, self.backend.token_to_id) for text in normal]
+        encodings = self.backend.encode_batch_fast(normal, add_special_tokens=False)
         return [encoding.ids for encoding in encodings]
 
     def _word_pieces(self, words: list[str]) -> list[list[int]]:
         if self.settings.whole_words:
             return [[self._word_id(normal_form(word))] if word else [] for word in words]
-        return self._pieces([self._space + word for word in words])
+        return self._pieces([self.space + word for word in words])
 
     def _word_id(self, word: str) -> int:
         if self.settings.characters:
             return word_id(word, self.settings.characters)
-        return look_up(word, self._backend.token_to_id)
+        return look_up(word, self.backend.token_to_id)
 
     def _template(self, *texts: str) -> _Template:
         """Read the layout off a sample, as each tokenizer states it in a way of its own."""
         lengths = [len(pieces) for pieces in self._pieces(list(texts))]
         if not all(lengths):
             raise InputError("its tokenizer turns plain letters into no pieces at all.")
-        sample = self._backend.encode(texts[0], texts[1] if texts[1:] else None)
+        sample = self.backend.encode(texts[0], texts[1] if texts[1:] else None)
         template = _Template([[]], [])
         position = 0
         while position < len(sample.ids):
@@ -181,7 +181,7 @@ class Tokenizer:
         prefix = self.settings.prefix
         if not prefix:
             return text
-        return (self._space if prefix.endswith(" ") else "") + text.removeprefix(prefix)
+        return (self.space if prefix.endswith(" ") else "") + text.removeprefix(prefix)
 
     def _text(self, pieces: list[int]) -> Tokenized:
         lost = not pieces

@@ -18,10 +18,10 @@ _SPELLED_CLITICS = frozenset(
 )
 
 # Scripts written without spaces go character by character.
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _MARKS = r"[\p{M}\u00ad\u200c\u200d]*+"
-_LETTER = rf"(?:[\p{{L}}--[{_UNSPACED}]]{_MARKS})"
-_ALPHANUMERIC = rf"(?:[[\p{{L}}\p{{N}}_]--[{_UNSPACED}]]{_MARKS})"
+_LETTER = rf"(?:[\p{{L}}--[{UNSPACED}]]{_MARKS})"
+_ALPHANUMERIC = rf"(?:[[\p{{L}}\p{{N}}_]--[{UNSPACED}]]{_MARKS})"
 _OTHER = r"(?![\s\p{Cc}\p{Cf}])\X"
 _ADDRESS = (
     r"(?:https?://|www\.)[!#-;=?-~]*[a-z0-9/]"
