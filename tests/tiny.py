@@ -44,6 +44,15 @@ FAMILIES = {  # The tokenizer, and the configuration.
     "bart": ("roberta", {"d_model": WIDTH, **_BART}),
 }
 CAUSAL = {"gpt2", "llama"}
+BODIES = {  # The context of each.
+    "lstm": "causal",
+    "bilstm": "full",
+    "split-lstm": "split",
+    "split-transformer": "split",
+    "spelled-split-transformer": "split",
+    "transformer-xl": "causal",
+    "evolved": "full",
+}
 
 
 @cache
@@ -127,7 +136,47 @@ def save_elmo(folder, seed=0, stem=""):
     return folder
 
 
+def new_body(body, spelled=False, seed=0, pieces=900, **sizes):
+    """An encoder whose layers are `WIDTH` wide. `body` is a name or a class."""
+    from regraft.encoders.bodies.catalogue import BODIES
+    from regraft.encoders.built import build
+    from regraft.encoders.shape import Blueprint, Shape
+    from regraft.text.spelling import spelling_definition
+    from regraft.text.tokenizer import Tokenizer, TokenizerSettings
+
+    body = BODIES.get(body, body)
+    directions = body.directions() if hasattr(body, "context") else 1
+    usual = {"layers": DEPTH, "width": WIDTH // directions, "window": 64}
+    shape = Shape(**usual | sizes)
+    if spelled:
+        definition, settings = spelling_definition(), {"whole_words": True, "characters": 20}
+    else:
+        definition, settings = tokenizer("wordpiece").backend_tokenizer.to_str(), {"unknown_id": 3}
+    blueprint = Blueprint(
+        name="tiny",
+        shape=shape,
+        context="full",
+        tokenizer=Tokenizer(definition, TokenizerSettings(window=64, pad_id=1, **settings)),
+        pieces=pieces,
+    )
+    torch.manual_seed(seed)
+    return build(body, blueprint)
+
+
+def unsettled(module):
+    """A fresh norm is nearly the identity and a fresh bias zero, which would hide a missing one."""
+    with torch.no_grad():
+        for weight in module.parameters():
+            if weight.dim() == 1:
+                weight.add_(0.2 * torch.randn_like(weight))
+    return module
+
+
 def save_encoder(family, folder, seed=0):
+    if family in BODIES:
+        body = family.removeprefix("spelled-")
+        unsettled(new_body(body, body != family, seed)).save(folder)
+        return folder
     if family == "vectors":
         return save_vectors(folder.with_suffix(".txt"), seed)
     if family == "elmo":
@@ -136,12 +185,7 @@ def save_encoder(family, folder, seed=0):
     ids = {"pad_token_id": 1, "bos_token_id": 0, "eos_token_id": 2}
     config = transformers.AutoConfig.for_model(family, vocab_size=900, **ids, **settings)
     torch.manual_seed(seed)
-    model = transformers.AutoModel.from_config(config)
-    with torch.no_grad():  # A fresh norm is nearly the identity, and would hide a missing one.
-        for weight in model.parameters():
-            if weight.dim() == 1:
-                weight.add_(0.2 * torch.randn_like(weight))
-    model.save_pretrained(folder)
+    unsettled(transformers.AutoModel.from_config(config)).save_pretrained(folder)
     tokenizer(sort).save_pretrained(folder)
     return folder
 

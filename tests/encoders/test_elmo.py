@@ -10,7 +10,7 @@ import torch
 
 import regraft
 from regraft import InputError
-from regraft.encoders.recurrent import ProjectedLstm
+from regraft.encoders.recurrent import LstmLayer
 from regraft.encoders.sources import encoders_in
 from regraft.models.pooling import pooled_layers
 from regraft.text.batches import pad
@@ -39,11 +39,15 @@ def reference_batches(folder):
 
 @pytest.mark.parametrize("name", REFERENCES)
 def test_ten_batches_with_the_state_carried_match_the_original(name, shared, load):
-    encoder, states, compared = load(shared / "weights" / name), None, 0
+    encoder, states, compared = load(shared / "weights" / name), {}, 0
     for sentences, expected in reference_batches(shared / "weights" / name):
-        layers, states = encoder.bilm(*batch_of(encoder, sentences), states)
-        for found, wanted in zip(layers[-1], expected, strict=True):
-            np.testing.assert_allclose(found[1 : len(wanted) + 1], wanted, **ROUNDING)
+        for row, (sentence, wanted) in enumerate(zip(sentences, expected, strict=True)):
+            words = encoder.front(batch_of(encoder, [sentence])[0])
+            forward, backward = encoder.body.stacks
+            ahead, states[row, 0] = forward(words, states.get((row, 0)))
+            back, states[row, 1] = backward(words.flip(1), states.get((row, 1)))
+            found = torch.cat([ahead[-1], back[-1].flip(1)], -1)[0, 1:-1]
+            np.testing.assert_allclose(found, wanted, **ROUNDING)
             compared += 1
     assert compared == 30
 
@@ -69,7 +73,7 @@ def test_layer_0_is_the_original_token_embedding_twice(shared, load):
 
 @pytest.mark.filterwarnings("ignore:LSTM with projections")
 def test_without_clipping_the_lstm_is_that_of_torch():
-    own, theirs = ProjectedLstm(4, 9, None, None), torch.nn.LSTM(4, 9, proj_size=4)
+    own, theirs = LstmLayer(4, 9, 4), torch.nn.LSTM(4, 9, proj_size=4)
     names = {"weight_ih": own.from_input, "weight_hh": own.from_state, "weight_hr": own.projection}
     weights = {f"{name}_l0": module.weight for name, module in names.items()}
     theirs.load_state_dict(
@@ -77,12 +81,12 @@ def test_without_clipping_the_lstm_is_that_of_torch():
     )
     inputs = torch.randn(200, 7, 4)
     expected = theirs(inputs.transpose(0, 1))[0].transpose(0, 1)
-    torch.testing.assert_close(own(inputs, torch.ones(200, 7))[0], expected)
+    torch.testing.assert_close(own(inputs)[0], expected)
 
 
 def test_cells_and_outputs_are_clipped():
-    lstm = ProjectedLstm(4, 9, 0.5, 0.125)
-    _, state = lstm(100 * torch.randn(30, 5, 4), torch.ones(30, 5))
+    lstm = LstmLayer(4, 9, 4, cell_clip=0.5, projection_clip=0.125)
+    _, state = lstm(100 * torch.randn(30, 5, 4))
     assert (state.cell.abs().max(), state.output.abs().max()) == (0.5, 0.125)
 
 

@@ -12,11 +12,14 @@ TEXT = "My parcel is late again, and the driver never rang."
 NARROW = 12
 CONTEXTS = {  # A slash stands for a projection.
     **{family: "causal" if family in tiny.CAUSAL else "full" for family in tiny.FAMILIES},
+    **tiny.BODIES,
     "vectors": "none",
     "elmo": "split",
     "embeddings:bert": "none",
     "embeddings:t5": "none",
     "embeddings:elmo": "none",
+    "embeddings:bilstm": "none",
+    "untrained:evolved": "full",
     "untrained:bert": "full",
     "untrained:gpt2": "causal",
     "untrained:t5": "full",
@@ -55,7 +58,7 @@ def test_traits(encoder, case):
     assert not any(each.requires_grad for each in encoder.parameters())
 
 
-def test_a_changed_word_reaches_only_where_the_context_says(encoder):
+def test_a_changed_word_reaches_only_where_the_context_says(encoder, case):
     inputs = [("the", "box", word, "is", "late") for word in ("card", "price")]
     found = vectors(encoder, inputs, "words")
     # For the word before and the word after, whether each half of its vector moves.
@@ -64,11 +67,12 @@ def test_a_changed_word_reaches_only_where_the_context_says(encoder):
         "causal": [[False, False], [True, True]],
         "split": [[False, True], [True, False]],
         "full": [[True, True], [True, True]],
-    }[encoder.traits.context]
+    }
     for layer in layers_of(encoder)[1:] or [0]:
         first, second = found["mean", layer].view(2, 5, 2, -1)
         moved = (first - second).abs().amax(-1) > 1e-6
-        assert moved[[1, 3]].tolist() == expected
+        apart = (case, layer) == ("bilstm", 1)  # Its directions first meet in layer 2.
+        assert moved[[1, 3]].tolist() == expected["split" if apart else encoder.traits.context]
         assert moved[2].all()
 
 

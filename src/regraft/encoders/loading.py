@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import torch
 
 from regraft.encoders.base import Encoder
+from regraft.encoders.built import load_built
 from regraft.encoders.elmo import load_elmo
 from regraft.encoders.projected import projected, with_saved_projection
 from regraft.encoders.sources import Source
@@ -43,7 +44,7 @@ def load_encoder(source: Source, loading: Loading, tokenizer: Tokenizer | None =
 
 def _from_transformers(source: Source, loading: Loading, tokenizer: Tokenizer | None) -> Encoder:
     # transformers takes seconds to import.
-    from regraft.encoders.huggingface.pretrained import load_pretrained
+    from regraft.encoders.huggingface.checkpoints import load_pretrained
 
     return load_pretrained(
         source,
@@ -58,6 +59,8 @@ def _native(source: Source, loading: Loading, tokenizer: Tokenizer | None) -> En
     encoder: Encoder
     if source.kind == "elmo":
         encoder = load_elmo(source, tokenizer)
+    elif source.kind == "built":
+        encoder = load_built(source, tokenizer, loading.window)
     elif source.file:
         encoder = vectors = load_word_vectors(source)
         if source.untrained:

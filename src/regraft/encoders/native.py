@@ -40,11 +40,12 @@ class Native(Encoder):
         config = {"format": FORMAT, **self.config, "tokenizer": asdict(settings)}
         write_text(folder / "config.json", json.dumps(config, indent=2))
         write_text(folder / "tokenizer.json", self.tokenizer.definition)
-        weights = {
-            name: weight.cpu().contiguous()
-            for name, weight in self.state_dict().items()
-            if not name.startswith("adapters.")
-        }
+        weights, stored = {}, set()
+        for name, weight in self.state_dict().items():
+            if not name.startswith("adapters."):
+                storage = weight.untyped_storage().data_ptr()  # safetensors refuses tied weights.
+                weights[name] = weight.to("cpu", copy=storage in stored).contiguous()
+                stored.add(storage)
         safetensors.torch.save_file(weights, folder / WEIGHTS)
         shutil.copymode(folder / "config.json", folder / WEIGHTS)  # It was for its owner alone.
         self.adapters.save(folder)
@@ -68,7 +69,7 @@ def weights_digest(encoder: Encoder) -> str:
 
 def saved_config(folder: Path) -> dict[str, Any]:
     config = read_json(folder / "config.json")
-    if config.get("format") != FORMAT or config.get(KIND_FIELD) not in ("table", "elmo"):
+    if config.get("format") != FORMAT or config.get(KIND_FIELD) not in ("table", "built"):
         raise InputError("was written by a newer regraft. Upgrade.", file=folder / "config.json")
     return config
 
