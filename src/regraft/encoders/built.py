@@ -1,14 +1,14 @@
 """Any body as an encoder, behind a table of pieces or a network that reads their characters."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import torch
-from pydantic import NonNegativeInt, PositiveInt, ValidationError
+from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 
 from regraft.core import plugins
-from regraft.core.errors import InputError, require_choice
 from regraft.core.files import atomic_file
 from regraft.core.records import Record
 from regraft.encoders import surgery
@@ -16,18 +16,20 @@ from regraft.encoders.base import Traits
 from regraft.encoders.bodies.attention import Attending
 from regraft.encoders.bodies.base import Body
 from regraft.encoders.bodies.catalogue import BODIES
+from regraft.encoders.bodies.cells import Evolved
 from regraft.encoders.bodies.genome import with_genome
 from regraft.encoders.bodies.pieces import Pieces
 from regraft.encoders.bodies.trial import agrees_below, check_body
 from regraft.encoders.characters import CharacterCnn, Spelling, filters_by_span
 from regraft.encoders.memory import Memory, Remembered
-from regraft.encoders.native import Native, saved_config, saved_tokenizer, saved_weights
+from regraft.encoders.native import Native
 from regraft.encoders.shape import Blueprint, Shape
 from regraft.encoders.sources import KIND_FIELD, Source
 from regraft.text.tokenizer import Tokenizer
 
 CODE = "body.py"
 _NAMES = {body: name for name, body in BODIES.items()}
+_FRONT_ALONE: dict[str, Any] = {"body": None, "options": {}, "depth": 0}
 
 
 class Plan(Record):
@@ -47,8 +49,14 @@ class Plan(Record):
 
 class Built(Native):
     def __init__(
-        self, body: type[Body] | None, plan: Plan, source: Source, tokenizer: Tokenizer
+        self,
+        body: Body | None,
+        plan: Plan,
+        source: Source,
+        tokenizer: Tokenizer,
+        code: plugins.Code | None = None,
     ) -> None:
+        """`code` is the file that defines a user's own body."""
         super().__init__(source, tokenizer)
         shape, self.plan = plan.shape, plan
         self.front = (
@@ -58,8 +66,7 @@ class Built(Native):
         )
         # Only the second text of a pair is marked, so a model that never met one ignores it.
         self.segment_embedding = nn.Parameter(torch.zeros(shape.width)) if plan.segments else None
-        self._code = plugins.code_of(body) if body and body not in _NAMES else None
-        self.body = body(shape, **plan.options) if body else None
+        self.body, self._code = body, code
         self.traits = Traits(context="none", depth=0, width=plan.directions * shape.width)
         if self.body is not None:
             self.batch_scale = self.body.batch_scale
@@ -100,16 +107,21 @@ class Built(Native):
     def cut(self, depth: int) -> "Built":
         if depth == self.traits.depth:
             return self
-        if self.body is None or depth == 0:
-            return self._sharing(body=None, options={}, depth=0)
-        shape = self.plan.shape.model_copy(update={"layers": depth})
-        changes = {"options": self.body.options_below(), "shape": shape, "depth": depth}
-        if self._code and not agrees_below(self.body, lambda: self._sharing(**changes).body, shape):
-            return self._sharing(depth=depth)  # Slower than a true cut, but never wrong.
-        return self._sharing(**changes)
+        if (body := self.body) is None or depth == 0:
+            return self._sharing(None, **_FRONT_ALONE)
+        shape, options = self.plan.shape.model_copy(update={"layers": depth}), body.options_below()
+
+        def shorter() -> Built:
+            with torch.device("meta"):
+                lower = type(body)(shape, **options)
+            return self._sharing(lower, options=options, shape=shape, depth=depth)
+
+        if self._code and not agrees_below(body, lambda: shorter().body, shape):
+            return self._sharing(body, depth=depth)  # Slower than a true cut, but never wrong.
+        return shorter()
 
     def input_embeddings(self) -> "Built":
-        return self._sharing(body=None, options={}, depth=0, segments=False)
+        return self._sharing(None, **_FRONT_ALONE, segments=False)
 
     def save(self, folder: Path) -> None:
         super().save(folder)
@@ -136,19 +148,15 @@ class Built(Native):
             return vectors * kept[ids][:, :, None] / (1 - rate)
         return vectors
 
-    def _sharing(self, **changes: Any) -> "Built":
-        plan = self.plan.model_copy(update=changes)
-        body = type(self.body) if self.body is not None and plan.body else None
+    def _sharing(self, body: Body | None, /, **changes: Any) -> "Built":
+        plan, code = self.plan.model_copy(update=changes), None if body is None else self._code
         with torch.device("meta"):
-            twin = Built(body, plan, self._source, self.tokenizer)
-        if twin.body is not None and plan.shape == self.plan.shape:
-            twin.body = self.body
+            twin = Built(body, plan, self._source, self.tokenizer, code)
         surgery.share_weights(self, twin)
-        for name, adapter in self.adapters.items():
-            if twin.body is self.body and twin.body is not None:  # Its hooks came with it.
-                twin.adapters[name] = adapter
-            else:
-                twin.adapters.attach(twin, {name: adapter})
+        if body is self.body:  # The adapters' hooks came with it.
+            twin.adapters = self.adapters
+        else:
+            twin.adapters.attach(twin, self.adapters)
         return twin
 
 
@@ -159,13 +167,12 @@ def build(body: type[Body], blueprint: Blueprint) -> Built:
     if characters := blueprint.tokenizer.settings.characters:
         filters = filters_by_span(shape.filters, characters)
         front = Spelling(characters=characters, filters=filters, highways=shape.highways)
-    if body not in _NAMES:
-        code = plugins.code_of(body)
+    if code := own_code(body):
         check_body(body, shape, code.path)
         plugins.trust(code)
     plan = Plan(
         body=_NAMES.get(body, f"{CODE}:{body.__name__}"),
-        shape=with_genome(shape) if issubclass(body, BODIES["evolved"]) else shape,
+        shape=with_genome(shape) if issubclass(body, Evolved) else shape,
         depth=shape.layers,
         directions=body.directions(),
         front=front,
@@ -181,61 +188,13 @@ def build(body: type[Body], blueprint: Blueprint) -> Built:
         prefix=prefix,
         kind="built",
     )
-    return Built(body, plan, source, blueprint.tokenizer)
+    return Built(new_body(body, plan, code), plan, source, blueprint.tokenizer, code)
 
 
-def load_built(source: Source, tokenizer: Tokenizer | None, window: int | None = None) -> Built:
-    folder = source.folder
-    try:
-        plan = Plan.model_validate(saved_config(folder).get("plan"))
-    except ValidationError as error:
-        raise InputError(
-            f"is damaged: {error.errors()[0]['msg']}. Copy the folder again.",
-            file=folder / "config.json",
-        ) from error
-    body = _named_body(plan.body, folder) if plan.body else None
-    if body and body not in _NAMES and window and window > plan.shape.window:
-        raise InputError(
-            f"--window {window} is more than the {plan.shape.window} positions that "
-            f"{body.__name__} was built for. Lower it."
-        )
-    tokenizer = tokenizer or saved_tokenizer(folder)
-    if source.untrained:
-        return Built(body, plan, source, tokenizer)
-    # In the mapped file they are unaligned, which changes the last bit of some products.
-    weights = {name: weight.clone() for name, weight in saved_weights(folder).items()}
-    encoder = filled(body, plan, source, tokenizer, weights)
-    encoder.adapters.load(encoder, folder)
-    return encoder
+def own_code(body: type[Body] | None) -> plugins.Code | None:
+    return None if body is None or body in _NAMES else plugins.code_of(body)
 
 
-def filled(
-    body: type[Body] | None,
-    plan: Plan,
-    source: Source,
-    tokenizer: Tokenizer,
-    weights: dict[str, Tensor],
-) -> Built:
-    known = body is None or body in _NAMES  # A user's may tie weights, or hold unsaved tensors.
-    with torch.device("meta" if known else "cpu"):
-        encoder = Built(body, plan, source, tokenizer)
-    wanted, found = (
-        {name: tuple(weight.shape) for name, weight in each.items()}
-        for each in (encoder.state_dict(), weights)
-    )
-    for name in wanted | found:
-        if wanted.get(name) != found.get(name):
-            raise InputError(
-                f"does not hold what its options describe: {name} is {found.get(name, 'absent')} "
-                f"and should be {wanted.get(name, 'absent')}. Use the options that came with it.",
-                file=source.weights()[0],
-            )
-    encoder.load_state_dict(weights, assign=known)
-    return encoder
-
-
-def _named_body(name: str, folder: Path) -> type[Body]:
-    if name.startswith(f"{CODE}:"):
-        return plugins.load_trusted(folder / CODE, name.removeprefix(f"{CODE}:"), Body)  # type: ignore[type-abstract]
-    require_choice(f"{folder / 'config.json'}: the body", name, BODIES)
-    return BODIES[name]
+def new_body(body: type[Body], plan: Plan, code: plugins.Code | None) -> Body:
+    with plugins.blamed(code.path, f"{body.__name__} failed") if code else nullcontext():
+        return body(plan.shape, **plan.options)

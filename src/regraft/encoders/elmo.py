@@ -1,10 +1,11 @@
 """ELMo from its original files. Unlike the original, it keeps no state from batch to batch."""
 
+from functools import partial
 from typing import cast
 
 from regraft.encoders import elmo_files
-from regraft.encoders.bodies.lstms import SplitLstm
-from regraft.encoders.built import Built, filled
+from regraft.encoders.bodies.restoring import restored
+from regraft.encoders.built import Built
 from regraft.encoders.characters import Spelling
 from regraft.encoders.sources import Source, elmo_options
 from regraft.text.spelling import EMPTY_ID, spelling_definition
@@ -23,7 +24,5 @@ def load_elmo(source: Source, tokenizer: Tokenizer | None) -> Built:
         characters=spelling.characters,
     )
     tokenizer = tokenizer or Tokenizer(spelling_definition(), settings)
-    if source.untrained:
-        return Built(SplitLstm, plan, source, tokenizer)
-    weights = elmo_files.read_weights(path, spelling, plan.shape)
-    return filled(SplitLstm, plan, source, tokenizer, weights)
+    read = partial(elmo_files.read_weights, path, spelling, plan.shape)
+    return restored(plan, source, tokenizer, read)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import torch
 
 from regraft.encoders.base import Encoder
-from regraft.encoders.built import load_built
+from regraft.encoders.bodies.restoring import load_built
 from regraft.encoders.elmo import load_elmo
 from regraft.encoders.projected import projected, with_saved_projection
 from regraft.encoders.sources import Source

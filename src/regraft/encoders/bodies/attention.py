@@ -33,6 +33,7 @@ class Attending(nn.Module):
             earlier = as_bias(places <= places[keys - queries :, None], query.dtype)
             bias, causal = earlier if bias is None else bias + earlier, False
         bias = None if bias is None else bias.to(query.dtype)
+        mixed: Tensor
         if written_out:
             scores = (query * self.head_width**-0.5) @ key.transpose(2, 3)
             mixed = (scores if bias is None else scores.add_(bias)).softmax(-1) @ value

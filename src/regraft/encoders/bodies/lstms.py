@@ -110,7 +110,7 @@ class SplitLstm(Body):
         super().__init__(shape)
         width, cells = shape.width, shape.inner or shape.width
         clip = None if cells == width else ELMO_CLIP
-        self._wiring = Wiring(**{"cell_clip": clip, "projection_clip": clip} | wiring)
+        self._wiring = Wiring.model_validate({"cell_clip": clip, "projection_clip": clip} | wiring)
         clips = self._wiring.model_dump(exclude={"skip"})
         self.dropout = Dropout(shape.dropout)
         self.stacks = nn.ModuleList(

@@ -67,6 +67,7 @@ def _unpadded(vectors: Tensor) -> Tensor:
 def _layers(body: Body, vectors: Tensor, mask: Tensor | None = None) -> Tensor:
     """(layers, rows, positions, width), with the same dropout each time."""
     with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
         return torch.stack(body(vectors.clone(), _unpadded(vectors) if mask is None else mask))
 
 
