@@ -8,7 +8,8 @@ from regraft.core.version import __version__
 
 if TYPE_CHECKING:
     from regraft.core.errors import InputError
-    from regraft.core.runs import Run
+    from regraft.core.runs import Pretraining, Run
+    from regraft.encoders.bodies.base import Body
     from regraft.estimators.classifier import Classifier
     from regraft.estimators.embedder import Embedder
     from regraft.jobs.cache import CacheState, cache
@@ -18,14 +19,17 @@ if TYPE_CHECKING:
     from regraft.jobs.inspect import inspect
     from regraft.jobs.load import load
     from regraft.jobs.predict import predict
+    from regraft.jobs.pretrain import pretrain
     from regraft.jobs.probe import probe
     from regraft.jobs.report import report
     from regraft.jobs.tune import tune
+    from regraft.objectives.text.base import TextObjective
     from regraft.runtime.predictor import Prediction, Predictor
     from regraft.shipping.result import Export
     from regraft.tasks.summary import Inspection
 
 __all__ = [
+    "Body",
     "CacheState",
     "Classifier",
     "Embedder",
@@ -35,7 +39,9 @@ __all__ = [
     "Inspection",
     "Prediction",
     "Predictor",
+    "Pretraining",
     "Run",
+    "TextObjective",
     "__version__",
     "cache",
     "download",
@@ -44,6 +50,7 @@ __all__ = [
     "inspect",
     "load",
     "predict",
+    "pretrain",
     "probe",
     "report",
     "tune",
@@ -51,6 +58,7 @@ __all__ = [
 
 # Imported on first use, so that only the jobs that need torch pay for it.
 _CLASSES = {
+    "Body": "encoders.bodies.base",
     "CacheState": "jobs.cache",
     "Classifier": "estimators.classifier",
     "Embedder": "estimators.embedder",
@@ -60,7 +68,9 @@ _CLASSES = {
     "Inspection": "tasks.summary",
     "Prediction": "runtime.predictor",
     "Predictor": "runtime.predictor",
+    "Pretraining": "core.runs",
     "Run": "core.runs",
+    "TextObjective": "objectives.text.base",
 }
 
 if not TYPE_CHECKING:

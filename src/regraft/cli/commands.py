@@ -7,12 +7,14 @@ from cyclopts import App, Group, Parameter
 import regraft
 from regraft.cli import flags, output
 from regraft.cli.flags import ENCODERS, PROBES, RESULT, flag, options
+from regraft.cli.pretraining import pretrain
 from regraft.cli.shipping import export
 from regraft.cli.tuning import tune
 from regraft.core import progress
 from regraft.core.files import size_text
 
 EVERYDAY = Group("Everyday commands", sort_key=0)
+RESEARCH = Group("Research commands", sort_key=0.5)
 HOUSEKEEPING = Group("Housekeeping", sort_key=1)
 
 app = App(
@@ -232,6 +234,7 @@ def evaluate(
 
 
 app.command(export, group=EVERYDAY, sort_key=4)
+app.command(pretrain, group=RESEARCH, sort_key=0)
 
 
 @app.command(group=HOUSEKEEPING)

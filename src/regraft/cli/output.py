@@ -36,7 +36,9 @@ def print_json(value: object, indent: int | None = None) -> None:
     print(_UNSAFE_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", text), flush=True)
 
 
-def print_table(headers: Sequence[str], rows: Sequence[Sequence[str]], left: Sequence[int]) -> None:
+def print_table(
+    headers: Sequence[str], rows: Sequence[Sequence[str]], left: Sequence[int], wrap: bool = False
+) -> None:
     """The columns at the positions in `left` are words, and the others numbers."""
     from rich import box
     from rich.table import Table
@@ -44,7 +46,9 @@ def print_table(headers: Sequence[str], rows: Sequence[Sequence[str]], left: Seq
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False)
     for index, header in enumerate(headers):
         justify = "left" if index in left else "right"
-        table.add_column(printable(header), justify=justify, no_wrap=index > 0, overflow="fold")  # type: ignore[arg-type]
+        table.add_column(
+            printable(header), justify=justify, no_wrap=(index > 0) != wrap, overflow="fold"
+        )  # type: ignore[arg-type]
     for row in rows:
         table.add_row(*map(printable, row))
     console = plain_console(stderr=False)

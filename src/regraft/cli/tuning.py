@@ -25,9 +25,6 @@ class TrainingFlags:
     rate: Annotated[
         float | None, flag("The peak learning rate.", "--rate", "--lr", group=TRAINING)
     ] = None
-    layer_decay: Annotated[
-        float | None, flag("Each layer's rate is that above it over this.", group=TRAINING)
-    ] = None
     schedule: Annotated[
         str | None, flag("linear, slanted, cosine, constant or flat.", group=TRAINING)
     ] = None
@@ -87,6 +84,9 @@ def tune(
     rank: Annotated[
         int | None, flag("LoRA's rank (8), or the adapters' width (64).", group=STRATEGY)
     ] = None,
+    layer_decay: Annotated[
+        float | None, flag("Each layer's rate is that above it over this.", group=STRATEGY)
+    ] = None,
     seeds: Annotated[int, flag("How many times to train each strategy.", group=STRATEGY)] = 1,
     out: flags.RunFolder = None,
     tolerance: Annotated[float, flag("How many points apart is a tie.", group=RESULT)] = 1.0,
@@ -121,6 +121,7 @@ def tune(
         freeze=freeze,
         crf=crf,
         rank=rank,
+        layer_decay=layer_decay,
         seeds=seeds,
         out=out,
         tolerance=tolerance,

@@ -24,7 +24,10 @@ class CurvePoint(Record):
     loss: float
     """The mean training loss since the point before."""
     dev: float
+    """The score. Pretraining has none, and puts the negative of `dev_loss` here."""
     dev_loss: float
+    terms: dict[str, float] = {}
+    """In pretraining, the dev loss of each objective."""
 
 
 class Tuning(Record):
@@ -94,37 +97,42 @@ class Code(Record):
     compression: float
 
 
-class Row(Record):
-    """One candidate on one task. Scores run from 0 to 100, correlations from -100."""
+class Scored(Record):
+    """What the rows of every command have."""
 
     task: str
     encoder: str
     layer: int | Literal["mix"] | None
     method: str
     baseline: bool
+    dev: float
+    test: float
+    interval: Interval
+    tied: bool
+    parameters: int
+    latency_ms: float
+    predictions: str
+    """The file of this row's predictions, relative to the run folder."""
+
+
+class Row(Scored):
+    """One candidate on one task. Scores run from 0 to 100, correlations from -100."""
+
     pooling: str | None = None
     pairing: Literal["joined", "apart"] | None = None
     penalty: float | None = None
     """The L2 penalty that dev data chose."""
     weighting: Literal["none", "balanced"] = "none"
-    dev: float
     dev_interval: Interval
-    test: float
-    interval: Interval
     tests: dict[str, float] = {}
     corrected: bool = False
     """Whether `test` was corrected for this row's having been chosen among many."""
-    tied: bool
     standing: Standing
     gap: Interval
     """The 95% interval of how far this row is behind the best on dev data."""
-    parameters: int
     size_mb: float
     operations: int
     """Multiply-adds for one request of the mean length."""
-    latency_ms: float
-    predictions: str
-    """The file of this row's predictions, relative to the run folder."""
     training: Training | None = None
     """Of a tuning strategy, or of a probe that is not linear or reads a mix."""
     sampled: Sampled | None = None
@@ -339,23 +347,28 @@ class TaskRecord(Record):
     overlap: Overlap | None
 
 
-class Results(Record):
+class RunRecord(Record):
+    """What the results of every command have, beside their `tasks` and `rows`."""
+
     format: int = FORMAT
     command: str
     invocation: str
     """The command line that repeats the run."""
-    options: dict[str, Any]
-    """Those of its options that a run which follows from this one takes over."""
     created: str
     seed: int
     versions: dict[str, str]
     device: str
     threads: int
+    picks: dict[str, Picks]
+    seconds: dict[str, float]
+
+
+class Results(RunRecord):
+    options: dict[str, Any]
+    """Those of its options that a run which follows from this one takes over."""
     suite: str | None = None
     tasks: list[TaskRecord]
     skipped: list[Skipped] = []
     encoders: list[EncoderRecord]
     failures: list[Failure]
     rows: list[Row]
-    picks: dict[str, Picks]
-    seconds: dict[str, float]

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from regraft.core.errors import InputError
 from regraft.core.files import is_taken
-from regraft.core.records import read_record
+from regraft.core.pretraining import PretrainingResults
+from regraft.core.records import Record, read_record
 from regraft.core.results import FORMAT, Results, Row
 from regraft.core.types import StrPath
 
@@ -17,7 +18,9 @@ RESULTS = "results.json"
 REPORT = "report.html"
 PREDICTIONS = "predictions"
 MODEL = "model"
+LOGS = "logs"
 MODELS = "models"
+PRETRAINING = "pretraining.json"
 
 
 @dataclass(frozen=True)
@@ -59,11 +62,48 @@ class Run:
         return self.folder / REPORT
 
 
-def open_run(folder: StrPath) -> Run:
+@dataclass(frozen=True)
+class Pretraining:
+    """A finished run of `pretrain`. `results` holds all of `results.json`."""
+
+    folder: Path
+    results: PretrainingResults = field(repr=False)
+
+    @property
+    def losses(self) -> dict[str, float]:
+        """Each objective's loss in nats a target, on test text if there is any, or else dev."""
+        return {row.task: row.test for row in self.results.rows if row.method == "trained"}
+
+    @property
+    def model(self) -> Path:
+        return self.folder / MODEL
+
+    @property
+    def report(self) -> Path:
+        return self.folder / REPORT
+
+
+class _Command(Record):
+    command: str
+
+
+def open_any_run(folder: StrPath) -> Run | Pretraining:
     folder = Path(folder).expanduser()
-    if not (folder / RESULTS).is_file():
+    if not (path := folder / RESULTS).is_file():
         raise InputError(f"is not a finished run: it holds no {RESULTS}.", file=folder)
-    return Run(folder, read_record(folder / RESULTS, Results, FORMAT))
+    if read_record(path, _Command, FORMAT).command == "pretrain":
+        return Pretraining(folder, read_record(path, PretrainingResults, FORMAT))
+    return Run(folder, read_record(path, Results, FORMAT))
+
+
+def open_run(folder: StrPath) -> Run:
+    if isinstance(run := open_any_run(folder), Pretraining):
+        raise InputError(
+            "is a run of `regraft pretrain`, which has no labelled data. Give it as an encoder, "
+            "with -e.",
+            file=run.folder,
+        )
+    return run
 
 
 def folder_names(names: Sequence[str]) -> list[str]:

@@ -48,7 +48,7 @@ class Encoder(nn.Module, ABC):
         """
 
     def states(self, ids: Tensor, mask: Tensor, segments: Tensor, **more: Tensor) -> Tensor:
-        """The top layer. Some abilities come with `more` inputs, each described where it is taken."""
+        """The top layer. Some abilities come with `more` inputs."""
         layers: list[Tensor] = self(ids, mask, segments)
         return layers[-1]
 
@@ -82,6 +82,11 @@ class Encoder(nn.Module, ABC):
     @abstractmethod
     def operations(self, positions: float) -> float:
         """About how many multiply-adds an input of that length takes."""
+
+    @property
+    def piece_table(self) -> nn.Embedding | None:
+        """The pieces' vectors, which a head may share."""
+        return None
 
     @property
     def device(self) -> torch.device:

@@ -17,6 +17,8 @@ class Shape(Record):
     width: PositiveInt = 128
     """Of a layer. Where there are two directions, of each."""
     heads: PositiveInt = 2
+    head_width: PositiveInt | None = None
+    """Where it is not `width` over `heads`, as in the largest T5."""
     inner: PositiveInt | None = None
     """A feed-forward's units, four times `width` by default; or an LSTM's cells, `width`."""
     embedding: PositiveInt | None = None

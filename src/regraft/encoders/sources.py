@@ -205,7 +205,7 @@ def _find(name: str, *, untrained: bool, allow_pickle: bool) -> tuple[Path, str 
 
 
 def _encoder_in(path: Path) -> Path | None:
-    inside = (path, path / "encoder", path / "model" / "encoder")
+    inside = (path, path / "encoder", path / "model" / "encoder", path / "model")
     return next(
         (each for each in inside if (each / "config.json").is_file() or _original_file(each)), None
     )

@@ -60,7 +60,7 @@ def parse_duration(budget: str | float) -> float:
 
 def command_line(command: str, data: object, options: Mapping[str, Any]) -> str:
     """Options that are None are left out. A table in memory stands as DATA."""
-    words = ["regraft", command, _word(data)]
+    words = ["regraft", command, *([] if data is None else [_word(data)])]
     for name, value in options.items():
         flag = name.replace("_", "-")
         if isinstance(value, bool) and name != "positive":

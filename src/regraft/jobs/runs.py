@@ -19,7 +19,8 @@ from regraft.tasks.task import Task
 from regraft.text.batches import POOLINGS
 from regraft.text.tokenizer import Layout
 
-_FLAG_NAMES = {"from_": "from", "corpora": "data"}
+PRECISIONS = ("auto", "float32", "bfloat16", "float16")
+_FLAG_NAMES = {"from_": "from", "corpora": "data", "settings": "set"}
 
 
 def check_shared(*, tolerance: float, seed: int, window: int | None) -> None:
@@ -73,7 +74,9 @@ def announce(task: Task, splits: Splits) -> list[str]:
     return description
 
 
-def invocation(job: Callable[..., object], arguments: Mapping[str, Any]) -> str:
+def invocation(
+    job: Callable[..., object], arguments: Mapping[str, Any], first: str = "data"
+) -> str:
     """The command line for a call of `job`, less what was left at its default."""
     changed = {
         _FLAG_NAMES.get(name, name): arguments[name]
@@ -81,8 +84,8 @@ def invocation(job: Callable[..., object], arguments: Mapping[str, Any]) -> str:
         if name not in ("out", "quiet")
         and not (isinstance(arguments[name], str | int | float) and arguments[name] == default)
     }
-    options = arguments["reading"] | changed | {"seed": arguments["seed"]}
-    return command_line(job.__name__, arguments["data"], options)
+    options = arguments.get("reading", {}) | changed | {"seed": arguments["seed"]}
+    return command_line(job.__name__, arguments[first], options)
 
 
 @contextmanager

@@ -150,7 +150,7 @@ def _check(given: Mapping[str, Any]) -> None:
     for name, known in (
         ("pick", ("auto", "frozen", "tuned")),
         ("schedule", SHAPES),
-        ("precision", ("auto", "float32", "bfloat16", "float16")),
+        ("precision", runs.PRECISIONS),
     ):
         if given[name] is not None:
             require_choice(f"--{name}", given[name], known)

@@ -40,6 +40,14 @@ def _interval(score: float, draws: Array, evidence: float, lowest: float) -> Int
     return float(max(lowest, low)), float(min(100, high))
 
 
+def ratio_interval(sums: Array, counts: Array, seed: int) -> Interval:
+    """The 95% interval of a mean over targets, from each example's sum and count of them."""
+    sums, counts = sums[counts > 0], counts[counts > 0]
+    draws = [sums @ weights / (counts @ weights) for weights in _draws(np.arange(len(sums)), seed)]
+    low, high = np.percentile(np.concatenate(draws), [2.5, 97.5])
+    return float(low), float(high)
+
+
 class Resampled:
     """The scores of several models on the same resamples of the same examples."""
 

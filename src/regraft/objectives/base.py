@@ -42,4 +42,7 @@ class Objective(ABC):
 
     @abstractmethod
     def batch(self, examples: Array, draw: Draw) -> Batch:
-        """Lay out the examples at these positions in `shapes`."""
+        """Lay out the examples at these positions in `shapes`.
+
+        A number past the last one counts round again: it is a repeat, with draws of its own.
+        """

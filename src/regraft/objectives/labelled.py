@@ -30,6 +30,7 @@ class Labelled(Objective):
         self.shapes = inputs.shapes[examples]
 
     def batch(self, examples: Array, draw: Draw) -> Batch:
+        examples = examples % len(self.shapes)
         lengths = self._gold.lengths[examples]
         places = np.arange(lengths.max())
         real = places < lengths[:, None]

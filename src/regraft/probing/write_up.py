@@ -1,11 +1,8 @@
 """A finished comparison as a run folder: the ranking, the chosen model and the predictions."""
 
-import platform
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +10,7 @@ import torch
 
 from regraft.core.results import Handover, Pick, Picks, Results, Row, Skipped, TaskRecord, Verdict
 from regraft.core.runs import MODEL, PREDICTIONS
-from regraft.core.version import __version__
+from regraft.core.stamps import now, versions
 from regraft.models.model import Model
 from regraft.probing.candidates import manifest_of, settle_close_calls
 from regraft.probing.comparison import Comparison
@@ -25,8 +22,6 @@ from regraft.probing.ranking import rank
 from regraft.runtime.manifest import Score
 from regraft.tasks.breakdown import Judged
 from regraft.tasks.stored import write_task
-
-_LIBRARIES = ("torch", "transformers", "tokenizers", "numpy")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,14 +71,13 @@ def write_up(folder: Path, lineup: Lineup, call: Call, parts: Sequence[Part]) ->
     if plan.with_text and call.suite is None:
         problem = parts[0].comparison.problem
         write_task(folder, problem.task, problem.splits)
-    libraries = {name: version(name) for name in _LIBRARIES}
     return Results(
         command=call.command,
         invocation=call.invocation,
         options=call.options,
-        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        created=now(),
         seed=plan.seed,
-        versions={"regraft": __version__, "python": platform.python_version(), **libraries},
+        versions=versions(),
         device=str(lineup.loading.device),
         threads=torch.get_num_threads(),
         suite=call.suite,

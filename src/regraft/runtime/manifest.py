@@ -9,7 +9,7 @@ import safetensors.numpy
 from regraft.core.errors import InputError
 from regraft.core.records import Record, read_record, write_record
 from regraft.core.results import Interval
-from regraft.core.runs import RESULTS
+from regraft.core.runs import PRETRAINING, RESULTS
 from regraft.core.types import Array, Kind, LabelValue, Probe, StrPath, WordRule
 from regraft.runtime.head import Decision
 from regraft.text.batches import Pooling
@@ -113,6 +113,12 @@ def model_folder(path: StrPath) -> Path:
     for folder in (path, path / "model"):
         if (folder / MANIFEST).is_file():
             return folder
+        if (folder / PRETRAINING).is_file():
+            raise InputError(
+                "is a pretrained encoder, with no labels to give. Fit it to yours with `regraft "
+                "probe DATA -e` or `regraft tune DATA -e`, or try `regraft generate`.",
+                file=path,
+            )
     if (path / RESULTS).is_file():
         raise InputError(
             "is a suite's run. Give one of the folders in its models/, which --save-models writes.",

@@ -2,6 +2,7 @@
 
 import json
 import math
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,13 @@ from regraft.core.files import write_text
 from regraft.data.extras import import_extra
 
 METRICS = "metrics.jsonl"
+
+
+def keep_log(folder: Path, kept: Path) -> None:
+    """Copy what was logged in `folder`, without the checkpoints."""
+    for path in [*folder.glob(METRICS), *folder.glob("events.out.*")]:
+        kept.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, kept / path.name)
 
 
 class Log:

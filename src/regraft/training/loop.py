@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -40,10 +41,17 @@ class Options:
     tensorboard: bool = False
 
 
+class Measured(NamedTuple):
+    """On held-out data. Without a score, the lower loss is the better."""
+
+    score: float | None
+    loss: float
+    terms: Mapping[str, float] = {}
+
+
 @dataclass(frozen=True, kw_only=True)
 class Validation:
-    measure: Callable[[], tuple[float, float]]
-    """The model's score and loss on held-out data."""
+    measure: Callable[[], Measured | tuple[float, float]]
     every: int
     chooses: bool = True
     """Whether it may stop a stage and pick the weights. If not, it only draws the curve."""
@@ -190,7 +198,9 @@ class _Loop:
         history = self._history
         self._model.eval()
         with torch.no_grad():
-            score, loss = self._validation.measure()
+            measured = Measured(*self._validation.measure())
+        loss = measured.loss
+        score = -loss if measured.score is None else measured.score
         if not np.isfinite([score, loss]).all():
             raise Diverged(
                 f"training stopped at step {history.step:,}, as the dev loss is not finite. Try a "
@@ -202,6 +212,7 @@ class _Loop:
             loss=float(np.mean(history.losses)),
             dev=score,
             dev_loss=loss,
+            terms=dict(measured.terms),
         )
         # The score of a model that is still learning can lag behind its loss, or sit at 0.
         learning = all(loss < earlier.dev_loss for earlier in history.curve)
@@ -214,7 +225,8 @@ class _Loop:
                 name: weight.detach().to("cpu", copy=True) for name, weight in self._weights.items()
             }
         if self._log:
-            self._log.write(history.step, stage.name, dev=score, dev_loss=loss)
+            scores = {f"dev_loss/{name}": value for name, value in point.terms.items()}
+            self._log.write(history.step, stage.name, **scores or {"dev": score}, dev_loss=loss)
 
     def _settles(self, stage: Stage) -> bool:
         """Whether the stage ends on the best weights so far."""
@@ -237,7 +249,9 @@ class _Loop:
     def _status(self) -> str:
         history = self._history
         recent = history.losses[-20:] or [history.curve[-1].loss]
-        dev = f", dev {history.curve[-1].dev:.1f}" if history.curve else ""
+        dev = ""
+        for last in history.curve[-1:]:
+            dev = f", dev loss {last.dev_loss:.3f}" if last.terms else f", dev {last.dev:.1f}"
         return f"loss {np.mean(recent):.3f}{dev}"
 
     @torch.no_grad()

@@ -2,7 +2,6 @@
 
 import math
 import re
-import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,20 +10,20 @@ import numpy as np
 
 from regraft.core import progress
 from regraft.core.results import CurvePoint, Training
+from regraft.core.runs import LOGS
 from regraft.core.types import Array
 from regraft.models.model import Model
 from regraft.probing.candidates import Built, Candidate, Cost, latencies
 from regraft.probing.fitting import Answered
 from regraft.probing.probers import Fitted
 from regraft.runtime.head import Decision
-from regraft.training.log import METRICS
+from regraft.training.log import keep_log
 from regraft.training.loop import Options
 from regraft.tuning.deciding import Rule, has_collapsed, settle, with_temperature
 from regraft.tuning.fits import Fit, Summary
 from regraft.tuning.learner import Learner
 from regraft.tuning.workshop import Workshop
 
-LOGS = "logs"
 CHECKED = 200
 
 
@@ -98,9 +97,7 @@ class Arm:
 
     def keep_logs(self, run: Path) -> None:
         for fit in {*self._folds, self._whole}:
-            for path in [*fit.bench.glob(METRICS), *fit.bench.glob("events.out.*")]:
-                (run / self._log(fit)).mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(path, run / self._log(fit) / path.name)
+            keep_log(fit.bench, run / self._log(fit))
 
     def _log(self, fit: Fit) -> str:
         return f"{LOGS}/{fit.bench.name}"

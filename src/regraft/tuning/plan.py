@@ -16,6 +16,11 @@ ULMFIT_SPREAD = 2.6**3  # From the top to the embeddings, as over the paper's fo
 PATIENCE = 4
 
 
+def usual_rate(width: int) -> float:
+    """For a pretrained encoder. A narrow one wants, and bears, larger steps."""
+    return float(min(1e-3, 1e-4 * (384 / width) ** 1.5))
+
+
 @dataclass(frozen=True, kw_only=True)
 class Strategy:
     moves: Literal["head", "layers", "lora", "adapters"]
@@ -85,15 +90,14 @@ class TuningPlan:
         batch_size = asked.get("batch_size") or (16 if rows < 5000 or kind in WORD_KINDS else 32)
         usual_epochs = {"tree": 5, "spans": 4}.get(kind, 3) - (rows > 50_000)
         epochs = max(usual_epochs, FEWEST_STEPS / math.ceil(rows / batch_size))
-        # A narrow encoder wants, and bears, larger steps.
-        usual_rate = min(1e-3, 1e-4 * (384 / width) ** 1.5) * (2 if kind in WORD_KINDS else 1)
+        rate = usual_rate(width) * (2 if kind in WORD_KINDS else 1)
         chain_kinds = ("spans", "tags") if strategy.word_head == "recurrent" else ("spans",)
         defaults: dict[str, Any] = {
             "freeze": None,
             "crf": kind in chain_kinds,
             "epochs": math.ceil(min(epochs, MOST_EPOCHS) * strategy.length),
             "batch_size": batch_size,
-            "rate": float(f"{strategy.rate * (usual_rate if strategy.moves != 'head' else 1):.2g}"),
+            "rate": float(f"{strategy.rate * (rate if strategy.moves != 'head' else 1):.2g}"),
             "layer_decay": round(ULMFIT_SPREAD ** (1 / max(1, depth)), 3)
             if name == "ulmfit"
             else 1,

@@ -5,33 +5,38 @@ import hashlib
 import inspect
 import shutil
 import warnings
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 import torch
 import transformers
 from torch import Tensor, nn
 
-from regraft.core.errors import InputError
 from regraft.core.files import write_text
 from regraft.encoders import surgery
 from regraft.encoders.adapters import ADAPTERS
-from regraft.encoders.base import Encoder, Traits
+from regraft.encoders.base import Ability, Encoder, Traits
+from regraft.encoders.memory import Memory
 from regraft.encoders.native import weights_digest
-from regraft.encoders.sources import Source, read_json
+from regraft.encoders.sources import Source
 from regraft.encoders.table import Table
-from regraft.text.tokenizer import Tokenizer, TokenizerSettings
-
-DEFAULT_WINDOW = 512
-LONGEST_DEFAULT_WINDOW = 2048  # Past this, attention costs more than overlapping windows do.
+from regraft.text.tokenizer import Tokenizer
 
 # Fields that a cut adds to config.json.
 DEPTH_FIELD = "regraft_depth"
 SKIPPED_NORM_FIELD = "regraft_skipped_norm"
+
+_INPUT_NAMES = {
+    "languages": "langs",
+    "positions": "position_ids",
+    "unseen": "perm_mask",
+    "queries": "target_mapping",
+}
+_ABILITIES: dict[Ability, str] = {"languages": "langs", "streams": "target_mapping"}
 
 
 @contextmanager
@@ -50,22 +55,56 @@ def quiet() -> Iterator[None]:
                 logging.enable_progress_bar()
 
 
+def cache_name(accepted: Container[str]) -> str:
+    """Of the argument and the output, which transformers renamed within release 5."""
+    return "past_key_values" if "past_key_values" in accepted else "cache"
+
+
+class Cached(NamedTuple):
+    """transformers' keys and values."""
+
+    cache: Any
+
+    def select(self, rows: Tensor) -> "Cached":
+        self.cache.reorder_cache(rows)
+        return self
+
+
 class Pretrained(Encoder):
-    def __init__(self, model: Any, source: Source, tokenizer: Tokenizer, original: Any) -> None:
-        """`original` is transformers' tokenizer, kept so that a saved folder loads there too."""
+    def __init__(
+        self, model: Any, source: Source, tokenizer: Tokenizer, original: Any, stated: Any
+    ) -> None:
+        """`original` is transformers' tokenizer, kept so that a saved folder loads there too.
+
+        `stated` is the configuration with any decoder still in it.
+        """
         super().__init__()
         self.name, self.revision, self.tokenizer = source.name, source.revision, tokenizer
-        self._source, self._original = source, original
+        self.source, self._original, self.stated = source, original, stated
         self._whole = (model,)  # In a tuple, so that an unused decoder is no submodule.
         self.stack = model.get_encoder() if _has_decoder(model) else model
         self.eval().requires_grad_(False)
         config = model.config
-        accepted = inspect.signature(self.stack.forward).parameters
-        self._options = {"use_cache": False} if "use_cache" in accepted else {}
+        self._accepted = inspect.signature(self.stack.forward).parameters
+        self._options = {"use_cache": False} if "use_cache" in self._accepted else {}
+        has_languages = getattr(config, "n_langs", 1) > 1 and config.use_lang_emb
+        self._language: int | None = config.lang_id if has_languages else None
         self._has_segments = getattr(config, "type_vocab_size", 0) > 1
         self._depth: int | None = getattr(config, DEPTH_FIELD, None)
         if norm := getattr(config, SKIPPED_NORM_FIELD, None):
             surgery.bypass(self.stack.get_submodule(norm))
+
+    @property
+    def model(self) -> Any:
+        return self._whole[0]
+
+    @property
+    def abilities(self) -> frozenset[Ability]:
+        return frozenset(each for each, name in _ABILITIES.items() if name in self._accepted)
+
+    @property
+    def piece_table(self) -> nn.Embedding:
+        return cast(nn.Embedding, self.model.get_input_embeddings())
 
     @cached_property
     def traits(self) -> Traits:  # type: ignore[override]
@@ -77,16 +116,38 @@ class Pretrained(Encoder):
             context="none" if len(layers) == 1 else "full" if moved else "causal",
             depth=len(layers) - 1,
             width=max(layer.shape[-1] for layer in layers),
+            abilities=self.abilities,
         )
 
     def forward(self, ids: Tensor, mask: Tensor, segments: Tensor) -> list[Tensor]:
-        extra = {"token_type_ids": segments} if self._has_segments else {}
-        output = self.stack(
-            input_ids=ids, attention_mask=mask, output_hidden_states=True, **self._options, **extra
-        )
+        output = self.stack(**self._inputs(ids, mask, segments), output_hidden_states=True)
         layers = output.hidden_states or [output.last_hidden_state]
         kept = layers if self._depth is None else layers[: self._depth + 1]
         return [layer[:, : ids.shape[1]] for layer in kept]
+
+    def states(self, ids: Tensor, mask: Tensor, segments: Tensor, **more: Tensor) -> Tensor:
+        """XLM takes `languages` and `positions`. Given `queries`, one-hot rows of positions, XLNet
+        answers for those alone, and position i does not see j where `unseen[i, j]` is 1.
+        """
+        if not more:
+            return super().states(ids, mask, segments)
+        named = {_INPUT_NAMES[name]: value for name, value in more.items()}
+        return cast(Tensor, self.stack(**self._inputs(ids, mask, segments) | named)[0])
+
+    def carry(self, ids: Tensor, memory: Memory | None = None) -> tuple[Tensor, Memory]:
+        if "use_cache" not in self._accepted or self._depth is not None:
+            return super().carry(ids, memory)
+        name, cache = cache_name(self._accepted), cast(Cached, memory).cache if memory else None
+        output = self.stack(input_ids=ids, use_cache=True, **{name: cache})
+        return output[0], Cached(output[name])
+
+    def _inputs(self, ids: Tensor, mask: Tensor, segments: Tensor) -> dict[str, Any]:
+        inputs = {"input_ids": ids, "attention_mask": mask, **self._options}
+        if self._has_segments:
+            inputs["token_type_ids"] = segments
+        if self._language is not None:
+            inputs["langs"] = torch.full_like(ids, self._language)
+        return inputs
 
     def cut(self, depth: int) -> "Pretrained":
         if depth == self.traits.depth:
@@ -106,28 +167,34 @@ class Pretrained(Encoder):
             return self._rebuilt(None, depth, None)
 
     def input_embeddings(self) -> Table:
-        vectors = self._whole[0].get_input_embeddings().weight.detach()
-        return Table(vectors, self._source, self.tokenizer)
+        return Table(self.piece_table.weight.detach(), self.source, self.tokenizer)
 
     def save(self, folder: Path) -> None:
+        self.save_within(self.model, folder, {})
+
+    def save_within(self, model: Any, folder: Path, more: Mapping[str, Tensor]) -> None:
+        """Write a model of transformers' that holds this encoder, and `more` weights with it."""
+        # The file cannot say that ALBERT's layers share only a part, so each gets a copy.
+        weights = {
+            name: weight.clone() if "layer_groups" in name else weight
+            for name, weight in model.state_dict().items()
+        }
         with quiet():
-            self._whole[0].save_pretrained(folder)
+            model.save_pretrained(folder, state_dict=weights | dict(more))
             self._original.save_pretrained(folder)
         self.adapters.save(folder)
         write_text(folder / "tokenizer.json", self.tokenizer.definition)
         for weights in folder.glob("*.safetensors"):  # They are written for their owner alone.
             shutil.copymode(folder / "tokenizer.json", weights)
-        replace(self._source, prefix=self.tokenizer.settings.prefix).write_origin(folder)
+        replace(self.source, prefix=self.tokenizer.settings.prefix).write_origin(folder)
 
     @cached_property
     def fingerprint(self) -> str:
         parts = [self.tokenizer.fingerprint, self.precision, str(self._depth)]
-        folder = self._source.folder
-        if self._source.untrained:  # A seed gives other weights in other releases.
+        folder = self.source.folder
+        if self.source.untrained:  # A seed gives other weights in other releases.
             parts.append(weights_digest(self))
-        trained = (
-            [] if self._source.untrained else [*self._source.weights(), *folder.glob(ADAPTERS)]
-        )
+        trained = [] if self.source.untrained else [*self.source.weights(), *folder.glob(ADAPTERS)]
         for path in [folder / "config.json", *trained]:
             with path.open("rb") as file:
                 parts.append(hashlib.file_digest(file, "sha256").hexdigest())
@@ -152,11 +219,11 @@ class Pretrained(Encoder):
 
     @cached_property
     def _final_norm(self) -> str | None:
-        skipped: str | None = getattr(self._whole[0].config, SKIPPED_NORM_FIELD, None)
+        skipped: str | None = getattr(self.model.config, SKIPPED_NORM_FIELD, None)
         return skipped or surgery.final_norm(self.stack, self._run_sample)
 
     def _rebuilt(self, blocks: int | None, depth: int, norm: str | None) -> "Pretrained":
-        model = self._whole[0]
+        model = self.model
         config = copy.deepcopy(model.config)
         if blocks is not None:
             _keep_blocks(config, blocks)
@@ -164,100 +231,18 @@ class Pretrained(Encoder):
         for _ in range(2):  # A cut must load again, and reading a configuration can change it.
             config = type(config).from_dict(config.to_dict())
         with torch.device("meta"):
-            shallow = type(model)(config, **_without_pooler(type(model)))
+            shallow = type(model)(config, **without_pooler(type(model)))
         surgery.share_weights(model, shallow)
-        rebuilt = Pretrained(shallow, self._source, self.tokenizer, self._original)
+        rebuilt = Pretrained(shallow, self.source, self.tokenizer, self._original, config)
         rebuilt.adapters.attach(rebuilt, self.adapters)
         return rebuilt
-
-
-def load_pretrained(
-    source: Source,
-    *,
-    dtype: torch.dtype = torch.float32,
-    prefix: str | None = None,
-    window: int | None = None,
-    tokenizer: Tokenizer | None = None,
-) -> Pretrained:
-    """Load on the CPU. A saved model brings its own `tokenizer`."""
-    with quiet():
-        model = _load_model(source, dtype)
-        original = transformers.AutoTokenizer.from_pretrained(
-            source.folder, trust_remote_code=False
-        )
-    if tokenizer is None:
-        if not hasattr(original, "backend_tokenizer"):
-            raise InputError(
-                f"its tokenizer ({type(original).__name__}) has no form that the tokenizers "
-                "library can run."
-            )
-        if len(original.get_vocab()) <= len(original.all_special_ids):
-            raise InputError("its tokenizer's files are missing: the vocabulary is empty.")
-        settings = TokenizerSettings(
-            window=_window(model, original, window),
-            prefix=source.prefix if prefix is None else prefix,
-            pad_id=original.pad_token_id or 0,
-            unknown_id=original.unk_token_id,
-            end_id=original.eos_token_id,
-        )
-        tokenizer = Tokenizer(original.backend_tokenizer.to_str(), settings)
-    encoder = Pretrained(model, source, tokenizer, original)
-    if not source.untrained:
-        encoder.adapters.load(encoder, source.folder)
-    return encoder
-
-
-def _load_model(source: Source, dtype: torch.dtype) -> Any:
-    stated = read_json(source.folder / "config.json")
-    if stated.get("model_type") not in transformers.CONFIG_MAPPING:
-        if "auto_map" in stated:
-            raise InputError("it needs its author's own code, which regraft does not run.")
-        raise InputError(
-            f"transformers {transformers.__version__} does not know the model type "
-            f"{stated.get('model_type')!r}."
-        )
-    config = transformers.AutoConfig.from_pretrained(source.folder, trust_remote_code=False)
-    encoders = transformers.MODEL_FOR_TEXT_ENCODING_MAPPING
-    family = (encoders if type(config) in encoders else transformers.MODEL_MAPPING)[type(config)]
-    if isinstance(family, tuple):
-        family = family[0]
-    if family.main_input_name != "input_ids":
-        raise InputError(f"it is not a text model: it reads {family.main_input_name}.")
-    if config.is_encoder_decoder and type(config) not in encoders:
-        for field in ("decoder_layers", "num_decoder_layers"):
-            if hasattr(config, field):
-                setattr(config, field, 0)
-    if source.untrained:
-        return _new_model(family, config, dtype)
-    model, report = family.from_pretrained(
-        source.folder,
-        config=config,
-        dtype=dtype,
-        use_safetensors=source.weights()[0].suffix == ".safetensors",
-        output_loading_info=True,
-        **_without_pooler(family),
-    )
-    unused = ("pooler.", "decoder.")
-    if missing := sorted(key for key in report["missing_keys"] if not key.startswith(unused)):
-        raise InputError(
-            f"its checkpoint lacks {len(missing)} of the model's weights, such as {missing[0]}, "
-            "which would be left random."
-        )
-    return model
-
-
-def _new_model(family: Any, config: Any, dtype: torch.dtype) -> Any:
-    model = family(config, **_without_pooler(family))
-    for weight in model.parameters():  # As on loading, buffers keep their precision.
-        weight.data = weight.data.to(dtype)
-    return model
 
 
 def _has_decoder(model: Any) -> bool:
     return "decoder_input_ids" in inspect.signature(model.forward).parameters
 
 
-def _without_pooler(family: Any) -> dict[str, bool]:
+def without_pooler(family: Any) -> dict[str, bool]:
     optional = "add_pooling_layer" in inspect.signature(family.__init__).parameters
     return {"add_pooling_layer": False} if optional else {}
 
@@ -269,18 +254,3 @@ def _keep_blocks(config: Any, blocks: int) -> None:
         if per_block and ("layer" in field or "attention" in field):
             setattr(config, field, value[:blocks])
     config.num_hidden_layers = blocks
-
-
-def _window(model: Any, tokenizer: Any, wanted: int | None) -> int:
-    limits = [tokenizer.model_max_length] if tokenizer.model_max_length < 10**9 else []
-    if (positions := getattr(model.config, "max_position_embeddings", None) or 0) > 0:
-        # RoBERTa and its kin number their positions from after the padding index.
-        reserved = [
-            module.padding_idx + 1
-            for name, module in model.named_modules()
-            if "position" in name and isinstance(module, nn.Embedding) and module.padding_idx
-        ]
-        limits.append(positions - max(reserved, default=0))
-    if wanted is None:
-        return int(min(*limits, LONGEST_DEFAULT_WINDOW)) if limits else DEFAULT_WINDOW
-    return int(min([wanted, *limits]))

@@ -1,0 +1,171 @@
+"""`regraft pretrain`: train an encoder or a language model on running text, or continue one."""
+
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from regraft.core import progress
+from regraft.core.errors import InputError, require_choice
+from regraft.core.records import write_record
+from regraft.core.runs import RESULTS, Pretraining, run_folder, unfinished_folder
+from regraft.core.timing import Stopwatch
+from regraft.core.types import StrPath
+from regraft.corpus.files import sources_in
+from regraft.corpus.opening import TextData, open_text
+from regraft.corpus.reading import Documents, TextReading
+from regraft.data.extras import require_extra
+from regraft.encoders.sources import Source, locate
+from regraft.jobs import runs
+from regraft.jobs.arguments import parse_duration, several
+
+if TYPE_CHECKING:
+    from regraft.encoders.bodies.base import Body
+    from regraft.pretraining.plan import Objectives, Plan
+
+_FIELDS = (
+    *("tokenizer", "vocabulary", "layers", "width", "heads", "window"),
+    *("epochs", "steps", "batch_size", "rate", "schedule", "patience"),
+)
+
+
+def pretrain(
+    recipe: StrPath | None = None,
+    *,
+    data: TextData | None = None,
+    from_: StrPath | None = None,
+    dev: TextData | None = None,
+    test: TextData | None = None,
+    size: str | None = None,
+    architecture: "str | type[Body] | None" = None,
+    objective: "Objectives | None" = None,
+    tokenizer: str | None = None,
+    vocabulary: int | None = None,
+    layers: int | None = None,
+    width: int | None = None,
+    heads: int | None = None,
+    window: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    text: str | Sequence[str] | None = None,
+    language: str | Sequence[str] | None = None,
+    code: str | None = None,
+    documents: Documents | None = None,
+    encoding: str | None = None,
+    out: StrPath | None = None,
+    epochs: float | None = None,
+    steps: int | None = None,
+    budget: str | float | None = None,
+    batch_size: int | None = None,
+    rate: float | None = None,
+    schedule: str | None = None,
+    patience: int | None = None,
+    precision: str = "auto",
+    tensorboard: bool = False,
+    seed: int = 0,
+    device: str | None = None,
+    allow_pickle: bool = False,
+    quiet: bool = False,
+) -> Pretraining:
+    """Train `recipe`, a name or a TOML file, or continue the model `from_`; write a run folder.
+
+    `data` is one or several paths, a list of texts, or a table in memory. `settings` is `--set`,
+    `from_` is `--from`, and every other argument is the flag of that name in `regraft pretrain
+    --help`. An `architecture` or `objective` of your own may be given as its class.
+    """
+    given, clock = dict(locals()), Stopwatch("load", "tokenise", "train", "evaluate")
+    runs.check_shared(tolerance=0, seed=seed, window=window)
+    require_choice("--precision", precision, runs.PRECISIONS)
+    seconds = None if budget is None else parse_duration(budget)
+    if tensorboard:
+        require_extra("tensorboard", "tensorboard", "--tensorboard")
+    with progress.showing(not quiet):
+        with clock("load"), progress.step("starting"):
+            from regraft.encoders.devices import choose_device, choose_precision
+            from regraft.models.language import upbringing_of
+            from regraft.pretraining.plan import make_plan
+            from regraft.pretraining.session import Running, Session
+            from regraft.training.loop import Options
+            from regraft.tuning.workshop import Workshop
+
+        start = None if from_ is None else _located(str(from_), allow_pickle)
+        plan = make_plan(
+            recipe,
+            continued=start and upbringing_of(start),
+            size=size,
+            architecture=architecture,
+            objective=objective,
+            overrides={
+                **{name.replace("-", "_"): value for name, value in (settings or {}).items()},
+                **{name: given[name] for name in _FIELDS if given[name] is not None},
+                **({} if code is None else {"codes": True}),
+            },
+        )
+        reading = TextReading(
+            text=several(text),
+            languages=several(language),
+            code=code,
+            documents=documents,
+            encoding=encoding,
+            parallel=plan.wants_parallel,
+            codes=plan.recipe.codes,
+        )
+        opened = open_text(_or_task_text(data, plan), dev=dev, test=test, reading=reading)
+        name = f"{Path(start.base).name if start else plan.title}-{opened.name}"
+        folder, where = run_folder(out, name), choose_device(device)
+        options = Options(
+            seed=seed, precision=choose_precision(precision, where), tensorboard=tensorboard
+        )
+        with Workshop(unfinished_folder(out, name)) as workshop:
+            running = Running(
+                options=options, device=where, budget=seconds, clock=clock, workshop=workshop
+            )
+            with Session(plan, start, opened, running) as session:
+                session.train()
+                if out is None:  # Another run may have taken the name meanwhile.
+                    folder = run_folder(None, name)
+                with runs.drafting(folder) as draft:
+                    results = session.write(draft, name=name, invocation=_invocation(given))
+                    _publish(Pretraining(draft, results))
+    return Pretraining(folder, results)
+
+
+def _located(name: str, allow_pickle: bool) -> Source:
+    try:
+        return locate(name, allow_pickle=allow_pickle)
+    except InputError as error:
+        raise InputError(f"--from {name}: {error}") from error
+
+
+def _or_task_text(data: TextData | None, plan: "Plan") -> TextData:
+    """With labelled objectives alone, text is needed only for the tokenizer, and they have some."""
+    if data is not None:
+        return data
+    if not plan.tasks:
+        raise InputError("there is no text to train on. Give it with --data.")
+    return [" ".join(item) for task, _ in plan.tasks for item in task.train.inputs]
+
+
+def _invocation(given: Mapping[str, Any]) -> str:
+    objective = given["objective"]
+    if isinstance(objective, Mapping):
+        objective = [f"{_named(each)}:{weight}" for each, weight in objective.items()]
+    spelled = {
+        "objective": list(map(_named, several(objective))),
+        "architecture": _named(given["architecture"]),
+        "settings": [f"{name}={value}" for name, value in (given["settings"] or {}).items()],
+        **{name: _as_paths(given[name]) for name in ("data", "dev", "test")},
+    }
+    return runs.invocation(pretrain, {**given, **spelled}, first="recipe")
+
+
+def _named(value: object) -> object:
+    return f"FILE.py:{value.__name__}" if isinstance(value, type) else value
+
+
+def _as_paths(data: TextData | None) -> object:
+    """Texts in memory stand as DATA, so that none is written to the run folder."""
+    return [each if isinstance(each, str | PathLike) else "DATA" for each in sources_in(data)]
+
+
+def _publish(run: Pretraining) -> None:
+    write_record(run.folder / RESULTS, run.results)

@@ -1,0 +1,1 @@
+"""Objectives on running text. Each marks its targets in a passage, and scores them."""

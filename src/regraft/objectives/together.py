@@ -1,0 +1,59 @@
+"""Several objectives in every step, with their losses weighted and added."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from torch import Tensor, nn
+
+from regraft.core.types import Array
+from regraft.objectives.base import Batch, Draw, Objective, Term
+
+
+class Member(NamedTuple):
+    objective: Objective
+    model: nn.Module
+    """The part of the root module that it reads."""
+    weight: float = 1.0
+    name: str | None = None
+    """For an objective of one term, in place of the term's own."""
+
+
+class Together(Objective):
+    """An epoch is one of the first member's. Each of its examples comes with one of every other's.
+
+    They are matched by their rank in length, so that a batch of like lengths is so for all.
+    """
+
+    def __init__(self, members: Sequence[Member]) -> None:
+        self._members = members
+        lead = members[0].objective.shapes
+        self._numbers, self.shapes = [np.arange(len(lead))], lead.copy()
+        ranks = np.argsort(np.argsort(lead.prod(1), kind="stable"))
+        for member in members[1:]:
+            lengths = member.objective.shapes.prod(1)
+            places = ranks * len(lengths) // len(lead)
+            laps = ranks + (-places * len(lead)) // len(lengths)
+            examples = np.argsort(lengths, kind="stable")[places]
+            self._numbers.append(laps * len(lengths) + examples)
+            self.shapes[:, 1] += lengths[examples] // lead[:, 0]
+
+    def batch(self, examples: Array, draw: Draw) -> Batch:
+        batches = [
+            (member, member.objective.batch(numbers[examples], draw))
+            for member, numbers in zip(self._members, self._numbers, strict=True)
+        ]
+        terms = {
+            member.name or name: Term(term.targets, member.weight * term.weight)
+            for member, batch in batches
+            for name, term in batch.terms.items()
+        }
+
+        def sums(root: nn.Module) -> Mapping[str, Tensor]:
+            return {
+                member.name or name: total
+                for member, batch in batches
+                for name, total in batch.sums(member.model).items()
+            }
+
+        return Batch(terms, sums)

@@ -1,0 +1,82 @@
+"""The model that is to be trained: a new one with a new tokenizer, or one to continue."""
+
+import torch
+
+from regraft.core import progress
+from regraft.core.errors import InputError
+from regraft.corpus.running import RunningText
+from regraft.encoders.loading import Loading, load_encoder
+from regraft.encoders.shape import Blueprint, Shape
+from regraft.encoders.sources import Source
+from regraft.models.language import LanguageModel, Upbringing
+from regraft.objectives.text.catalogue import OBJECTIVES, usual_objective
+from regraft.pretraining.plan import Plan
+from regraft.text.new_tokenizers import train_lexicon
+from regraft.tuning.plan import usual_rate
+
+SAMPLED_CHARACTERS = 50_000_000
+SENTINELS = 100
+CONTINUED_WINDOW = 256
+CONTINUED_EPOCHS = 3
+
+
+def new_model(plan: Plan, text: RunningText, device: torch.device) -> LanguageModel:
+    assert plan.architecture
+    recipe, context, codes = plan.recipe, plan.context(), _codes(plan, text)
+    spans = recipe.window * recipe.mask_rate / recipe.span
+    with progress.step("training the tokenizer"):
+        lexicon = train_lexicon(
+            text.sample(SAMPLED_CHARACTERS),
+            kind=recipe.tokenizer,
+            size=recipe.vocabulary,
+            frame="none" if context == "causal" else plan.architecture.frame,
+            window=recipe.window,
+            lowercase=recipe.lowercase,
+            sentinels=min(SENTINELS, 1 + round(2 * spans)) if plan.needs("sentinels") else 0,
+            codes=codes,
+        )
+    shape = Shape.model_validate(recipe.model_dump())
+    blueprint = Blueprint(
+        name=plan.title,
+        shape=shape,
+        context=context,
+        tokenizer=lexicon.tokenizer,
+        pieces=lexicon.size,
+        languages=tuple(text.languages),
+    )
+    upbringing = Upbringing(
+        shape=shape, decoder=plan.architecture.decoder, languages=blueprint.languages, codes=codes
+    )
+    return LanguageModel(plan.architecture.new(blueprint).to(device), lexicon, upbringing)
+
+
+def continued_model(
+    plan: Plan, source: Source, text: RunningText, loading: Loading
+) -> tuple[LanguageModel, Plan]:
+    """With the plan's gaps filled in to suit the model."""
+    encoder = load_encoder(source, loading)
+    model = LanguageModel.around(encoder, source, lambda: text.sample(SAMPLED_CHARACTERS))
+    if not (plan.entries or plan.tasks):
+        plan = plan.learning({OBJECTIVES[usual_objective(model)]: 1.0})
+    recipe, old = plan.recipe, model.upbringing
+    asked = "window" in recipe.model_fields_set
+    if asked and recipe.window > model.window:
+        raise InputError(f"--window is at most {model.window} for {source.name}.")
+    if old.shape:
+        model.companions.share_layers(old.shape.shared)
+    codes = tuple(dict.fromkeys(old.codes + _codes(plan, text)))
+    model.upbringing = old.model_copy(
+        update={"codes": codes, "languages": old.languages or tuple(text.languages)}
+    )
+    return model, plan.changed(
+        window=recipe.window if asked else min(model.window, CONTINUED_WINDOW),
+        rate=recipe.rate or float(f"{usual_rate(encoder.traits.width):.2g}"),
+        epochs=recipe.epochs or (None if recipe.steps else CONTINUED_EPOCHS),
+    )
+
+
+def _codes(plan: Plan, text: RunningText) -> tuple[str, ...]:
+    translates = OBJECTIVES["translation"] in plan.entries
+    if translates and len(text.languages) > 2:
+        return tuple(text.languages[1:])
+    return tuple(text.codes) if plan.recipe.codes else ()

@@ -1,0 +1,1 @@
+"""Named systems as plain configuration."""
