@@ -45,10 +45,12 @@ def print_table(
 
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False)
     for index, header in enumerate(headers):
-        justify = "left" if index in left else "right"
         table.add_column(
-            printable(header), justify=justify, no_wrap=(index > 0) != wrap, overflow="fold"
-        )  # type: ignore[arg-type]
+            printable(header),
+            justify="left" if index in left else "right",
+            no_wrap=(index > 0) != wrap,
+            overflow="fold",
+        )
     for row in rows:
         table.add_row(*map(printable, row))
     console = plain_console(stderr=False)

@@ -1,7 +1,7 @@
 """The architectures that can be pretrained, as data, and a new encoder of each."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from regraft.core.errors import InputError, require_choice
 from regraft.core.plugins import is_plugin, load_plugin
@@ -74,5 +74,9 @@ def find_architecture(wanted: str | type[Body]) -> Architecture:
     if isinstance(wanted, str) and not is_plugin(wanted):
         require_choice("--architecture", wanted, ARCHITECTURES)
         return ARCHITECTURES[wanted]
-    body = load_plugin(wanted, Body) if isinstance(wanted, str) else wanted
+    body = load_plugin(wanted, Body) if isinstance(wanted, str) else wanted  # type: ignore[type-abstract]
+    if not issubclass(body, Body) or getattr(body, "context", "") not in get_args(Context)[1:]:
+        raise InputError(
+            f"{body.__name__} must be a regraft.Body whose `context` is causal, split or full."
+        )
     return _of_body(body.__name__, body)

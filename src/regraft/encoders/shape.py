@@ -23,8 +23,8 @@ class Shape(Record):
     """A feed-forward's units, four times `width` by default; or an LSTM's cells, `width`."""
     embedding: PositiveInt | None = None
     """The width of a piece's vector, if it is not `width`."""
-    window: int = Field(128, ge=8)
-    dropout: float = Field(0.1, ge=0, lt=1)
+    window: int = Field(default=128, ge=8)
+    dropout: float = Field(default=0.1, ge=0, lt=1)
     shared: Literal["both", "attention", "feed-forward", "none"] = "both"
     """What ALBERT's layers have in common."""
     memory: NonNegativeInt | None = None

@@ -90,7 +90,7 @@ def pretrain(
         start = None if from_ is None else _located(str(from_), allow_pickle)
         plan = make_plan(
             recipe,
-            continued=start and upbringing_of(start),
+            continued=None if start is None else upbringing_of(start),
             size=size,
             architecture=architecture,
             objective=objective,

@@ -192,8 +192,8 @@ def _weights(objectives: Objectives) -> dict[Any, float]:
     if isinstance(objectives, Mapping):
         weights = dict(objectives)
     else:
-        single = isinstance(objectives, str) or not isinstance(objectives, Sequence)
-        weights = dict(map(_weighted, [objectives] if single else objectives))  # type: ignore[list-item, arg-type]
+        several = isinstance(objectives, Sequence) and not isinstance(objectives, str)
+        weights = dict(map(_weighted, objectives if several else [objectives]))  # type: ignore[arg-type]
     for each, weight in weights.items():
         if not (isinstance(weight, int | float) and 0 < weight < math.inf):
             raise InputError(f"the weight of {each} is a number above 0, not {weight!r}.")

@@ -5,6 +5,7 @@ import torch
 from regraft.core import progress
 from regraft.core.errors import InputError
 from regraft.corpus.running import RunningText
+from regraft.encoders.bodies.genome import with_genome
 from regraft.encoders.loading import Loading, load_encoder
 from regraft.encoders.shape import Blueprint, Shape
 from regraft.encoders.sources import Source
@@ -23,6 +24,9 @@ CONTINUED_EPOCHS = 3
 def new_model(plan: Plan, text: RunningText, device: torch.device) -> LanguageModel:
     assert plan.architecture
     recipe, context, codes = plan.recipe, plan.context(), _codes(plan, text)
+    shape = Shape.model_validate(recipe.model_dump())
+    if plan.architecture.decoder == "evolved":
+        shape = with_genome(shape)
     spans = recipe.window * recipe.mask_rate / recipe.span
     with progress.step("training the tokenizer"):
         lexicon = train_lexicon(
@@ -35,7 +39,6 @@ def new_model(plan: Plan, text: RunningText, device: torch.device) -> LanguageMo
             sentinels=min(SENTINELS, 1 + round(2 * spans)) if plan.needs("sentinels") else 0,
             codes=codes,
         )
-    shape = Shape.model_validate(recipe.model_dump())
     blueprint = Blueprint(
         name=plan.title,
         shape=shape,

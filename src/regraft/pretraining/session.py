@@ -151,14 +151,7 @@ class Session:
             settings=plan.recipe.model_dump(
                 exclude=set(BUILDING if start else ()), exclude_none=True
             ),
-            origin=start
-            and Origin(
-                name=start.name,
-                base=start.base,
-                revision=start.revision,
-                licence=start.licence,
-                new_heads=model.untrained,
-            ),
+            origin=None if start is None else _origin(start, model.untrained),
             description=self._description,
             warnings=self._warnings,
             parameters=sum(each.numel() for each in model.parameters()),
@@ -220,3 +213,13 @@ class Session:
         self._warnings += warnings
         for warning in warnings:
             progress.warn(warning)
+
+
+def _origin(start: Source, new_heads: list[str]) -> Origin:
+    return Origin(
+        name=start.name,
+        base=start.base,
+        revision=start.revision,
+        licence=start.licence,
+        new_heads=new_heads,
+    )

@@ -17,7 +17,7 @@ def _sizes(common: Fields, **shapes: tuple[Any, ...]) -> dict[str, Fields]:
     }
 
 
-def _paper(vocabulary: int, window: int, steps: int, batch: int, rate: float) -> Fields:
+def _paper(vocabulary: int, window: int, steps: int, batch: int, rate: float) -> dict[str, Any]:
     """`batch` is in positions."""
     names = ("vocabulary", "window", "steps", "batch_positions", "rate")
     return dict(zip(names, (vocabulary, window, steps, batch, rate), strict=True))

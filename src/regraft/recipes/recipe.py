@@ -31,14 +31,14 @@ class Recipe(Shape, Settings):
     objectives: dict[str, float] = Field(default_factory=dict)
     """Each with its weight."""
     tokenizer: TokenizerKind = "wordpiece"
-    vocabulary: int = Field(4096, ge=8)
+    vocabulary: int = Field(default=4096, ge=8)
     lowercase: bool = False
     steps: PositiveInt | None = None
-    epochs: float | None = Field(None, gt=0)
+    epochs: float | None = Field(default=None, gt=0)
     batch_size: PositiveInt | None = None
     batch_positions: PositiveInt = 4096
     """About how many there are in a step, unless `batch_size` gives its examples."""
-    rate: float | None = Field(None, gt=0)
+    rate: float | None = Field(default=None, gt=0)
     schedule: schedules.Shape = "linear"
     weight_decay: NonNegativeFloat = 0.01
     patience: NonNegativeInt = 5

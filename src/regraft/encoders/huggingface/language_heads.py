@@ -149,7 +149,7 @@ class Published(Companions):
 
     def save(self, folder: Path, heads: nn.ModuleDict) -> set[str]:
         whole = {name for name in heads if isinstance(heads[name], PieceHead | OwnDecoder)}
-        more = {}
+        more: dict[str, Tensor] = {}
         for head, module in heads.items():
             for own, theirs in self._names(head).items():
                 within = f"{self._prefix}." if whole and theirs.startswith("pooler") else ""

@@ -184,8 +184,8 @@ class Pretrained(Encoder):
             self._original.save_pretrained(folder)
         self.adapters.save(folder)
         write_text(folder / "tokenizer.json", self.tokenizer.definition)
-        for weights in folder.glob("*.safetensors"):  # They are written for their owner alone.
-            shutil.copymode(folder / "tokenizer.json", weights)
+        for file in folder.glob("*.safetensors"):  # They are written for their owner alone.
+            shutil.copymode(folder / "tokenizer.json", file)
         replace(self.source, prefix=self.tokenizer.settings.prefix).write_origin(folder)
 
     @cached_property

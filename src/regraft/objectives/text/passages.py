@@ -131,7 +131,8 @@ class Sentences(Passages):
             room = self.room(stream) - 2 * self._unframed
             sentences, lengths = stream.sentences, np.diff(stream.sentences)
             cuts = [
-                np.arange(*sentences[at : at + 2], room) for at in np.flatnonzero(lengths > room)
+                np.arange(sentences[at], sentences[at + 1], room)
+                for at in np.flatnonzero(lengths > room)
             ]
             self._starts.append(np.union1d(sentences, np.concatenate(cuts)) if cuts else sentences)
             self.lengths.append(np.diff(self._starts[-1]) + lesson.window - room)

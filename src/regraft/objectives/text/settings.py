@@ -20,19 +20,19 @@ class Settings(Record):
     """Full windows that run on from one document to the next, or one sentence at a time."""
     segments: PositiveInt = 1
     """How many windows an encoder with a memory reads in a row."""
-    mask_rate: float = Field(0.15, gt=0, lt=1)
+    mask_rate: float = Field(default=0.15, gt=0, lt=1)
     maskings: PositiveInt | None = None
     """After so many epochs, the same masks come round again. By default they never do."""
-    short_rate: float = Field(0.0, ge=0, le=1)
+    short_rate: float = Field(default=0.0, ge=0, le=1)
     """The share of sentence pairs that end early."""
-    shuffle_rate: float = Field(0.05, gt=0, lt=1)
-    span: float = Field(3.0, ge=1)
+    shuffle_rate: float = Field(default=0.05, gt=0, lt=1)
+    span: float = Field(default=3.0, ge=1)
     """The mean length of a corrupted span."""
-    generator: float = Field(0.25, gt=0, le=1)
+    generator: float = Field(default=0.25, gt=0, le=1)
     """Its width, as a share of the encoder's."""
     negatives: PositiveInt = 10
-    smoothing: float = Field(0.0, ge=0, lt=1)
-    language_power: float = Field(1.0, ge=0, le=1)
+    smoothing: float = Field(default=0.0, ge=0, lt=1)
+    language_power: float = Field(default=1.0, ge=0, le=1)
     """Languages are drawn by their share of the text to this power."""
     codes: bool = False
     """Whether each passage opens with its document's control code."""

@@ -22,8 +22,8 @@ class Written(TextObjective):
     def logits(self, model: LanguageModel, batch: Marked, states: Tensor) -> Tensor:
         decoder, targets = model.decoder(), batch.targets[self.name]
         before = functional.pad(targets[:, :-1].clamp(min=0), (1, 0), value=decoder.start_id)
-        logits: Tensor
-        logits, _ = decoder(before, decoder.begin(states, batch.mask), batch.wanted(self.name))
+        memory = decoder.begin(states, batch.mask)
+        logits: Tensor = decoder(before, memory, batch.wanted(self.name))[0]
         return logits
 
 
