@@ -41,8 +41,11 @@ def _read_as_western(error: UnicodeError) -> tuple[str, int]:
 codecs.register_error(AS_WESTERN, _read_as_western)
 
 
-def find_encoding(stream: Stream, notes: Notes) -> tuple[str, str]:
-    """The encoding and its error handler. Anything short of certain is noted."""
+def find_encoding(stream: Stream, notes: Notes, glance: bool = False) -> tuple[str, str]:
+    """The encoding and its error handler. Anything short of certain is noted.
+
+    A `glance` goes by the head alone.
+    """
     head = stream.head
     wide = next((name for mark, name in _MARKS.items() if head.startswith(mark)), None)
     if wide := wide or _unmarked_utf16(head):
@@ -50,7 +53,8 @@ def find_encoding(stream: Stream, notes: Notes) -> tuple[str, str]:
     controls = len(head) - len(head.translate(None, _CONTROLS))
     if controls > max(2, len(head) // 20) and not head.isascii():
         raise notes.error("is not text, nor a format that regraft reads. Save it as CSV.")
-    faulty, has_utf8 = _survey([head] if stream.once else stream.chunks(), notes, stream.once)
+    glance = glance or stream.once
+    faulty, has_utf8 = _survey([head] if glance else stream.chunks(), notes, glance)
     if not faulty:
         return "utf-8", "strict"
     if has_utf8:

@@ -1,4 +1,4 @@
-"""A folder on disk or in an archive, as the files that it holds. Nothing is unpacked to disk."""
+"""A folder on disk or in an archive, as the files that it holds. No file is made from a member."""
 
 import io
 import lzma
@@ -12,11 +12,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
+from typing import IO
 
 from regraft.core.errors import InputError
 from regraft.data import limits
 from regraft.data.excel import is_workbook
-from regraft.data.streams import Stream, check_size, open_stream, stream_of
+from regraft.data.spool import Spool
+from regraft.data.streams import Stream, check_size, chunks_of, open_stream, stream_of
 
 ZIP_MAGIC = b"PK\x03\x04"
 _NOT_DATA = re.compile(
@@ -47,7 +49,7 @@ class Folder:
         return Folder(str(Path(self.name, ", ".join(name for (name,) in files))), files)
 
 
-def folder_on_disk(path: Path) -> Folder:
+def folder_on_disk(path: Path, *, large: bool = False) -> Folder:
     files: Files = {}
     visited: set[Path] = set()
     for parent, subfolders, names in os.walk(path, followlinks=True, onerror=_refuse):
@@ -59,7 +61,8 @@ def folder_on_disk(path: Path) -> Folder:
         subfolders[:] = filter(_is_data, subfolders)
         for name in filter(_is_data, names):
             if (here / name).is_file():
-                files[(*here.relative_to(path).parts, name)] = partial(open_stream, here / name)
+                opener = partial(open_stream, here / name, large=large)
+                files[(*here.relative_to(path).parts, name)] = opener
         _check_count(len(files), str(path))
     return Folder(str(path), dict(sorted(files.items())))
 
@@ -70,15 +73,23 @@ def folder_in_archive(stream: Stream) -> Folder | None:
     if not (is_zip or stream.head[257:263] in (b"ustar\0", b"ustar ")):
         return None
     files: Files = {}
+    spool, size = Spool(), 0
     with _archive_errors(stream.name):
-        content = io.BytesIO(stream.read())
+        content = Spool().add(stream.chunks())() if stream.large else io.BytesIO(stream.read())
         if is_zip and is_workbook(zipfile.ZipFile(content)):
             return None
         content.seek(0)
-        for name, member in (_zip_members if is_zip else _tar_members)(content, stream.name):
-            parts = PurePosixPath(name).parts
-            if parts and all(map(_is_data, parts)):
-                files[parts] = partial(stream_of, member, f"{stream.name}/{name}")
+        for name, stated, member in (_zip_members if is_zip else _tar_members)(content):
+            size += stated
+            if not stream.large:
+                check_size(size, stream.name)
+            parts, shown = PurePosixPath(name).parts, f"{stream.name}/{name}"
+            if not parts or not all(map(_is_data, parts)):
+                continue
+            if stream.large:
+                files[parts] = partial(Stream, shown, spool.add(chunks_of(member)), large=True)
+            else:
+                files[parts] = partial(stream_of, member.read(), shown)
             _check_count(len(files), stream.name)
     folder = Folder(stream.name, dict(sorted(files.items())))
     while len(folder.subfolders()) == 1 and not folder.loose_files():
@@ -86,22 +97,19 @@ def folder_in_archive(stream: Stream) -> Folder | None:
     return folder
 
 
-def _zip_members(content: io.BytesIO, name: str) -> Iterator[tuple[str, bytes]]:
+def _zip_members(content: IO[bytes]) -> Iterator[tuple[str, int, IO[bytes]]]:
     with zipfile.ZipFile(content) as archive:
-        check_size(sum(member.file_size for member in archive.infolist()), name)
         for member in archive.infolist():
             if not member.is_dir():
-                yield member.filename, archive.read(member)
+                with archive.open(member) as file:
+                    yield member.filename, member.file_size, file
 
 
-def _tar_members(content: io.BytesIO, name: str) -> Iterator[tuple[str, bytes]]:
-    size = 0
+def _tar_members(content: IO[bytes]) -> Iterator[tuple[str, int, IO[bytes]]]:
     with tarfile.open(fileobj=content, mode="r:") as archive:
         for member in archive:
-            size += member.size
-            check_size(size, name)
             if member.isfile() and (file := archive.extractfile(member)):
-                yield member.name, file.read()
+                yield member.name, member.size, file
 
 
 @contextmanager

@@ -58,19 +58,24 @@ _NOT_DATA = {
 def read_text(stream: Stream, hints: Hints) -> Table:
     text = Text(stream, hints.encoding)
     hints = replace(hints, waiting=stream.waiting)
-    return READERS[hints.format or _find_format(text, hints)](text, hints)
+    return READERS[hints.format or find_format(text, hints)](text, hints)
 
 
-def _find_format(text: Text, hints: Hints) -> str:
+def refuse_other_kinds(text: Text) -> None:
     start = "".join(text.opening[:50]).lstrip().lower()
-    if not start:
+    for opening, problem in _NOT_DATA.items():
+        if start.startswith(opening):
+            raise text.notes.error(problem)
+
+
+def find_format(text: Text, hints: Hints) -> str:
+    if not "".join(text.opening[:50]).strip():
         if hints.plain:
             return "lines"
         if not text.opening[50:]:
             raise text.notes.error("is empty.")
-    for opening, problem in _NOT_DATA.items():
-        if start.startswith(opening) and not hints.plain:
-            raise text.notes.error(problem)
+    if not hints.plain:
+        refuse_other_kinds(text)
     if hints.separator or hints.quoting is not None:
         return "csv"
     if text.suffix in json_files.SUFFIXES or json_files.looks_like_json(text):

@@ -49,7 +49,7 @@ class Splits:
 
 
 def open_table(data: Data, hints: Hints) -> Table:
-    source = _find(data, streaming=hints.streaming)
+    source = find_source(data, streaming=hints.streaming)
     content = source.content
     if parts := _parts(source):
         raise InputError(f"holds several splits: {listed(parts)}. Name one.", file=source.name)
@@ -75,7 +75,7 @@ def open_table(data: Data, hints: Hints) -> Table:
 
 def splits_of(data: Data) -> Splits:
     """The parts of a folder or a DatasetDict. Anything else is all for training."""
-    source = _find(data)
+    source = find_source(data)
     parts = _parts(source)
     if not parts:
         return Splits(source)
@@ -131,17 +131,18 @@ def _is_source(item: Any) -> bool:
     return not isinstance(item, Mapping)
 
 
-def _find(data: Data, *, streaming: bool = False) -> Source:
+def find_source(data: Data, *, streaming: bool = False, large: bool = False) -> Source:
+    """What is `large` has no limit on its size, and is kept on disk if it must be kept."""
     if isinstance(data, Source):
         return data
     if not isinstance(data, str | PathLike):
         return Source(None, data)
     name = str(data)
     if name == "-":
-        stream = open_stream(None, streaming=streaming)
+        stream = open_stream(None, streaming=streaming, large=large)
         return Source(stream.name, folder_in_archive(stream) or stream)
     try:
-        return Source(name, _at_path(name, streaming))
+        return Source(name, _at_path(name, streaming, large))
     except (OSError, RuntimeError, ValueError) as error:
         if isinstance(error, InputError):
             raise
@@ -149,7 +150,7 @@ def _find(data: Data, *, streaming: bool = False) -> Source:
         raise InputError(f"cannot be read: {cause}.", file=name[:200]) from error
 
 
-def _at_path(name: str, streaming: bool) -> Any:
+def _at_path(name: str, streaming: bool, large: bool) -> Any:
     path = Path(name).expanduser() if name.startswith("~/") else Path(name)
     if not name or not path.exists():
         if hub.is_hub_name(name):
@@ -158,9 +159,10 @@ def _at_path(name: str, streaming: bool) -> Any:
             f"there is no such file.{suggestion(path.name, _beside(path))}", file=name or "''"
         )
     if path.is_dir():
-        return hub.load_saved(path) if hub.is_saved_dataset(path) else folder_on_disk(path)
-    stream = open_stream(path, streaming=streaming)
-    if is_label_file(path.name) and not streaming and _holds_labels_alone(stream):
+        saved = hub.is_saved_dataset(path)
+        return hub.load_saved(path) if saved else folder_on_disk(path, large=large)
+    stream = open_stream(path, streaming=streaming, large=large)
+    if is_label_file(path.name) and not (streaming or large) and _holds_labels_alone(stream):
         together = companions(path.name, _beside(path))
         if are_aligned(together):
             files: Files = {(n,): partial(open_stream, path.with_name(n)) for n in together}

@@ -17,6 +17,7 @@ from regraft.core.files import size_text
 from regraft.data import limits
 from regraft.data.lookahead import Waiting, never
 from regraft.data.pipes import Pipe
+from regraft.data.spool import Spool
 
 STDIN = "standard input"
 HEAD_BYTES = 1 << 17
@@ -32,12 +33,18 @@ Opener = Callable[[], AbstractContextManager[IO[bytes]]]
 
 
 class Stream:
-    """Shows its start, and can be read many times unless it is a pipe read `once`."""
+    """Shows its start, and can be read many times unless it is a pipe read `once`.
 
-    def __init__(self, name: str, opener: Opener, *, once: bool = False) -> None:
+    A `large` one may be of any size, as long as it is not read whole.
+    """
+
+    def __init__(
+        self, name: str, opener: Opener, *, once: bool = False, large: bool = False
+    ) -> None:
         self.name = name
         self.suffix = PurePath(unpacked_name(name)).suffix.lower()
         self.once = once
+        self.large = large
         self.waiting: Waiting = never
         self.paused = False
         """The head is short because the writer has paused, not because it has finished."""
@@ -70,13 +77,14 @@ class Stream:
 
     def chunks(self) -> Iterator[bytes]:
         with self.open() as file:
-            yield from _chunks(file, self.name)
+            yield from chunks_of(file) if self.large else _chunks(file, self.name)
 
     def read(self) -> bytes:
-        return b"".join(self.chunks())
+        with self.open() as file:
+            return b"".join(_chunks(file, self.name))
 
 
-def open_stream(path: Path | None, *, streaming: bool = False) -> Stream:
+def open_stream(path: Path | None, *, streaming: bool = False, large: bool = False) -> Stream:
     """The stream of a file, or of standard input for None."""
     name = STDIN if path is None else str(path)
 
@@ -84,8 +92,12 @@ def open_stream(path: Path | None, *, streaming: bool = False) -> Stream:
         return nullcontext(sys.stdin.buffer) if path is None else path.open("rb")
 
     if path is not None and path.is_file():
-        check_size(path.stat().st_size, name)
-        return Stream(name, opener)
+        if not large:
+            check_size(path.stat().st_size, name)
+        return Stream(name, opener, large=large)
+    if large:
+        with _read_errors(name), opener() as file:
+            return Stream(name, Spool().add(chunks_of(file)), large=True)
     if not streaming:
         with _read_errors(name), opener() as file:
             return stream_of(b"".join(_chunks(file, name)), name)
@@ -110,9 +122,13 @@ def check_size(size: int, name: str) -> None:
         )
 
 
+def chunks_of(file: IO[bytes]) -> Iterator[bytes]:
+    return iter(lambda: file.read(_CHUNK_BYTES), b"")
+
+
 def _chunks(file: IO[bytes], name: str) -> Iterator[bytes]:
     size = 0
-    while chunk := file.read(_CHUNK_BYTES):
+    for chunk in chunks_of(file):
         size += len(chunk)
         check_size(size, name)
         yield chunk

@@ -16,14 +16,16 @@ _OPENING_LINES = 2000
 
 
 class Text:
-    def __init__(self, stream: Stream, encoding: str | None = None) -> None:
+    def __init__(
+        self, stream: Stream, encoding: str | None = None, *, glance: bool = False
+    ) -> None:
         self.notes = Notes(stream.name)
         self.suffix = stream.suffix
         self.once = stream.once
         self.paused = stream.paused
         self._stream = stream
         self.encoding, self._errors = (
-            (encoding, "strict") if encoding else find_encoding(stream, self.notes)
+            (encoding, "strict") if encoding else find_encoding(stream, self.notes, glance)
         )
         try:
             head = codecs.getincrementaldecoder(self.encoding)(self._errors).decode(stream.head)
@@ -52,6 +54,12 @@ class Text:
                 if line[0] == _MARK and (number == 1 or line[1:2] not in "\t "):
                     line = line.lstrip(_MARK)
                 yield line
+
+    def stretches(self, most: int) -> Iterator[str]:
+        """Lines of any length, in stretches of at most `most` characters."""
+        with self._open() as file:
+            while stretch := file.readline(most):
+                yield stretch.lstrip(_MARK)
 
     def read(self) -> str:
         with self._open() as file:

@@ -1,0 +1,102 @@
+"""The way in for running text."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+from regraft.core.errors import InputError
+from regraft.core.progress import warn
+from regraft.corpus.files import (
+    File,
+    find_files,
+    name_and_source,
+    sources_in,
+    with_codes,
+    with_roles,
+)
+from regraft.corpus.parts import parts_of
+from regraft.corpus.passages import Findings
+from regraft.corpus.reading import TextReading
+from regraft.corpus.running import Document, RunningText, documents_of, passages_of
+from regraft.data.sources import Data, stem_of
+from regraft.data.splits import Role, is_bare
+from regraft.data.table import listed
+
+TextData = Data | Sequence[Data]
+"""Paths, each perhaps as `NAME=PATH`, or texts or a table in memory."""
+
+_INFERRED = TextReading()
+
+
+def open_text(
+    data: TextData,
+    *,
+    dev: TextData | None = None,
+    test: TextData | None = None,
+    reading: TextReading = _INFERRED,
+) -> RunningText:
+    """`dev` and `test` take the place of any such splits that `data` has."""
+    findings = Findings()
+    sources = _sources(data)
+    name = _name(sources[0])
+    files = with_roles(find_files(sources, reading, findings), findings)
+    if not any(file.role == "train" for file in files):
+        raise InputError(
+            f"has no text for training, only {listed(file.path[-1] for file in files)}. To train "
+            "on one of those, name the file itself. Or give other text, and these with --dev "
+            "and --test.",
+            file=str(name_and_source(sources[0])[1]),
+        )
+    given: dict[Role, TextData | None] = {"dev": dev, "test": test}
+    for role, own in given.items():
+        if own_sources := sources_in(own):
+            held = _held_out(find_files(own_sources, reading, findings), role)
+            names = {file.name for file in held if file.stamp()}
+            files = [
+                file
+                for file in files
+                if file.role != role and not (file.found and file.name in names)
+            ]
+            files += held
+    if reading.codes:
+        files = with_codes(files)
+    elif reading.code is not None:
+        findings.warn(name, "--code is not used, as no objective reads control codes.")
+    parts = parts_of(files, reading, findings)
+    return RunningText(name, parts, reading, findings)
+
+
+def read_documents(data: TextData, reading: TextReading = _INFERRED) -> Iterator[Document]:
+    """Every document, in order, whatever split it is named for. Warnings come at the end."""
+    findings = Findings()
+    files = find_files(_sources(data), reading, findings)
+    parts = parts_of(with_codes(files) if reading.codes else files, reading, findings)
+
+    def documents() -> Iterator[Document]:
+        yield from documents_of(passages_of(parts, reading, findings))
+        for message in findings.warnings():
+            warn(message)
+
+    return documents()
+
+
+def _sources(data: TextData) -> list[Data]:
+    if not (sources := sources_in(data)):
+        raise InputError("no text was given.")
+    return sources
+
+
+def _held_out(files: list[File], role: Role) -> list[File]:
+    """Of a folder with splits, only that split."""
+    own = [file for file in with_roles(files, Findings()) if file.role == role]
+    return own or [replace(file, role=role) for file in files]
+
+
+def _name(source: Data) -> str:
+    """`wiki` for `wiki.train.raw`, and the folder's name for `train.en`."""
+    _, source = name_and_source(source)
+    name = stem_of(source).partition(".")[0]
+    if is_bare(name) and isinstance(source, str | PathLike):
+        return Path(source).resolve().parent.name or name
+    return name or "data"
