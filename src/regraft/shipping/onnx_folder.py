@@ -24,7 +24,7 @@ class OnnxFolder(Format):
         self._int8 = int8
         if model.encoder.tokenizer.settings.characters:
             raise InputError(
-                "its encoder is ELMo, whose LSTMs cannot be written as ONNX. Serve it with "
+                "its encoder spells its words, as ELMo does, which ONNX cannot hold. Serve it with "
                 "regraft.load, or choose another encoder.",
                 file=source,
             )

@@ -8,7 +8,7 @@ import copy
 import inspect
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, Self, cast
 
 import safetensors
 import transformers
@@ -18,7 +18,7 @@ from regraft.encoders.base import Encoder
 from regraft.encoders.companions import Companion, Companions
 from regraft.encoders.decoder import Decoder
 from regraft.encoders.huggingface.families import share_parts
-from regraft.encoders.huggingface.pretrained import Pretrained, cache_name, quiet
+from regraft.encoders.huggingface.pretrained import Pretrained, cache_name, choose_attention, quiet
 from regraft.encoders.memory import Memory
 
 _THEIR_NAMES = {
@@ -83,6 +83,10 @@ class OwnDecoder(Decoder):
     @property
     def bias(self) -> Tensor | None:
         return getattr(self.model, "final_logits_bias", None)
+
+    def train(self, mode: bool = True) -> Self:
+        choose_attention(self.model, training=mode)
+        return super().train(mode)
 
     def begin(self, source: Tensor, mask: Tensor) -> Memory:
         return _Attended(source, mask)

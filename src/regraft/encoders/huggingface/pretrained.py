@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, Self, cast
 
 import torch
 import transformers
@@ -60,6 +60,15 @@ def cache_name(accepted: Container[str]) -> str:
     return "past_key_values" if "past_key_values" in accepted else "cache"
 
 
+def choose_attention(model: Any, *, training: bool) -> None:
+    """To train on a CPU, plain products are quicker than torch's fused attention."""
+    usual = vars(model).setdefault("usual_attention", model.config._attn_implementation)
+    wanted = "eager" if training and model.device.type == "cpu" else usual
+    if wanted != model.config._attn_implementation:
+        with quiet():
+            model.set_attn_implementation(wanted)
+
+
 class Cached(NamedTuple):
     """transformers' keys and values."""
 
@@ -93,6 +102,10 @@ class Pretrained(Encoder):
         self._depth: int | None = getattr(config, DEPTH_FIELD, None)
         if norm := getattr(config, SKIPPED_NORM_FIELD, None):
             surgery.bypass(self.stack.get_submodule(norm))
+
+    def train(self, mode: bool = True) -> Self:
+        choose_attention(self.model, training=mode)
+        return super().train(mode)
 
     @property
     def model(self) -> Any:

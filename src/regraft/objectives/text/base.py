@@ -6,13 +6,13 @@ from typing import ClassVar, Literal
 
 import numpy as np
 from torch import Tensor, nn
-from torch.nn import functional
 
 from regraft.core.types import Array
 from regraft.corpus.streams import Texts
 from regraft.encoders.base import Context
 from regraft.models.language import LanguageModel
 from regraft.models.language_heads import Classes
+from regraft.objectives.softmax import cross_entropy
 from regraft.objectives.text.passages import NO_TARGET, Passage, Passages, packed
 from regraft.objectives.text.settings import Lesson
 
@@ -96,12 +96,7 @@ class TextObjective(ABC):
     def losses(self, model: LanguageModel, batch: Marked, states: Tensor) -> Tensor:
         """One for each target."""
         smoothing = self.settings.smoothing if model.training and self.classes is None else 0.0
-        return functional.cross_entropy(
-            self.logits(model, batch, states).float(),
-            batch.answers(self.name),
-            reduction="none",
-            label_smoothing=smoothing,
-        )
+        return cross_entropy(self.logits(model, batch, states), batch.answers(self.name), smoothing)
 
 
 def layout_for(objectives: list[TextObjective], texts: Texts) -> Passages:
