@@ -220,7 +220,7 @@ def test_a_sample_is_spread_bounded_and_balanced(write):
     "files",
     [
         {"t.de": f"{SCHIFF}\nNur hier.\n{MOEWE}\n\n", "t.en.gz": f"{SHIP}\n\n{GULL}"},
-        {"t.tsv": f"de\ten\n{SCHIFF}\t{SHIP}\nNur hier.\t\n{MOEWE}\t{GULL}\n"},
+        {"t.tsv": f"DE\tEN\n{SCHIFF}\t{SHIP}\nNur hier.\t\n{MOEWE}\t{GULL}\n"},
         {
             "t.jsonl": lines(
                 *(
@@ -263,7 +263,7 @@ def test_files_of_unequal_length_are_not_parallel(write):
 
 
 def test_a_field_gives_the_language():
-    rows = [{"text": SCHIFF, "lang": "de"}, {"text": SHIP, "lang": "en"}]
+    rows = [{"text": SCHIFF, "lang": "de"}, {"text": SHIP, "lang": "EN"}]
     assert open_text(rows).languages == ("en", "de")
     assert texts(rows, languages=["de"]) == [SCHIFF]
 
@@ -313,3 +313,8 @@ def test_published_counts(shared, name, counts):
 def test_wikitext_is_read_exactly(shared):
     path = shared / "text/wikitext2_raw/wiki.test.raw.gz"
     assert "".join(each.text for each in read(path)) == gzip.decompress(path.read_bytes()).decode()
+
+
+def test_one_long_line_flows_in_short_passages(write):
+    text = open_text(write({"a.txt": ("x" * 1100 + " ") * 100}), dev=[SHIP])
+    assert max(len(passage.text) for passage in text.passages("train")) < 2100

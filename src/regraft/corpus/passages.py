@@ -65,7 +65,7 @@ class Findings:
         return found
 
 
-def short_parts(text: str) -> Iterator[str]:
+def _short_parts(text: str) -> Iterator[str]:
     start = 0
     while len(text) - start > LONGEST_PASSAGE:
         cut = start + safe_cut(text[start : start + LONGEST_PASSAGE])
@@ -77,7 +77,7 @@ def short_parts(text: str) -> Iterator[str]:
 def text_passages(origin: Origin, text: str, opens: bool, whole: bool) -> Iterable[Passage]:
     return (
         Passage(origin, normal_form(part), part, opens and not number, whole, number > 0)
-        for number, part in enumerate(short_parts(text))
+        for number, part in enumerate(_short_parts(text))
     )
 
 

@@ -10,7 +10,6 @@ from regraft.corpus.passages import (
     Origin,
     Passage,
     parallel_passage,
-    short_parts,
 )
 from regraft.corpus.prose import DOC_TAG, TITLE, Prose
 from regraft.corpus.sentences import safe_cut
@@ -34,12 +33,12 @@ def _stretches(text: Text) -> Iterator[str]:
             yield held
             held = ""
         held += stretch
-        if len(held) > LONGEST_PASSAGE:
+        while len(held) > LONGEST_PASSAGE + len(_ENDS):
             cut = safe_cut(held[:LONGEST_PASSAGE])
             yield held[:cut]
             held = held[cut:]
         if held.endswith("\n"):
-            yield from short_parts(held) if len(held) > LONGEST_PASSAGE else (held,)
+            yield held
             held = ""
     if held:
         yield held

@@ -93,7 +93,7 @@ def _is_wrapped(lines: list[str]) -> bool:
     breaks = [(line, after.split()[0]) for line, after in pairwise(lines) if line and after]
     if not breaks:
         return False
-    width = sorted(len(line) for line, _ in breaks)[len(breaks) * 9 // 10]
+    width = sorted(len(line) for line, _ in breaks)[len(breaks) * 3 // 4]
     full = sum(len(line) + len(word) >= 0.8 * width for line, word in breaks)
     running = sum(not (word[0].isupper() or _ENDED.search(line[-9:])) for line, word in breaks)
     stops = any(_ENDED.search(line[-9:]) for line in lines)

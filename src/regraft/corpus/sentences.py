@@ -8,7 +8,7 @@ _STOP = r"[.!?…؟।։።]"
 _CLOSING = r"""["'’”»“«)\]_*]"""
 _BOUNDARY = regex.compile(
     rf"""
-    (?: (?P<stop>{_STOP}) {_CLOSING}*+ (?:\ [)\]”»])* \ ++
+    (?: (?P<stop>{_STOP}) {_CLOSING}*+ (?:\ [)\]”»])* [\ \t\xa0]++
         (?= (?:["'‘“„«¿¡(\[`_*-]{{1,2}}\ ?)? [\p{{Lu}}\p{{Lt}}\p{{Lo}}\d] )
       | \ [.!?] \ ++ (?= \p{{Ll}} )  # Text that is split into tokens may be in lower case.
       | [。！？｡] [。！？」』）】”’]*+ (?![とっ]) \s*+ (?=\S)

@@ -84,7 +84,12 @@ def _first_named(columns: Sequence[Column], names: Sequence[str]) -> Column | No
 
 
 def _language_of(column: Column, reading: TextReading) -> str | None:
-    return language_named(column.name.removeprefix("translation."), reading.languages)
+    return _language(column.name.removeprefix("translation."), reading)
+
+
+def _language(name: str, reading: TextReading) -> str | None:
+    wanted = reading.languages
+    return language_named(name, wanted) or language_named(name.lower(), wanted)
 
 
 def _text_columns(
@@ -145,8 +150,9 @@ def table_passages(
     by_row = reading.documents == "lines" or not (table.sentences or reading.documents == "files")
     before = None
     for line, cells in survey.rows:
+        language = _cell(cells, columns.language).strip()
         own = origin._replace(
-            language=_cell(cells, columns.language).strip() or origin.language,
+            language=(_language(language, reading) or language) if language else origin.language,
             code=(_cell(cells, columns.code).strip() or None) if columns.code else origin.code,
         )
         if origin.role == "train" and (split := _cell(cells, columns.split).strip()):
