@@ -59,3 +59,8 @@ class PretrainingResults(RunRecord):
     training: Course
     tasks: list[TermRecord]
     rows: list[Scored]
+
+
+def coverage(epochs: float) -> str:
+    share = f"{epochs:.1f} passes over" if epochs >= 1 else f"{float(f'{100 * epochs:.2g}'):g}% of"
+    return f"{share} the corpus"

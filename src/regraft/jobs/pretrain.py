@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from regraft.core import progress
 from regraft.core.errors import InputError, require_choice
-from regraft.core.records import write_record
-from regraft.core.runs import RESULTS, Pretraining, run_folder, unfinished_folder
+from regraft.core.runs import Pretraining, run_folder, unfinished_folder
 from regraft.core.timing import Stopwatch
 from regraft.core.types import StrPath
 from regraft.corpus.files import sources_in
@@ -125,7 +124,7 @@ def pretrain(
                     folder = run_folder(None, name)
                 with runs.drafting(folder) as draft:
                     results = session.write(draft, name=name, invocation=_invocation(given))
-                    _publish(Pretraining(draft, results))
+                    runs.publish(draft, results)
     return Pretraining(folder, results)
 
 
@@ -165,7 +164,3 @@ def _named(value: object) -> object:
 def _as_paths(data: TextData | None) -> object:
     """Texts in memory stand as DATA, so that none is written to the run folder."""
     return [each if isinstance(each, str | PathLike) else "DATA" for each in sources_in(data)]
-
-
-def _publish(run: Pretraining) -> None:
-    write_record(run.folder / RESULTS, run.results)

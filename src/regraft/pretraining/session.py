@@ -10,7 +10,7 @@ import torch
 
 from regraft.core import progress
 from regraft.core.errors import InputError
-from regraft.core.pretraining import Origin, PretrainingResults
+from regraft.core.pretraining import Origin, PretrainingResults, coverage
 from regraft.core.runs import LOGS, MODEL
 from regraft.core.stamps import now, versions
 from regraft.core.timing import Stopwatch
@@ -103,6 +103,7 @@ class Session:
             course.steps = running.workshop.once(
                 "budget", *identity, running.budget, count=self._affordable
             )
+            self._plan = self._plan.changed(steps=course.steps, epochs=None)
         self._announce()
         self._bench = running.workshop.bench("training", *identity, course.steps)
         with (
@@ -197,11 +198,10 @@ class Session:
                 "one is trained first, while the encoder holds still."
             )
         size = sum(each.numel() for each in model.parameters())
-        epochs = course.steps / course.steps_in_epoch
-        share = f"{epochs:.1f} passes over" if epochs >= 1 else f"{100 * epochs:.2g}% of"
         self._say(
             f"{size:,} parameters learn {', '.join(course.terms)} in {course.steps:,} steps of "
-            f"{course.batch_size:,} examples, which is {share} the corpus."
+            f"{course.batch_size:,} examples, which is "
+            f"{coverage(course.steps / course.steps_in_epoch)}."
         )
 
     def _say(self, *lines: str) -> None:

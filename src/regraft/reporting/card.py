@@ -4,14 +4,15 @@ import re
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import yaml
 
 from regraft.core.files import write_text
-from regraft.core.progress import printable
+from regraft.core.pretraining import Origin, PretrainingResults
 from regraft.core.results import EncoderRecord, Results, TaskRecord
 from regraft.core.types import WORD_KINDS, Kind
-from regraft.reporting.verdict import Outcome, megabytes, milliseconds
+from regraft.reporting.markdown import one_line, render
+from regraft.reporting.pretraining import Schooling
+from regraft.reporting.verdict import Outcome
 
 CARD = "README.md"
 MOST_LABELS = 200
@@ -37,7 +38,6 @@ _HEADS = {
     "lstm": "An LSTM with a linear head",
     "bilstm": "A BiLSTM with an MLP",
 }
-_MARKUP = re.compile(r"[\\`*_\[\]<>&|~$#@]|:(?=\S)|(?<=www)\.|^[-+]", re.IGNORECASE)
 
 
 def write_card(folder: Path, results: Results, task: TaskRecord) -> None:
@@ -46,25 +46,8 @@ def write_card(folder: Path, results: Results, task: TaskRecord) -> None:
     row = outcome.saved
     encoders = [each for each in results.encoders if each.name == row.encoder]
     encoder = None if row.baseline else next(iter(encoders), None)
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("regraft.reporting"),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    environment.filters.update(
-        prose=_prose,
-        code=_code,
-        cell=lambda text: _code(text).replace("|", "\\|"),
-        block=_block,
-        score="{:.1f}".format,
-        range=lambda interval: "{:.1f} to {:.1f}".format(*interval),
-        commas="{:,}".format,
-        milliseconds=milliseconds,
-        megabytes=megabytes,
-    )
-    card = environment.get_template("card.md").render(
+    card = render(
+        "card.md",
         front_matter=yaml.safe_dump(_front_matter(outcome, encoder), sort_keys=False),
         outcome=outcome,
         results=results,
@@ -79,50 +62,46 @@ def write_card(folder: Path, results: Results, task: TaskRecord) -> None:
     write_text(folder / CARD, card)
 
 
+def write_pretraining_card(folder: Path, results: PretrainingResults) -> None:
+    fields: dict[str, Any] = {"library_name": "regraft", "pipeline_tag": "feature-extraction"}
+    fields |= _lineage(results.origin) if results.origin else {}
+    fields["tags"] = ["regraft", *(one_line(task.name) for task in results.tasks)]
+    card = render(
+        "pretraining_card.md",
+        front_matter=yaml.safe_dump(fields, sort_keys=False),
+        results=results,
+        schooling=Schooling(results),
+        in_transformers=(folder / "tokenizer_config.json").is_file(),
+    )
+    write_text(folder / CARD, card)
+
+
+def _lineage(encoder: EncoderRecord | Origin) -> dict[str, str]:
+    fields = {}
+    if encoder.revision:  # One with no revision is a folder, which the hub lacks.
+        fields["base_model"] = encoder.base.partition("@")[0]
+    if encoder.licence and _COMMON_LICENCE.fullmatch(encoder.licence):
+        fields["license"] = encoder.licence
+    elif encoder.licence:
+        name = re.sub(r"[^a-z0-9.]+", "-", encoder.licence.lower())
+        fields |= {"license": "other", "license_name": name}
+    return fields
+
+
 def _front_matter(outcome: Outcome, encoder: EncoderRecord | None) -> dict[str, Any]:
     task, row = outcome.task, outcome.saved
     pipeline = "token-classification" if task.kind in WORD_KINDS else "text-classification"
     fields: dict[str, Any] = {"library_name": "regraft", "pipeline_tag": pipeline}
-    if encoder and encoder.revision:  # One with no revision is a folder, which the hub lacks.
-        fields["base_model"] = encoder.base.partition("@")[0]
-    if encoder and encoder.licence and _COMMON_LICENCE.fullmatch(encoder.licence):
-        fields["license"] = encoder.licence
-    elif encoder and encoder.licence:
-        name = re.sub(r"[^a-z0-9.]+", "-", encoder.licence.lower())
-        fields |= {"license": "other", "license_name": name}
-    name = _one_line(task.name)
+    if encoder:
+        fields |= _lineage(encoder)
+    name = one_line(task.name)
     result = {
         "task": {"type": pipeline},
-        "dataset": {"name": name, "type": "custom", "split": _one_line(task.breakdown.split)},
-        "metrics": [{"type": task.metric, "name": _one_line(outcome.metric), "value": row.test}],
+        "dataset": {"name": name, "type": "custom", "split": one_line(task.breakdown.split)},
+        "metrics": [{"type": task.metric, "name": one_line(outcome.metric), "value": row.test}],
     }
     return fields | {
         "tags": ["regraft", task.kind, row.method],
         "metrics": [task.metric],
         "model-index": [{"name": name, "results": [result]}],
     }
-
-
-def _one_line(text: str) -> str:
-    return re.sub("[\n\u2028\u2029]", lambda match: ascii(match[0])[1:-1], printable(text))
-
-
-def _prose(text: str) -> str:
-    escaped = _MARKUP.sub(r"\\\g<0>", _one_line(text).strip())
-    return re.sub(r"^(\d+)([.)] )", r"\1\\\2", escaped)
-
-
-def _fence(text: str, shortest: int) -> str:
-    return "`" * max([shortest, *(len(run) + 1 for run in re.findall("`+", text))])
-
-
-def _code(text: str) -> str:
-    text = _one_line(text)
-    fence, space = _fence(text, 1), " " * ("`" in text)
-    return f"{fence}{space}{text}{space}{fence}"
-
-
-def _block(lines: list[str], language: str = "text") -> str:
-    text = "\n".join(map(printable, lines))
-    fence = _fence(text, 3)
-    return f"{fence}{language}\n{text}\n{fence}"

@@ -6,6 +6,7 @@ from pathlib import Path
 import jinja2
 
 from regraft.core.files import write_text
+from regraft.core.pretraining import PretrainingResults
 from regraft.core.results import Breakdown, CoveragePoint, Results
 from regraft.metrics.names import TITLES
 from regraft.reporting import controls, heat, plots
@@ -13,6 +14,7 @@ from regraft.reporting.capacity import diagnoses_of
 from regraft.reporting.contests import duration, outcomes_of
 from regraft.reporting.findings import findings_of
 from regraft.reporting.names import counted
+from regraft.reporting.pretraining import Schooling
 from regraft.reporting.scores import only_sampled
 from regraft.reporting.study import Study
 from regraft.reporting.verdict import megabytes, milliseconds
@@ -21,7 +23,7 @@ LARGEST_MATRIX = 18
 _COVERAGES = (100, 90, 75, 50, 25)
 
 
-def write_report(path: Path, runs: Sequence[Results]) -> None:
+def write_report(path: Path, runs: Sequence[Results | PretrainingResults]) -> None:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("regraft.reporting"),
         autoescape=True,
@@ -50,10 +52,12 @@ def write_report(path: Path, runs: Sequence[Results]) -> None:
         confusion_matrix=_confusion_matrix,
         coverage_steps=_coverage_steps,
     )
-    suites = [results for results in runs if results.suite]
+    labelled = [results for results in runs if isinstance(results, Results)]
+    suites = [results for results in labelled if results.suite]
     page = environment.get_template("report.html").render(
         study=Study(suites) if suites else None,
-        outcomes=[each for results in runs if not results.suite for each in outcomes_of(results)],
+        schoolings=[Schooling(each) for each in runs if isinstance(each, PretrainingResults)],
+        outcomes=[each for run in labelled if not run.suite for each in outcomes_of(run)],
     )
     write_text(path, page)
 

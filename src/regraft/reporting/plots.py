@@ -1,73 +1,19 @@
-"""Plots as inline SVG. They hold no user text, and take their ink from the page."""
+"""The plots of `probe` and `tune`."""
 
-import io
-import re
-import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
 from typing import Any
 
-import matplotlib
-from markupsafe import Markup, escape
-from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from regraft.core.results import Results, Row, Training
 from regraft.metrics.names import TITLES
 from regraft.reporting.contests import TunedOutcome
+from regraft.reporting.drawing import COLOURS, INK, Plot, drawing, style_of
 from regraft.reporting.names import short_names
 from regraft.reporting.scores import is_tuned, on_dev
 from regraft.reporting.verdict import Outcome
 
-# Okabe and Ito's colours, which the colour-blind can tell apart; each has its own marker too.
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8c8c8c")
-_MARKERS = (("o", "●"), ("s", "■"), ("^", "▲"), ("D", "◆"), ("v", "▼"), ("*", "★"))
 _LAYERS = "layer (0 is the embeddings)"
-_INK = "#010203"
-_STYLE: Any = {
-    "svg.fonttype": "none",
-    "font.size": 10,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.grid": True,
-    "grid.alpha": 0.12,
-    **dict.fromkeys(
-        ["text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color"], _INK
-    ),
-    "grid.color": _INK,
-}
-
-
-@dataclass
-class Plot:
-    description: str
-    svg: Markup = field(default_factory=Markup)
-    legend: list[tuple[str, str, str]] = field(default_factory=list)
-    """Symbol, colour and name. It is set in HTML, where it can wrap."""
-    note: str = ""
-
-
-@contextmanager
-def _drawing(plot: Plot, x_label: str, y_label: str) -> Iterator[Any]:
-    with matplotlib.rc_context(_STYLE | {"svg.hashsalt": uuid.uuid4().hex}):
-        figure = Figure(figsize=(5.4, 3.6))
-        axes = figure.add_axes((0.125, 0.135, 0.85, 0.84), xlabel=x_label, ylabel=y_label)
-        yield axes
-        buffer = io.StringIO()
-        figure.savefig(buffer, format="svg", transparent=True)
-    svg = buffer.getvalue()
-    svg = re.sub(r"<metadata>.*?</metadata>|<style.*?</style>", "", svg, flags=re.DOTALL)
-    svg = re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :]).replace(_INK, "currentColor")
-    opening = f'<svg role="img" aria-label="{escape(plot.description)}"'
-    plot.svg = Markup(re.sub(r"<svg[^>]*?(?= viewBox)", lambda _: opening, svg, count=1))
-
-
-def _style(plot: Plot, index: int, name: str) -> dict[str, Any]:
-    """That of a series, which is added to the legend."""
-    colour, (marker, symbol) = _COLOURS[index % len(_COLOURS)], _MARKERS[index % len(_MARKERS)]
-    plot.legend.append((symbol, colour, name))
-    return {"color": colour, "marker": marker, "markersize": 4.5}
 
 
 def _series(
@@ -76,14 +22,14 @@ def _series(
     """Each encoder's layers or strategy's seeds, in the same style in every plot."""
     for index, (name, rows) in enumerate(outcome.by_series.items()):
         if kept := list(filter(wanted, rows)):
-            yield kept, _style(plot, index, name)
+            yield kept, style_of(plot, index, name)
 
 
 def _finish_scores(axes: Any, outcome: Outcome, plot: Plot, x: Any) -> None:
     """Ring the picks, and keep the scale for the rows that are in the running."""
     for row, name in ((outcome.best, "best"), (outcome.lean, "lean")):
         if x(row) is not None and (name == "best" or row is not outcome.best):
-            axes.plot(x(row), row.dev, "o", markersize=12, fillstyle="none", color=_INK)
+            axes.plot(x(row), row.dev, "o", markersize=12, fillstyle="none", color=INK)
             axes.annotate(name, (x(row), row.dev), (0, 9), textcoords="offset points", ha="center")
     shown = [row for row in outcome.ranked if row.method != "majority" or row is outcome.best]
     low, high = min(row.dev_interval[0] for row in shown), max(row.dev_interval[1] for row in shown)
@@ -111,7 +57,7 @@ def by_layer(outcome: Outcome) -> Plot:
     def place(row: Row) -> int | None:
         return None if row.baseline else past_top if is_mix(row) else height(row)
 
-    with _drawing(plot, _LAYERS, f"dev {TITLES[outcome.task.metric]}") as axes:
+    with drawing(plot, _LAYERS, f"dev {TITLES[outcome.task.metric]}") as axes:
         for rows, style in _series(outcome, plot):
             if is_tuned(rows[0]):
                 axes.plot(list(map(place, rows)), [row.dev for row in rows], linewidth=0, **style)
@@ -123,7 +69,7 @@ def by_layer(outcome: Outcome) -> Plot:
         for row in outcome.ranked:
             if row.baseline:
                 plain = row.method == "majority"
-                axes.axhline(row.dev, color=_INK, linewidth=1, linestyle=":" if plain else "--")
+                axes.axhline(row.dev, color=INK, linewidth=1, linestyle=":" if plain else "--")
                 plot.legend.append(("⋯" if plain else "╌", "currentColor", row.encoder))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         if any(map(is_mix, outcome.rows)):
@@ -154,11 +100,11 @@ def _draw_layers(axes: Any, rows: list[Row], style: dict[str, Any]) -> None:
 
 def mixes(outcome: Outcome) -> Plot:
     plot = Plot("Each layer's share of the mix", note="Dotted is the even share it starts from.")
-    with _drawing(plot, _LAYERS, "share of the mix, %") as axes:
+    with drawing(plot, _LAYERS, "share of the mix, %") as axes:
         for training, style in _trainings(outcome, plot, lambda row: row.layer == "mix"):
             shares = [100 * share for share in training.mix]
             axes.plot(shares, linewidth=1.6, **style)
-            axes.plot([100 / len(shares)] * len(shares), ":", color=_INK, linewidth=1)
+            axes.plot([100 / len(shares)] * len(shares), ":", color=INK, linewidth=1)
         axes.set_ylim(0, 1.15 * axes.get_ylim()[1])
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     return plot
@@ -167,12 +113,12 @@ def mixes(outcome: Outcome) -> Plot:
 def perplexity(results: Results) -> Plot:
     plot = Plot("Perplexity by layer", note="Dashed is that of word frequencies alone.")
     names = short_names(each.name for each in results.encoders)
-    with _drawing(plot, _LAYERS, "perplexity") as axes:
+    with drawing(plot, _LAYERS, "perplexity") as axes:
         for index, encoder in enumerate(results.encoders):
             if found := encoder.perplexity:
-                style = _style(plot, index, names[encoder.name])
+                style = style_of(plot, index, names[encoder.name])
                 axes.plot(list(found.layers), list(found.layers.values()), linewidth=1.6, **style)
-                axes.axhline(found.unigram, color=_INK, linewidth=1, linestyle="--")
+                axes.axhline(found.unigram, color=INK, linewidth=1, linestyle="--")
         axes.set_ylim(0, 1.05 * axes.get_ylim()[1])
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     return plot
@@ -180,14 +126,14 @@ def perplexity(results: Results) -> Plot:
 
 def by_latency(outcome: Outcome) -> Plot:
     plot = Plot("Dev score against latency")
-    with _drawing(plot, "latency in ms (log scale)", f"dev {TITLES[outcome.task.metric]}") as axes:
+    with drawing(plot, "latency in ms (log scale)", f"dev {TITLES[outcome.task.metric]}") as axes:
         for rows, style in _series(outcome, plot):
             axes.plot(
                 [row.latency_ms for row in rows], [row.dev for row in rows], linewidth=0, **style
             )
         for row in outcome.ranked:
             if row.baseline and (row.method != "majority" or row is outcome.best):
-                axes.plot(row.latency_ms, row.dev, "x", color=_INK)
+                axes.plot(row.latency_ms, row.dev, "x", color=INK)
                 plot.legend.append(("×", "currentColor", row.encoder))
         axes.set_xscale("log")
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
@@ -207,12 +153,12 @@ def learning(outcome: TunedOutcome) -> Plot:
         if longest < 10_800
         else ("hours", 3600)
     )
-    with _drawing(plot, f"{unit} of training", f"dev {TITLES[outcome.task.metric]}") as axes:
+    with drawing(plot, f"{unit} of training", f"dev {TITLES[outcome.task.metric]}") as axes:
         for training, style in _trainings(outcome, plot):
             times = [point.seconds / length for point in training.curve]
             axes.plot(times, [point.dev for point in training.curve], linewidth=1.4, **style)
-        axes.axhline(frozen.dev, color=_INK, linewidth=1, linestyle="--")
-        axes.axhspan(*frozen.dev_interval, color=_INK, alpha=0.07, linewidth=0)
+        axes.axhline(frozen.dev, color=INK, linewidth=1, linestyle="--")
+        axes.axhspan(*frozen.dev_interval, color=INK, alpha=0.07, linewidth=0)
         plot.legend.append(("╌", "currentColor", "the probe, with its 95% interval"))
         axes.set_xlim(left=0)
     plot.note = "A line for each seed" + (", over its folds." if outcome.task.folds > 1 else ".")
@@ -221,7 +167,7 @@ def learning(outcome: TunedOutcome) -> Plot:
 
 def losses(outcome: TunedOutcome) -> Plot:
     plot = Plot("Training and dev loss against steps", note="Solid is training, and dotted dev.")
-    with _drawing(plot, "steps", "loss") as axes:
+    with drawing(plot, "steps", "loss") as axes:
         for training, style in _trainings(outcome, plot):
             steps = [point.step for point in training.curve]
             axes.plot(steps, [point.loss for point in training.curve], linewidth=1.4, **style)
@@ -242,12 +188,12 @@ def _trainings(
 
 def coverage(outcome: Outcome) -> Plot:
     plot, points = Plot("Precision against coverage"), outcome.task.breakdown.coverage
-    with _drawing(plot, "coverage: % answered, surest first", "precision: % right") as axes:
+    with drawing(plot, "coverage: % answered, surest first", "precision: % right") as axes:
         coverages, precisions = (
             [each.coverage for each in points],
             [each.precision for each in points],
         )
-        axes.plot(coverages, precisions, color=_COLOURS[0], marker="o", markersize=3)
+        axes.plot(coverages, precisions, color=COLOURS[0], marker="o", markersize=3)
         axes.set_xlim(0, 102)
     return plot
 
@@ -255,10 +201,10 @@ def coverage(outcome: Outcome) -> Plot:
 def values(outcome: Outcome) -> Plot:
     plot = Plot("Predicted against true values")
     gold, predicted = zip(*outcome.task.breakdown.values, strict=True)
-    with _drawing(plot, "true value", "predicted value") as axes:
+    with drawing(plot, "true value", "predicted value") as axes:
         axes.plot(
-            gold, predicted, "o", markersize=3, alpha=0.45, markeredgewidth=0, color=_COLOURS[0]
+            gold, predicted, "o", markersize=3, alpha=0.45, markeredgewidth=0, color=COLOURS[0]
         )
         ends = [min(gold), max(gold)]
-        axes.plot(ends, ends, color=_INK, linewidth=1, linestyle="--")
+        axes.plot(ends, ends, color=INK, linewidth=1, linestyle="--")
     return plot
