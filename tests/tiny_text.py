@@ -1,5 +1,6 @@
 """A made-up corpus, and tiny language models of every architecture to learn from it."""
 
+import itertools
 import random
 from functools import cache
 
@@ -23,6 +24,7 @@ from regraft.text.new_tokenizers import train_lexicon
 WINDOW, WIDTH = 32, 16
 LANGUAGES = ("en", "de")
 DRAW = Draw(0, 0)
+NUMBERED = 1000
 
 
 def documents(count=12, seed=0):
@@ -133,3 +135,18 @@ def sample(taken, draw=DRAW):
 def mean_losses(model, taken, batch=None):
     losses = taken.losses(model, batch or sample(taken))
     return {name: float(each.mean()) for name, each in losses.items()}
+
+
+def numbered(lengths, first=NUMBERED, **labels):
+    """From each document's sentence lengths, a stream in which no two pieces are the same.
+
+    They are past the vocabulary: good for layouts and masks, but not for an encoder to read.
+    """
+    pieces = itertools.count(first)
+    text = [[list(itertools.islice(pieces, length)) for length in each] for each in lengths]
+    return Stream.of(text, **labels)
+
+
+def marks(taken, draw=DRAW):
+    """Every example of a pass, with its targets."""
+    return [taken.mark(example, draw) for example in range(len(taken.shapes))]

@@ -50,7 +50,7 @@ class Centre(nn.Module):
             nn.LayerNorm(width), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, width // 2)
         )
         self.embedding = _new_table(pieces, width // 2)
-        # Scores that were trained against noise are log odds against it.
+        # It stays at the log shares of the first noise that the head was trained against.
         self.register_buffer("bias", torch.zeros(pieces))
 
     @staticmethod
@@ -63,10 +63,10 @@ class Centre(nn.Module):
     def forward(self, around: Tensor) -> Tensor:
         return functional.linear(self.context(around), self.embedding.weight, self.bias)
 
-    def odds(self, around: Tensor, candidates: Tensor) -> Tensor:
-        """Of a few pieces each: (targets, candidates)."""
+    def among(self, around: Tensor, candidates: Tensor) -> Tensor:
+        """The logits of a few pieces each: (targets, candidates)."""
         scores: Tensor = (self.embedding(candidates) * self.context(around)[:, None]).sum(-1)
-        return scores
+        return scores + self.bias[candidates]
 
 
 class Generator(nn.Module):

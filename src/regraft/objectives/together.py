@@ -1,5 +1,6 @@
 """Several objectives in every step, with their losses weighted and added."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -20,17 +21,17 @@ class Member(NamedTuple):
 
 
 class Together(Objective):
-    """An epoch is one of the first member's. Each of its examples comes with one of every other's.
+    """An epoch is one of the largest member's, whose examples each come with one of every other's.
 
     They are matched by their rank in length, so that a batch of like lengths is so for all.
     """
 
     def __init__(self, members: Sequence[Member]) -> None:
-        self._members = members
-        lead = members[0].objective.shapes
+        self._members = sorted(members, key=lambda each: -len(each.objective.shapes))
+        lead = self._members[0].objective.shapes
         self._numbers, self.shapes = [np.arange(len(lead))], lead.copy()
         ranks = np.argsort(np.argsort(lead.prod(1), kind="stable"))
-        for member in members[1:]:
+        for member in self._members[1:]:
             lengths = member.objective.shapes.prod(1)
             places = ranks * len(lengths) // len(lead)
             laps = ranks + (-places * len(lead)) // len(lengths)
@@ -39,10 +40,13 @@ class Together(Objective):
             self.shapes[:, 1] += lengths[examples] // lead[:, 0]
 
     def batch(self, examples: Array, draw: Draw) -> Batch:
-        batches = [
-            (member, member.objective.batch(numbers[examples], draw))
-            for member, numbers in zip(self._members, self._numbers, strict=True)
-        ]
+        laps, places = np.divmod(examples, len(self.shapes))
+        batches = []
+        for member, numbers in zip(self._members, self._numbers, strict=True):
+            count = len(member.objective.shapes)
+            in_a_lap = count * math.ceil(len(self.shapes) / count)
+            own = numbers[places] + laps * in_a_lap
+            batches.append((member, member.objective.batch(own, draw)))
         terms = {
             member.name or name: Term(term.targets, member.weight * term.weight)
             for member, batch in batches

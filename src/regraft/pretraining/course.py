@@ -40,8 +40,7 @@ class Course:
         self.continues = plan.architecture is None
         self.subjects = _subjects(plan, model, texts, options.seed)
         self.terms = {name: facts for each in self.subjects for name, facts in each.terms.items()}
-        members = [each.member for each in self.subjects]
-        self._objective = Together(sorted(members, key=lambda each: -len(each.objective.shapes)))
+        self._objective = Together([each.member for each in self.subjects])
         shapes = self._objective.shapes
         self.examples, length = len(shapes), float(shapes.prod(1).mean())
         wanted = self.recipe.batch_size or max(1, round(self.recipe.batch_positions / length))

@@ -1,5 +1,6 @@
 """Hiding or disturbing some pieces, and asking for them back."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -109,10 +110,10 @@ class Generated(Masked):
         batch.more["guesses"] = logits = self.head(model)(known, batch.mask, wanted)
         below = logits.detach()[:, :size].float().softmax(1).cumsum(1)
         samples = torch.searchsorted(below, batch.more["draws"][wanted][:, None])[:, 0]
-        batch.ids = batch.original.masked_scatter(wanted, samples.clamp(max=size - 1))
-        replaced = (batch.ids != batch.original).long()
+        filled = batch.original.masked_scatter(wanted, samples.clamp(max=size - 1))
+        replaced = (filled != batch.original).long()
         batch.targets[Replaced.name] = replaced.masked_fill(batch.mask == 0, NO_TARGET)
-        return super().states(model, batch)
+        return super().states(model, replace(batch, ids=filled))
 
     def logits(self, model: LanguageModel, batch: Marked, states: Tensor) -> Tensor:
         return batch.more["guesses"]

@@ -81,14 +81,14 @@ class CentreWord(TextObjective):
 
     def mark(self, passage: Passage, random: np.random.Generator) -> Array:
         draws = random.random((len(passage.ids), self.settings.negatives))
-        passage.more["negatives"] = np.searchsorted(self._noise, draws * self._noise[-1])
+        passage.more["negatives"] = np.searchsorted(self._below, draws * self._below[-1])
         return np.where(passage.free, passage.ids, NO_TARGET)
 
     def head(self, model: LanguageModel) -> Centre:
         return model.centre()
 
     def expect(self, model: LanguageModel, frequencies: Tensor) -> None:
-        super().expect(model, torch.from_numpy(np.diff(self._noise, prepend=0)))
+        model.centre().bias.copy_(self._noise.log())
 
     def logits(self, model: LanguageModel, batch: Marked, states: Tensor) -> Tensor:
         logits: Tensor = model.centre()(self._around(batch, states))
@@ -99,13 +99,18 @@ class CentreWord(TextObjective):
             return super().losses(model, batch, states)
         negatives = batch.more["negatives"][batch.wanted(self.name)]
         candidates = torch.cat([batch.answers(self.name)[:, None], negatives], 1)
-        odds = model.centre().odds(self._around(batch, states), candidates).float()
-        odds = odds - np.log(self.settings.negatives)
+        logits = model.centre().among(self._around(batch, states), candidates).float()
+        odds = logits - (self.settings.negatives * self._noise.to(logits)[candidates]).log()
         return -functional.logsigmoid(odds[:, 0]) - functional.logsigmoid(-odds[:, 1:]).sum(1)
 
     def _around(self, batch: Marked, states: Tensor) -> Tensor:
         return Centre.around(states, batch.mask)[batch.wanted(self.name)]
 
     @cached_property
-    def _noise(self) -> Array:
-        return np.cumsum(np.maximum(self.lesson.counts, 0.1) ** NOISE_POWER)
+    def _noise(self) -> Tensor:
+        weights = np.maximum(self.lesson.counts, 0.1) ** NOISE_POWER
+        return torch.from_numpy(weights / weights.sum()).float()
+
+    @cached_property
+    def _below(self) -> Array:
+        return np.cumsum(self._noise.numpy(), dtype=np.float64)

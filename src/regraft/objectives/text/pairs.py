@@ -1,6 +1,8 @@
 """Passages of two texts: neighbouring runs of sentences, or a sentence and its translation."""
 
-from collections.abc import Sequence
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Literal
 
@@ -14,6 +16,8 @@ from regraft.objectives.text.passages import Passage, Passages
 from regraft.objectives.text.settings import Lesson
 
 Relation = Literal["next", "previous", "random"]
+_CANDIDATES = 64
+_STRETCH = 256  # Sentences.
 
 
 class Neighbours(Passages):
@@ -28,7 +32,7 @@ class Neighbours(Passages):
         self._relations, self._runs = relations, []
         for stream in texts.streams:
             room = self.room(stream, 2)
-            self._runs.append(runs := np.array(_runs(stream, room)).reshape(-1, 3))
+            self._runs.append(runs := np.array(_runs(stream, room), np.int64).reshape(-1, 3))
             pieces = stream.sentences[runs[:, 2]] - stream.sentences[runs[:, 1]]
             self.lengths.append(np.minimum(pieces, room) + lesson.window - room)
         if texts is lesson.train:
@@ -41,14 +45,14 @@ class Neighbours(Passages):
             (alone,) = _fitted([_pieces(stream, first, end)], room, random)
             return self.framed(self.code(stream), (stream, alone))
         if random.random() < self.lesson.settings.short_rate:
-            end = random.integers(first + 2, end + 1)
-            room = min(room, int(stream.sentences[end] - stream.sentences[first]))
+            count = random.integers(2, end - first + 1)
+            first, end = (first, first + count) if random.random() < 0.5 else (end - count, end)
         cut, answer = random.integers(first + 1, end), int(random.integers(len(self._relations)))
         parts = [_pieces(stream, first, cut), _pieces(stream, cut, end)]
         if self._relations[answer] == "previous":
             parts.reverse()
         elif self._relations[answer] == "random":
-            parts[1] = self._elsewhere(stream, document, room - len(parts[0]), random)
+            parts[1] = self._elsewhere(stream, document, (cut, end), room - len(parts[0]), random)
         passage = self.framed(
             self.code(stream), *((stream, each) for each in _fitted(parts, room, random))
         )
@@ -56,19 +60,39 @@ class Neighbours(Passages):
         return passage
 
     def _elsewhere(
-        self, own: Stream, document: int, room: int, random: np.random.Generator
+        self,
+        own: Stream,
+        document: int,
+        like: tuple[int, int],
+        room: int,
+        random: np.random.Generator,
     ) -> Array:
-        """As many sentences of another document as fit, so that length gives nothing away."""
+        """Sentences of another document that only their words tell from those of `like`.
+
+        Of many that are drawn, the best do not open a document, are as many, are cut only if
+        those would be, and are the nearest in length.
+        """
         if len(own.documents) > 2:
             stream, (skipped, resumed) = own, own.documents[document : document + 2]
         else:
             others = [each for each in self.lesson.train.streams if each is not own]
+            others = [each for each in others if len(each.ids)]
             others = [each for each in others if each.language == own.language] or others
             stream, skipped, resumed = others[random.integers(len(others))], 0, 0
-        first = random.integers(stream.documents[-1] - (resumed - skipped))
-        first += (resumed - skipped) * (first >= skipped)
-        last = stream.documents[np.searchsorted(stream.documents, first, "right")]
-        return _pieces(stream, first, max(first + 1, min(last, _fitting(stream, first, room))))
+        count, length = like[1] - like[0], len(_pieces(own, *like))
+        firsts = random.integers(stream.documents[-1] - (resumed - skipped), size=_CANDIDATES)
+        firsts += (resumed - skipped) * (firsts >= skipped)
+        following = np.searchsorted(stream.documents, firsts, "right")
+        ends = np.minimum(firsts + count, stream.documents[following])
+        lengths = stream.sentences[ends] - stream.sentences[firsts]
+        faults = (
+            firsts == stream.documents[following - 1],
+            ends - firsts != count,
+            (lengths > room) != (length > room),
+            np.abs(lengths - length),
+        )
+        best = np.lexsort(faults[::-1])[0]
+        return _pieces(stream, firsts[best], ends[best])
 
     def _check(self) -> None:
         pairs = sum(int((runs[:, 2] - runs[:, 1] > 1).sum()) for runs in self._runs)
@@ -77,31 +101,53 @@ class Neighbours(Passages):
                 "this objective compares neighbouring sentences, and hardly any document has two. "
                 "Give running text, set --documents, or take an objective such as masked alone."
             )
-        if (
-            "random" in self._relations
-            and sum(len(s.documents) - 1 for s in self.texts.streams) < 2
-        ):
+        if "random" in self._relations:
+            documents: Counter[str | None] = Counter()
+            for stream in self.texts.streams:
+                documents[stream.language] += len(stream.documents) - 1
+            require_documents(documents)
+
+
+def require_documents(by_language: Mapping[str | None, int]) -> None:
+    """Sentences in another language would give themselves away, so each needs two documents."""
+    for language, count in by_language.items():
+        if count == 1:
             raise InputError(
-                "this objective draws sentences from other documents, and the text is all one. "
-                "Give more files, set --documents, or take sentence-order, which needs only one."
+                "this objective draws sentences from other documents, and the text "
+                f"{f'in {language} ' if language else ''}is all one. Give more files, set "
+                "--documents, or take sentence-order, which needs only one."
             )
 
 
 def _runs(stream: Stream, room: int) -> list[tuple[int, int, int]]:
-    """Each one's document, first sentence and end. It has two sentences if its document does."""
-    runs = []
+    """Each one's document, first sentence and end. It has two sentences if its document does.
+
+    Filling windows in order opens each with the long sentence that did not fit the last, which
+    would tell its two parts apart. So every other stretch is filled from its end.
+    """
+    runs: list[tuple[int, int, int]] = []
+    backward = False
     for document, (opening, closing) in enumerate(pairwise(map(int, stream.documents))):
-        first = opening
-        while first < closing:
-            end = min(closing, max(first + 2, _fitting(stream, first, room)))
-            runs.append((document, max(opening, min(first, end - 2)), end))
-            first = end
+        count = math.ceil((closing - opening) / _STRETCH)
+        edges = (opening + (closing - opening) * each // count for each in range(count + 1))
+        for low, high in pairwise(edges):
+            starts = stream.sentences[low : high + 1]
+            if backward:
+                own = [(high - end, high - first) for first, end in _filled(-starts[::-1], room)]
+            else:
+                own = [(low + first, low + end) for first, end in _filled(starts, room)]
+            runs += ((document, *each) for each in sorted(own))
+            backward = not backward
     return runs
 
 
-def _fitting(stream: Stream, first: int, room: int) -> int:
-    """The end of the most sentences from `first` on that have at most `room` pieces."""
-    return int(np.searchsorted(stream.sentences, stream.sentences[first] + room, "right")) - 1
+def _filled(starts: Array, room: int) -> Iterator[tuple[int, int]]:
+    first, last = 0, len(starts) - 1
+    while first < last:
+        fitting = int(np.searchsorted(starts, starts[first] + room, "right")) - 1
+        end = min(last, max(first + 2, fitting))
+        yield max(0, min(first, end - 2)), end
+        first = end
 
 
 def _pieces(stream: Stream, first: int, end: int) -> Array:
@@ -136,7 +182,7 @@ class Translations(Passages):
         for source, target in texts.parallel:
             ours, theirs = np.diff(source.sentences), np.diff(target.sentences)
             added = len(self.lexicon.frame(*[[]] * (1 + joined))[0]) + len(self._code(target))
-            lengths = added + (ours + theirs if joined else np.maximum(ours, theirs + 1))
+            lengths = added + ours + theirs if joined else np.maximum(added + ours, theirs + 1)
             self._kept.append(np.flatnonzero(lengths <= lesson.window))
             self.lengths.append(lengths[self._kept[-1]])
         lines = sum(len(source.sentences) - 1 for source, _ in texts.parallel)

@@ -45,6 +45,13 @@ class Passages(ABC):
         """For each source, about how many positions each of its passages has."""
         self.languages = [stream.language for stream in texts.streams]
         self.notes: list[str] = []
+        if known := self._embedded_languages():
+            self.notes += [
+                f"the model has no embedding for {language or 'text of no named language'}, so it "
+                f"is read as {known[0]}."
+                for language in dict.fromkeys(self.languages)
+                if language not in known
+            ]
 
     @abstractmethod
     def passage(self, source: int, number: int, random: np.random.Generator) -> Passage: ...
@@ -62,13 +69,15 @@ class Passages(ABC):
         marks = [[-1 - number] * len(pieces) for number, (_, pieces) in enumerate(parts)]
         ids, segments = map(np.array, self.lexicon.frame(code + marks[0], *marks[1:]))
         text, second = ids < 0, np.maximum.accumulate(ids == -2)
+        second[:-1] |= second[1:] & ~text[:-1]  # As the first does, it opens with a special token.
         ids[text] = np.concatenate([pieces for _, pieces in parts])
         passage = Passage(ids, ids.copy(), segments, text, text & self.ordinary(ids))
         if known := self._embedded_languages():
             first, last = (_number_in(known, parts[at][0].language) for at in (0, -1))
             passage.more["languages"] = np.where(second, last, first)
-            if first != last:
-                passage.more["positions"] = np.arange(len(ids)) - second * second.argmax()
+        is_translation = parts[0][0] is not parts[-1][0]
+        if is_translation and "languages" in self.lesson.model.encoder.traits.abilities:
+            passage.more["positions"] = np.arange(len(ids)) - second * second.argmax()
         return passage
 
     def ordinary(self, ids: Array) -> Array:
@@ -125,10 +134,13 @@ class Sentences(Passages):
 
     def __init__(self, lesson: Lesson, texts: Texts) -> None:
         super().__init__(lesson, texts)
-        self._unframed = not self.lexicon.frame([])[0] and self.lexicon.end is not None
+        framed, end = self.lexicon.frame([-1])[0], self.lexicon.end
+        self._opened = framed[0] != -1
+        self._after = [] if end is None or framed[-1] != -1 else [end]
+        self._before = [] if self._opened else self._after
         self._starts = []
         for stream in texts.streams:
-            room = self.room(stream) - 2 * self._unframed
+            room = self.room(stream) - len(self._before + self._after)
             sentences, lengths = stream.sentences, np.diff(stream.sentences)
             cuts = [
                 np.arange(sentences[at], sentences[at + 1], room)
@@ -139,11 +151,10 @@ class Sentences(Passages):
 
     def passage(self, source: int, number: int, random: np.random.Generator) -> Passage:
         stream, (start, end) = self.texts.streams[source], self._starts[source][number : number + 2]
-        pieces, code = stream.ids[start:end], self.code(stream)
-        if self._unframed:
-            pieces = np.array([self.lexicon.end, *pieces.tolist(), self.lexicon.end])
-        passage = self.framed(code, (stream, pieces))
-        passage.text[0] = passage.text[-1] = True
+        pieces = np.array([*self._before, *stream.ids[start:end].tolist(), *self._after])
+        passage = self.framed(self.code(stream), (stream, pieces))
+        passage.text[0] |= self._opened
+        passage.text[-1] = True
         return passage
 
 

@@ -2,18 +2,21 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from regraft.core.errors import InputError
+from regraft.core.plugins import blamed
 from regraft.core.types import Array
 from regraft.corpus.streams import Texts
 from regraft.models.language import LanguageModel
 from regraft.objectives.base import Batch, Draw, Objective, Term
 from regraft.objectives.text.base import Marked, TextObjective, layout_for
 from regraft.objectives.text.passages import NO_TARGET, Passage, Passages
+from regraft.objectives.text.writing import Written
 
 
 class Pass(Objective):
@@ -80,19 +83,24 @@ class Pass(Objective):
 
 
 def _answers(part: TextObjective, passage: Passage, random: np.random.Generator) -> Array:
-    answers = np.asarray(part.mark(passage, random))
-    if answers.ndim != 1 or answers.dtype.kind not in "biu":
-        raise InputError(
-            f"`mark` of the objective {part.name} must give a whole number a position."
-        )
-    answers = answers.astype(np.int64)
-    if part.classes is None:
-        return np.where(answers < 0, NO_TARGET, part.lexicon.targets(answers.clip(0)))
-    if answers.max(initial=0) >= part.classes:
-        raise InputError(
-            f"the objective {part.name} has {part.classes} classes, and marked a {answers.max()}."
-        )
-    return answers
+    built_in = type(part).__module__.startswith("regraft.")
+    marks = part.mark(passage, random) if built_in else _checked_marks(part, passage, random)
+    answers = np.maximum(marks.astype(np.int64), NO_TARGET)
+    return part.lexicon.targets(answers) if part.classes is None else answers
+
+
+def _checked_marks(part: TextObjective, passage: Passage, random: np.random.Generator) -> Array:
+    file, own = Path(part.mark.__code__.co_filename), f"the objective {part.name}"
+    with blamed(file, f"{own} failed"):
+        marks = np.asarray(part.mark(passage, random))
+    fits = marks.shape == passage.ids.shape or isinstance(part, Written)
+    if not fits or marks.dtype.kind not in "biu":
+        raise InputError(f"`mark` of {own} must give a whole number a position.", file=file)
+    count, kind = (part.classes, "classes") if part.classes else (part.lexicon.size, "pieces")
+    most = (marks if part.classes else part.lexicon.targets(marks)).max(initial=0)
+    if most >= count:
+        raise InputError(f"{own} has {count} {kind}, and marked a {most}.", file=file)
+    return marks
 
 
 def _drawn(passages: Passages, power: float) -> Array:

@@ -48,12 +48,15 @@ class SpanCorruption(Written):
         return packed(self.lesson, texts, ends=False)
 
     def mark(self, passage: Passage, random: np.random.Generator) -> Array:
-        places, sentinels = np.flatnonzero(passage.free), self.lexicon.sentinels
+        # A span may hold an unknown piece: left behind, it would be out of its place.
+        places = np.flatnonzero(passage.free | (passage.ids == self.lexicon.unknown))
+        sentinels, room = self.lexicon.sentinels, self.lesson.window - 1
         if not len(places):
             return np.array([self.lexicon.end])
-        hidden = max(1, round(self.settings.mask_rate * len(places)))
+        hidden = min(max(1, round(self.settings.mask_rate * len(places))), room - 1)
         kept = len(places) - hidden
-        spans = min(max(1, round(hidden / self.settings.span)), len(sentinels), kept + 1)
+        most = min(len(sentinels), kept + 1, room - hidden)
+        spans = min(max(1, round(hidden / self.settings.span)), most)
         ends = np.append(_some(hidden - 1, spans - 1, random) + 1, hidden)
         firsts = np.append(0, ends[:-1])
         kept_before = _some(kept + 1, spans, random)
