@@ -187,8 +187,9 @@ def test_an_article_about_training_is_no_split(write):
     assert "in 3 documents" in open_text(folder).describe()[0]
 
 
-def test_a_column_gives_the_splits():
-    text = open_text({"text": [SHIP, GULL, SCHIFF], "split": ["train", "valid", "test"]})
+@pytest.mark.parametrize("names", ["train valid test", "tr va te", "Train eval holdout"])
+def test_a_column_gives_the_splits(names):
+    text = open_text({"text": [SHIP, GULL, SCHIFF], "split": names.split()})
     found = [[each.text for each in text.documents(role)] for role in ("train", "dev", "test")]
     assert found == [[SHIP], [GULL], [SCHIFF]]
 

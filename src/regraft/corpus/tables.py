@@ -8,12 +8,11 @@ from regraft.corpus.passages import Findings, Origin, Passage, parallel_passage,
 from regraft.corpus.reading import TextReading
 from regraft.data.conll import DOCUMENT_ID
 from regraft.data.formats import find_format
-from regraft.data.splits import role_of
 from regraft.data.table import Cell, Hints, Table, listed
 from regraft.data.text import Text
 from regraft.tasks import roles
 from regraft.tasks.cells import cell_at, text_of, words_of
-from regraft.tasks.split_column import split_column
+from regraft.tasks.split_column import role_in_column, split_column
 from regraft.tasks.survey import Column, Survey, shown
 
 _HEADERS = ("text", "sentence", "label", "content", "body", "lang", "language")
@@ -156,9 +155,9 @@ def table_passages(
             code=(_cell(cells, columns.code).strip() or None) if columns.code else origin.code,
         )
         if origin.role == "train" and (split := _cell(cells, columns.split).strip()):
-            if not role_of(split):
+            if not (role := role_in_column(split)):
                 notes.say("rows of a split other than train, dev and test are trained on.")
-            own = own._replace(role=role_of(split) or "train")
+            own = own._replace(role=role or "train")
         if columns.code and own.code is None:
             notes.leave_out("there is no control code", line)
         elif len(columns.sides) > 1:

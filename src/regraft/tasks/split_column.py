@@ -14,7 +14,8 @@ _SHORT: dict[str, Role] = {"tr": "train", "va": "dev", "eval": "dev", "te": "tes
 _SHORT |= {"evaluation": "dev", "holdout": "test"}
 
 
-def _role(value: str) -> Role | None:
+def role_in_column(value: str) -> Role | None:
+    """A column may shorten a split's name in ways that a file's name may not."""
     key = name_key(value)
     return role_of(key) or _SHORT.get(key)
 
@@ -22,14 +23,14 @@ def _role(value: str) -> Role | None:
 def split_column(survey: Survey) -> Column | None:
     """A column that is named for splits and holds the name of one."""
     named = (column for column in survey.columns if column.key in _NAMES)
-    return next((column for column in named if any(map(_role, column.vocabulary))), None)
+    return next((column for column in named if any(map(role_in_column, column.vocabulary))), None)
 
 
 def divide(
     examples: Examples, values: Sequence[str], name: str, notes: Notes
 ) -> dict[Role, Examples]:
     """The examples of each split, or nothing if `values` do not name several."""
-    roles = {value: _role(value) if value else "train" for value in set(values)}
+    roles = {value: role_in_column(value) if value else "train" for value in set(values)}
     rows: dict[Role, list[int]] = defaultdict(list)
     unknown = []
     for row, value in enumerate(values):
