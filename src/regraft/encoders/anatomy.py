@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
+from torch.autograd.graph import Node
 
 from regraft.core.types import Array
 from regraft.encoders import surgery
@@ -35,24 +36,47 @@ def tiers(encoder: Encoder) -> list[list[str]]:
         layers = run_sample(encoder.requires_grad_(True))
     encoder.requires_grad_(False)
     found: list[list[str]] = []
-    seen = set()
+    seen: set[Node] = set()
     for layer in layers:
-        reached, nodes = set(), [layer.grad_fn]
-        while nodes:
-            if (node := nodes.pop()) is not None and node not in seen:
-                seen.add(node)
-                reached.add(getattr(node, "variable", None))
-                nodes += [earlier for earlier, _ in node.next_functions]
+        reached = {getattr(node, "variable", None) for node in _behind(layer, seen)}
         found.append([name for weight, name in names.items() if weight in reached])
+    return found
+
+
+def _behind(output: Tensor, seen: set[Node]) -> list[Node]:
+    """The operations and weights that feed the one that made `output`, new to `seen`."""
+    found, nodes = [], [output.grad_fn] if output.grad_fn else []
+    while nodes:
+        for node, _ in nodes.pop().next_functions:
+            if node is not None and node not in seen:
+                seen.add(node)
+                found.append(node)
+                nodes.append(node)
     return found
 
 
 def projections(encoder: Encoder, tier: list[str]) -> dict[str, int]:
     """The linear maps that hold a tier's weights, in the order of use, with their output sizes."""
     with torch.no_grad():
-        calls, _ = surgery.calls(encoder, lambda: run_sample(encoder))
+        return {name: output.shape[-1] for name, output in _mapped(encoder, tier).items()}
+
+
+def last_projections(encoder: Encoder, tier: list[str]) -> dict[str, int]:
+    """Those whose output no other reads: one for each direction, or for each parallel branch."""
+    with torch.enable_grad():
+        outputs = _mapped(encoder.requires_grad_(True), tier)
+    encoder.requires_grad_(False)
+    read: set[Node] = set()
+    for output in outputs.values():
+        _behind(output, read)
+    return {name: each.shape[-1] for name, each in outputs.items() if each.grad_fn not in read}
+
+
+def _mapped(encoder: Encoder, tier: list[str]) -> dict[str, Tensor]:
+    """Each linear map's output, and the last of them where it is used several times."""
+    calls, _ = surgery.calls(encoder, lambda: run_sample(encoder))
     return {
-        name: output.shape[-1]
+        name: output
         for name, module, output in calls
         if f"{name}.weight" in tier
         and (isinstance(module, nn.Linear) or type(module).__name__ == "Conv1D")
