@@ -45,6 +45,12 @@ def products_per_position(root: nn.Module, run: Run) -> int:
     return layers[-1].shape[-1] + sum(weight.numel() for weight in matrices)
 
 
+def sinusoids(root: nn.Module) -> set[str]:
+    """The weights that transformers computes by a formula, and may leave out of a checkpoint."""
+    modules = root.named_modules(remove_duplicate=False)
+    return {f"{name}.weight" for name, module in modules if hasattr(module, "create_weight")}
+
+
 def bypass(module: nn.Module) -> None:
     """Make a module pass its input on. It keeps its weights, so the checkpoint stays whole."""
     module.register_forward_hook(lambda module, inputs, output: inputs[0])

@@ -11,6 +11,7 @@ import torch
 from regraft.core.errors import InputError
 from regraft.core.runs import folder_names
 from regraft.corpus.streams import Texts
+from regraft.encoders.surgery import sinusoids
 from regraft.models.language import LanguageModel
 from regraft.objectives.text.catalogue import in_passes
 from regraft.objectives.text.settings import Lesson
@@ -99,7 +100,8 @@ class Course:
 
     def _stages(self) -> list[Stage]:
         recipe, model, rate = self.recipe, self.model, self.recipe.rate or NEW_HEAD_RATE
-        rates = {name: rate for name, _ in model.named_parameters()}
+        fixed = sinusoids(model)
+        rates = {name: rate for name, _ in model.named_parameters() if name not in fixed}
         stage = partial(
             Stage,
             mixture=[self._objective],

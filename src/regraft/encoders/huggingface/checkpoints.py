@@ -93,8 +93,11 @@ def _load_model(source: Source, stated: Any, dtype: torch.dtype) -> Any:
         output_loading_info=True,
         **without_pooler(family),
     )
-    unused = ("pooler.", "decoder.")
-    if missing := sorted(key for key in report["missing_keys"] if not key.startswith(unused)):
+    # Marian's sinusoids are computed and never saved, which it declares under a head's prefix.
+    computed = family._keys_to_ignore_on_load_missing or ()
+    prefix = f"{family.base_model_prefix}."
+    spared = ("pooler.", "decoder.", *(key.removeprefix(prefix) for key in computed))
+    if missing := sorted(key for key in report["missing_keys"] if not key.startswith(spared)):
         raise InputError(
             f"its checkpoint lacks {len(missing)} of the model's weights, such as {missing[0]}, "
             "which would be left random."
