@@ -206,17 +206,25 @@ def test_a_parser(strategy, tune, tmp_path):
         regraft.probe(data, kind="tree")
 
 
-@pytest.mark.parametrize("strategy", ["ulmfit", "lora", "frozen"])
+@pytest.mark.parametrize(
+    ("asked", "stop"),
+    [
+        ({"strategy": "ulmfit", "family": "gpt2", "layers": 2}, 14),
+        ({"strategy": "ulmfit", "family": "gpt2", "layers": 2, "auxiliary": 0.5}, 19),
+        ({"strategy": "lora"}, 19),
+        ({"strategy": "frozen"}, 19),
+    ],
+)
 def test_after_ctrl_c_the_same_call_ends_with_the_same_weights(
-    strategy, tune, tmp_path, monkeypatch
+    asked, stop, tune, tmp_path, monkeypatch
 ):
-    options = {"kind": "spans", "strategy": strategy, "steps": 12, "seeds": 2, "pick": "tuned"}
+    options = {"kind": "spans", "steps": 12, "seeds": 2, "pick": "tuned", **asked}
     whole = tune(out="whole", **options)
     take, calls = Stepper.take, []
 
     def counted(*arguments):
         calls.append(1)
-        if len(calls) == 19:
+        if len(calls) == stop:
             signal.raise_signal(signal.SIGINT)
         return take(*arguments)
 
@@ -242,6 +250,56 @@ def test_a_budget_becomes_a_step_count_once(tune, monkeypatch):
     run = tune(steps=None, budget="20s")
     assert trained(run)[0].training.steps == 12  # The other 7.5 seconds are for scoring.
     assert any("--budget allows full 12 steps" in each for each in run.results.tasks[0].warnings)
+
+
+def test_a_budget_pays_for_the_language_model_too(tune, monkeypatch):
+    def speed(model, stage, options):
+        return 3.0 if stage.name == "language model" else 1.0
+
+    monkeypatch.setattr(tuner, "seconds_per_step", speed)
+    run = tune(family="gpt2", steps=None, epochs=2, lm_epochs=2, budget="47s")
+    (row,) = trained(run)
+    # Scoring takes 7.5 seconds for the task, and 18.75 for the language model.
+    assert (row.training.modelling.steps, row.training.steps) == (5, 5)
+
+
+def test_ulmfit_models_the_text_first_and_like_repeats_it(tune):
+    run = tune(family="gpt2", strategy="ulmfit", steps=14, auxiliary=0.5, pick="tuned")
+    training, modelling = run.saved.training, run.saved.training.modelling
+    assert (modelling.objective, modelling.steps, training.steps) == ("next-word", 4, 10)
+    assert training.curve[0].seconds >= modelling.seconds > 0
+    log = read(run.folder / training.logs[0] / "language-model" / "metrics.jsonl")
+    assert log[-1]["dev_loss"] == pytest.approx(modelling.curve[-1].dev_loss, abs=1e-4)
+    page = run.report.read_text(encoding="utf-8")
+    assert "Loss as a language model" in page
+    assert f">{modelling.before:.2f}<" in page
+    again = tune(encoder=None, steps=None, like=run.folder, pick="tuned")
+    assert files(again.model) == files(run.model)
+    plain = tune(encoder=None, like=run.folder, lm_epochs=0, auxiliary=0, pick="tuned").saved
+    assert (plain.training.modelling, plain.training.steps) == (None, 8)
+    assert (plain.parameters, plain.operations) == (run.saved.parameters, run.saved.operations)
+
+
+def test_each_fold_has_its_own_stage_and_a_new_head_is_announced(tune):
+    run = tune(family="gpt2", dev=None, test=None, layers=2, lm_epochs=0.2, steps=5, pick="tuned")
+    assert (run.saved.training.modelling.steps, run.saved.training.steps) == (2, 3)
+    assert len(list(run.folder.glob("logs/*/language-model/metrics.jsonl"))) == 6
+    assert any("cut at layer 2, so it has no head" in w for w in run.results.tasks[0].warnings)
+
+
+def test_word_vectors_skip_the_stage(tune):
+    run = tune(family="vectors", strategy="ulmfit")
+    (row,) = trained(run)
+    assert (row.training.modelling, row.training.steps) == (None, 8)
+    assert any("skips its language-model stage" in w for w in run.results.tasks[0].warnings)
+
+
+def test_from_takes_a_pretraining_run(tune):
+    texts = [row["text"] for row in tiny.rows("class", 200)]
+    sizes = {"width": 32, "vocabulary": 300, "steps": 2}
+    earlier = regraft.pretrain("lstm-lm", data=texts, quiet=True, **sizes)
+    (row,) = trained(tune(encoder=None, from_=earlier.folder, strategy="ulmfit"))
+    assert (row.encoder, row.training.modelling.new_head) == (str(earlier.folder), False)
 
 
 def test_divergence_stops_the_run(tune, tmp_path):
@@ -353,6 +411,12 @@ def test_the_stated_command_repeats_the_run(tune, capsys):
         ({"rank": 4}, "--rank is for"),
         ({"freeze": 1, "strategy": "frozen"}, "--freeze is for"),
         ({"freeze": 9}, "past the top"),
+        ({"lm_epochs": -1}, "--lm-epochs is a number, 0 or more"),
+        ({"lm_epochs": 1}, "takes 10 steps, and --steps 8 leaves none"),
+        ({"auxiliary": 0.5, "strategy": "frozen"}, "--auxiliary is for"),
+        ({"auxiliary": 0.5}, "has no mask token"),
+        ({"auxiliary": 0.5, "family": "vectors"}, "is no language model. Leave out --auxiliary"),
+        ({"auxiliary": 0.5, "family": "gpt2", "freeze": 3}, "--freeze 3 holds every layer"),
         ({"from_": "absent"}, "is not a folder"),
     ],
 )

@@ -4,61 +4,21 @@ import tiny
 import torch
 
 from regraft import InputError
-from regraft.encoders.anatomy import tiers
+from regraft.encoders.anatomy import last_projections, projections, run_sample, tiers
 from regraft.models.grid import Tensors
 from regraft.models.model import Model
 from regraft.objectives.base import Draw
-from regraft.objectives.inputs import EncodedInputs
-from regraft.probing.fitting import Problem
-from regraft.runtime.manifest import Design
-from regraft.tasks.loading import load_task
-from regraft.tasks.splits import Corpus, make_splits
 from regraft.training.loop import Options, train
 from regraft.tuning import strategies
-from regraft.tuning.learner import Learner
-from regraft.tuning.plan import STRATEGIES, TuningPlan
+from regraft.tuning.learner import Length
 
 ROWS = np.arange(32)
-
-
-@pytest.fixture
-def learner(load, encoder_folder):
-    def make(strategy, family="bert", kind="class", pooling="mean", rows=None, **asked):
-        corpus = Corpus(load_task(rows or tiny.rows(kind, 32)))
-        problem, encoder = Problem(corpus, make_splits(corpus, 0)), load(encoder_folder(family))
-        plan = TuningPlan(
-            strategies=[],
-            seeds=[],
-            layers=None,
-            steps=None,
-            budget=None,
-            precision="auto",
-            tensorboard=False,
-            asked=asked,
-        )
-        design = Design(
-            pooling=pooling,
-            layout={"pair": "apart", "spans": "words"}.get(kind, "text"),
-            mix=strategy == "frozen",
-            head=STRATEGIES[strategy].head(corpus.task.kind),
-            width=tiny.WIDTH,
-            outputs=corpus.gold.known,
-        )
-        return Learner(
-            problem=problem,
-            load=lambda: load(encoder_folder(family)),
-            design=design,
-            settings=plan.settings(strategy, kind=corpus.task.kind, rows=32, width=32, depth=3),
-            inputs=EncodedInputs(design.feeder(encoder.tokenizer), corpus.inputs),
-        )
-
-    return make
 
 
 def trained(learner, folder, steps=2):
     """The model, and its logits from before it was made plain again."""
     with learner.session(0) as session:
-        train(session.model, session.stages(ROWS, steps), folder, Options())
+        train(session.model, session.stages(ROWS, Length(0, steps)), folder, Options())
         logits = session.logits(ROWS)
     return session.model, np.concatenate(logits)
 
@@ -104,6 +64,23 @@ def test_which_layers_change(strategy, freeze, changed, learner, tmp_path):
     assert changed_layers(learner, trained(learner, tmp_path)[0]) == changed
 
 
+@pytest.mark.parametrize("strategy", ["lora", "adapters"])
+@pytest.mark.parametrize("recipe", ["elmo", "elmo-transformer", "context2vec", "cove"])
+def test_added_weights_reach_both_directions(recipe, strategy, learner, pretrained, tmp_path):
+    learner = learner(strategy, pretrained(recipe), rate=0.01)
+    before, after = map(run_sample, (learner.load(), trained(learner, tmp_path)[0].encoder))
+    for old, new in zip(before[1:], after[1:], strict=True):
+        assert all(half.abs().max() > 1e-5 for half in (new - old).chunk(2, -1))
+
+
+@pytest.mark.parametrize("family", tiny.FAMILIES)
+def test_a_transformer_layer_has_one_adapter_at_its_end(family, load, encoder_folder):
+    encoder = load(encoder_folder(family))
+    for tier in tiers(encoder)[1:]:
+        maps = list(projections(encoder, tier).items())
+        assert last_projections(encoder, tier) == dict(maps[-1:])
+
+
 def test_layers_are_found_without_their_names(load, encoder_folder):
     for number, tier in enumerate(tiers(load(encoder_folder("gpt2")))):
         places = ("wte", "wpe") if number == 0 else (f"h.{number - 1}.", *["ln_f"] * (number == 3))
@@ -143,7 +120,7 @@ def layers_of(stage):
 
 def test_ulmfit_thaws_from_the_top_with_rates_that_fall_by_layer(learner):
     with learner("ulmfit", rate=0.01, layer_decay=2.6).session(0) as session:
-        stages = session.stages(ROWS, 100)
+        stages = session.stages(ROWS, Length(0, 100))
     assert [set(layers_of(each)) for each in stages] == [
         {"head", *range(lowest, 4)} for lowest in (4, 3, 2, 1, 0)
     ]
@@ -156,7 +133,7 @@ def test_ulmfit_thaws_from_the_top_with_rates_that_fall_by_layer(learner):
 
 def test_chain_thaw_takes_one_layer_at_a_time(learner):
     with learner("chain-thaw").session(0) as session:
-        stages = session.stages(ROWS, 100)
+        stages = session.stages(ROWS, Length(0, 100))
     parts = [{"head"}, {0}, {1}, {2}, {3}, {"head", 0, 1, 2, 3}]
     assert [set(layers_of(each)) for each in stages] == parts
     assert sum(each.steps for each in stages) == 100
@@ -208,7 +185,7 @@ def test_a_real_end_token_counts_where_it_is_also_the_padding(learner):
             made.load().tokenizer.settings.pad_id
         ]
         with made.session(0) as session:
-            objective = session.stages(ROWS, 1)[0].mixture[0]
+            objective = session.stages(ROWS, Length(0, 1))[0].mixture[0]
             alone, other, both = (
                 float(objective.batch(np.array(each), Draw(0, 0)).sums(session.model)["main"])
                 for each in ([0], [1], [0, 1])
@@ -225,7 +202,7 @@ def test_a_document_in_many_windows_trains_in_parts(learner, tmp_path, monkeypat
     for most in (10**6, 1024):
         monkeypatch.setattr("regraft.models.model.MOST_POSITIONS", most)
         with learner.session(0) as session:
-            objective = session.stages(ROWS, 1)[0].mixture[0]
+            objective = session.stages(ROWS, Length(0, 1))[0].mixture[0]
             assert objective.shapes[0, 0] > 4
             session.model.requires_grad_(True)
             objective.batch(np.array([0]), Draw(0, 0)).sums(session.model)["main"].backward()

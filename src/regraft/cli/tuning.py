@@ -56,9 +56,7 @@ def tune(
     ] = None,
     from_: Annotated[
         str | None,
-        flag(
-            "Start from a model tuned on another task, with a new head.", "--from", group=ENCODERS
-        ),
+        flag("Start from a tuned or pretrained model, with a new head.", "--from", group=ENCODERS),
     ] = None,
     layers: Annotated[int | None, flag("Cut the encoder at this layer.", group=ENCODERS)] = None,
     pooling: Annotated[
@@ -86,6 +84,14 @@ def tune(
     ] = None,
     layer_decay: Annotated[
         float | None, flag("Each layer's rate is that above it over this.", group=STRATEGY)
+    ] = None,
+    lm_epochs: Annotated[
+        float | None,
+        flag("Passes as a language model first, as ulmfit takes. 0 for none.", group=STRATEGY),
+    ] = None,
+    auxiliary: Annotated[
+        float | None,
+        flag("Keep a language-model loss of this weight; GPT's was 0.5.", group=STRATEGY),
     ] = None,
     seeds: Annotated[int, flag("How many times to train each strategy.", group=STRATEGY)] = 1,
     out: flags.RunFolder = None,
@@ -122,6 +128,8 @@ def tune(
         crf=crf,
         rank=rank,
         layer_decay=layer_decay,
+        lm_epochs=lm_epochs,
+        auxiliary=auxiliary,
         seeds=seeds,
         out=out,
         tolerance=tolerance,

@@ -44,6 +44,23 @@ class Tuning(Record):
     rank: int | None
     schedule: str
     patience: int
+    lm_epochs: float | None = None
+    """Of the language-model stage, which comes before `epochs`."""
+    auxiliary: float | None = None
+    """The weight of a language-model loss beside the task's."""
+
+
+class Modelling(Record):
+    """How the task's text was modelled: in a stage before the task's, beside it, or both."""
+
+    objective: str
+    new_head: bool
+    steps: int = 0
+    """Of the stage, as are the rest."""
+    seconds: float = 0.0
+    before: float | None = None
+    """The loss on dev text before its first step."""
+    curve: list[CurvePoint] = []
 
 
 class Training(Record):
@@ -54,11 +71,11 @@ class Training(Record):
     seed: int
     precision: str
     steps: int
-    """As planned. The curve ends where training did."""
+    """On the task's labels, as planned. The curve ends where training did."""
     chosen_step: int
     fits: int
     seconds: float
-    """For one fit, evaluations included."""
+    """For one fit, with its evaluations. As in the curve, a language-model stage counts."""
     trained_parameters: int
     curve: list[CurvePoint]
     mix: list[float]
@@ -67,6 +84,7 @@ class Training(Record):
     """Whether it gives one answer to every dev example."""
     logs: list[str]
     """Each fit's folder of metrics, relative to the run folder."""
+    modelling: Modelling | None = None
 
 
 class Sampled(Record):

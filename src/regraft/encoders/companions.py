@@ -21,6 +21,8 @@ class Companions:
     """Those of an encoder that regraft implements: none."""
 
     has_decoder = False
+    saved_cut = False
+    """Whether the checkpoint stops below the layer that a head of its family reads."""
 
     def __init__(self, encoder: Encoder) -> None:
         self._encoder = encoder

@@ -15,6 +15,7 @@ from regraft.encoders.sources import absolute
 from regraft.models.model import Model
 from regraft.probing.candidates import Built, Candidate, Cost, latencies
 from regraft.probing.comparison import Comparison
+from regraft.probing.costs import operations
 from regraft.probing.diagnostics import Diagnosis, LanguageModelling
 from regraft.probing.fitting import Problem
 from regraft.probing.plan import LAST_LAYER, MIX, PAST_ANY_LAYER, Plan
@@ -224,13 +225,11 @@ class Scan:
         ]
         decisions = [each.fitted.decision for each in entries]
         times = latencies(problem, list(map(Built, models, decisions)))
-        rows = len(problem.gold.values) / len(problem.corpus.inputs)
         candidates = []
         for entry, model, latency in zip(entries, models, times, strict=True):
             layer, fitted = entry.layer, entry.fitted
             passes = 2 if layer.layout == "apart" else 1
-            on_top = rows * sum(each.numel() for each in model.heads.parameters() if each.dim() > 1)
-            operations = passes * model.encoder.operations(entry.positions) + on_top
+            count = operations(model, problem, passes, entry.positions)
             candidates.append(
                 Candidate(
                     name=self._name,
@@ -245,7 +244,7 @@ class Scan:
                     control=entry.control,
                     code=entry.code,
                     fit=fitted.answers,
-                    cost=Cost.of(model, operations, latency),
+                    cost=Cost.of(model, count, latency),
                     build=fitted.build,
                 )
             )

@@ -1,9 +1,9 @@
 """What a tune run found: whether tuning beat the frozen probe, and at what cost."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import mean, stdev
 
-from regraft.core.results import Contest, Interval, Results, Row, Training, Verdict
+from regraft.core.results import Contest, Interval, Modelling, Results, Row, Training, Verdict
 from regraft.reporting.verdict import Outcome, milliseconds
 
 
@@ -23,6 +23,10 @@ class Entry:
     @property
     def trainings(self) -> list[Training]:
         return [row.training for row in self.rows if row.training]
+
+    @property
+    def modellings(self) -> list[Modelling]:
+        return [each.modelling for each in self.trainings if each.modelling]
 
     @property
     def dev(self) -> str:
@@ -63,6 +67,16 @@ class TunedOutcome(Outcome):
             entries.append(Entry(self.series(rows[0]), rows, seconds, contest))
         return entries
 
+    @property
+    def language_stage(self) -> "TunedOutcome | None":
+        """The same rows with the curves of their language-model stages, if any has one."""
+        rows = [
+            row.model_copy(update={"training": _language_stage(row)}) for row in self.results.rows
+        ]
+        if not any(row.training for row in rows):
+            return None
+        return replace(self, results=self.results.model_copy(update={"rows": rows}))
+
     def verdict(self) -> list[str]:
         probe, *contenders = self.entries
         if not contenders:
@@ -98,6 +112,11 @@ class TunedOutcome(Outcome):
             f"{' from cached features' * cached}, and takes {milliseconds(entry.best.latency_ms)} "
             f"ms a request against {milliseconds(self.frozen.latency_ms)}."
         )
+        if stages := [each.seconds for each in entry.modellings if each.steps]:
+            sentences.append(
+                f"Of that training, {duration(mean(stages))} went to the language model, which "
+                "--lm-epochs 0 leaves out."
+            )
         if len(entry.rows) == 1:
             sentences.append("That is one seed: --seeds 3 would show how much seeds differ.")
         return sentences + self._doubts()
@@ -146,6 +165,12 @@ def duration(seconds: float) -> str:
     if seconds < 100:
         return f"{seconds:.0f} s" if seconds >= 1 else "<1 s"
     return f"{seconds / 60:.1f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
+
+
+def _language_stage(row: Row) -> Training | None:
+    if row.training and (modelling := row.training.modelling) and modelling.steps:
+        return row.training.model_copy(update={"curve": modelling.curve})
+    return None
 
 
 def _lead(gain: float) -> str:

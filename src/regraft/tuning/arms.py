@@ -2,25 +2,23 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from regraft.core import progress
-from regraft.core.results import CurvePoint, Training
+from regraft.core.results import CurvePoint, Modelling, Training
 from regraft.core.runs import LOGS
 from regraft.core.types import Array
-from regraft.models.model import Model
-from regraft.probing.candidates import Built, Candidate, Cost, latencies
+from regraft.probing.candidates import Built, Candidate, Cost
 from regraft.probing.fitting import Answered
 from regraft.probing.probers import Fitted
-from regraft.runtime.head import Decision
 from regraft.training.log import keep_log
-from regraft.training.loop import Options
+from regraft.training.loop import History, Options
 from regraft.tuning.deciding import Rule, has_collapsed, settle, with_temperature
-from regraft.tuning.fits import Fit, Summary
+from regraft.tuning.fits import LANGUAGE_STAGE, Fit, Modelled, Summary
 from regraft.tuning.learner import Learner
 from regraft.tuning.workshop import Workshop
 
@@ -36,7 +34,7 @@ class Arm:
     """All that decides the training, but for the seed and the length."""
     options: Options
     steps: int | None
-    """For each fit, in place of the settings' epochs."""
+    """For each fit, in place of the settings' epochs of both stages."""
     workshop: Workshop
     warn: Callable[[str], None] = progress.warn
 
@@ -51,10 +49,8 @@ class Arm:
                 for number, fold in enumerate(splits.folds, 1)
             ]
 
-    def candidate(self, peer: Candidate | None) -> Candidate:
-        """It is timed beside `peer`, so that a busy moment does not pass for a slow model."""
-        fitted, settings = self.fitted(), self.learner.settings
-        design = fitted.design
+    def candidate(self, fitted: Fitted, cost: Cost) -> Candidate:
+        design, settings = fitted.design, self.learner.settings
         return Candidate(
             name=self.name,
             method=settings.strategy,
@@ -64,7 +60,7 @@ class Arm:
             balanced=fitted.balanced,
             training=fitted.training,
             fit=fitted.answers,
-            cost=self._cost(fitted.decision, peer),
+            cost=cost,
             build=fitted.build,
         )
 
@@ -97,19 +93,18 @@ class Arm:
 
     def keep_logs(self, run: Path) -> None:
         for fit in {*self._folds, self._whole}:
-            keep_log(fit.bench, run / self._log(fit))
+            for part in ("", LANGUAGE_STAGE):
+                keep_log(fit.bench / part, run / self._log(fit) / part)
 
     def _log(self, fit: Fit) -> str:
         return f"{LOGS}/{fit.bench.name}"
 
     def _fit(self, fold: str, examples: Array, dev: Array | None, tests: list[Array]) -> Fit:
         learner, options = self.learner, self.options
-        steps = self.steps or math.ceil(
-            learner.settings.epochs * learner.steps_in_epoch(examples) - 1e-6
-        )
+        length = learner.length(examples, self.steps)
         name = f"{learner.settings.strategy} seed {options.seed} {fold.partition(' of')[0]}"
         bench = self.workshop.bench(
-            re.sub(" +", "-", name.strip()), *self.identity, options.seed, options.precision, steps
+            re.sub(" +", "-", name.strip()), *self.identity, options.seed, options.precision, length
         )
         on_all = "" if dev is not None else "on every fold"
         return Fit(
@@ -117,7 +112,7 @@ class Arm:
             bench=bench,
             title=", ".join(filter(None, [self.title, fold or on_all])),
             options=options,
-            steps=steps,
+            length=length,
             examples=examples,
             dev=dev,
             tests=tests,
@@ -143,50 +138,61 @@ class Arm:
                 "answer to its own training examples. Try another --seed, or a lower --rate."
             )
 
-    def _cost(self, decision: Decision, peer: Candidate | None) -> Cost:
-        """Training changes no cost, so a new model stands in for the trained one."""
-        learner = self.learner
-        with learner.session(self.options.seed) as session:
-            model: Model = session.model
-        windows, length = learner.inputs.shapes.mean(0)
-        on_top = model.size()[0] - sum(each.numel() for each in model.encoder.parameters())
-        rows = len(learner.problem.gold.values) / len(learner.inputs.shapes)
-        rows = windows * length if model.design.head == "attentive" else rows
-        operations = windows * model.encoder.operations(length) + rows * on_top
-        built = Built(model.cpu(), decision)
-        if peer is None:
-            return Cost.of(model, operations, *latencies(learner.problem, [built]))
-        ours, theirs = latencies(learner.problem, [built, peer.build(False)])
-        return Cost.of(model, operations, round(ours * peer.cost.latency_ms / theirs, 3))
-
     def _training(self, summaries: list[Summary], collapsed: bool) -> Training:
         histories = [summary.history for summary in summaries]
-        curve = [
-            CurvePoint(
-                step=points[0].step,
-                **{
-                    name: round(float(np.mean([getattr(point, name) for point in points])), 4)
-                    for name in ("seconds", "loss", "dev", "dev_loss")
-                },
-            )
-            for points in zip(*(history.curve for history in histories), strict=False)
-        ]
+        modelling = self._modelling([summary.modelled for summary in summaries])
+        earlier = modelling.seconds if modelling else 0.0
+        curve = _mean_curve(histories, earlier)
         settings, fit = self.learner.settings, self._folds[0]
         if self.steps:
-            epochs = fit.steps / self.learner.steps_in_epoch(fit.examples)
-            settings = settings.model_copy(update={"epochs": epochs})
+            in_epoch = self.learner.steps_in_epoch(fit.examples)
+            lm_epochs = settings.lm_epochs and fit.length.language / in_epoch
+            taken = {"epochs": fit.length.task / in_epoch, "lm_epochs": lm_epochs}
+            settings = settings.model_copy(update=taken)
         return Training(
             settings=settings,
             head=self.learner.design.head,
             seed=self.options.seed,
             precision=str(self.options.precision).removeprefix("torch."),
-            steps=fit.steps,
+            steps=fit.length.task,
             chosen_step=(histories[0].best or curve[-1]).step,
             fits=len(histories),
-            seconds=round(float(np.mean([history.seconds for history in histories])), 1),
+            seconds=round(earlier + _mean_seconds(histories), 1),
             trained_parameters=summaries[0].trained_parameters,
             curve=curve,
             mix=np.mean([summary.mix for summary in summaries], axis=0).round(4).tolist(),
             collapsed=collapsed,
             logs=[self._log(each) for each in self._folds],
+            modelling=modelling,
         )
+
+    def _modelling(self, folds: list[Modelled]) -> Modelling | None:
+        if (syllabus := self.learner.syllabus) is None:
+            return None
+        histories = [each.history for each in folds]
+        before = [each.before for each in folds if each.before is not None]
+        return Modelling(
+            objective=syllabus.entry.name,
+            new_head=syllabus.new_head,
+            steps=histories[0].step,
+            seconds=round(_mean_seconds(histories), 2),
+            before=round(float(np.mean(before)), 4) if before else None,
+            curve=_mean_curve(histories),
+        )
+
+
+def _mean_seconds(histories: Sequence[History]) -> float:
+    return float(np.mean([history.seconds for history in histories]))
+
+
+def _mean_curve(histories: Sequence[History], earlier_seconds: float = 0.0) -> list[CurvePoint]:
+    curve = []
+    for points in zip(*(history.curve for history in histories), strict=False):
+        means = {
+            name: float(np.mean([getattr(point, name) for point in points]))
+            for name in ("seconds", "loss", "dev", "dev_loss")
+        }
+        means["seconds"] += earlier_seconds
+        rounded = {name: round(mean, 4) for name, mean in means.items()}
+        curve.append(CurvePoint.model_validate({"step": points[0].step, **rounded}))
+    return curve

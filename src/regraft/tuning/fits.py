@@ -1,9 +1,10 @@
 """One training of one model, and what it says of the held-out examples. It is done only once."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,14 +19,23 @@ from regraft.training import ranks
 from regraft.training.checkpoints import Checkpoint, Checkpoints, read_checkpoint, write_checkpoint
 from regraft.training.loop import History, Options, Validation, train
 from regraft.tuning.deciding import Logits, Table, settle
-from regraft.tuning.learner import Learner, Session
+from regraft.tuning.learner import LANGUAGE, Learner, Length, Session
 
 FINISHED = "finished.safetensors"
+LANGUAGE_STAGE = "language-model"
 MOST_EVALUATIONS, FEWEST_EVALUATIONS = 12, 4
+
+
+class Modelled(BaseModel):
+    """The language-model stage."""
+
+    history: History = History()
+    before: float | None = None
 
 
 class Summary(BaseModel):
     history: History
+    modelled: Modelled
     table: Table
     trained_parameters: int
     mix: list[float]
@@ -37,7 +47,7 @@ class Fit:
     bench: Path
     title: str
     options: Options
-    steps: int
+    length: Length
     examples: Array
     dev: Array | None
     tests: Sequence[Array]
@@ -62,11 +72,8 @@ class Fit:
         return session.model, Summary.model_validate_json(finished.state).table
 
     def _finished(self) -> Checkpoint:
-        finished = read_checkpoint(self.bench / FINISHED)
-        if finished is None:
-            finished = self._train()
-            write_checkpoint(self.bench / FINISHED, finished)
-            Checkpoints(self.bench).clear()
+        finished = _once(self.bench, self._train)
+        (self.bench / LANGUAGE_STAGE / FINISHED).unlink(missing_ok=True)
         return finished
 
     @property
@@ -74,15 +81,18 @@ class Fit:
         return [*([] if self.dev is None else [self.dev]), *self.tests]
 
     def _train(self) -> Checkpoint:
-        with self.learner.session(self.options.seed) as session:
-            model, stages = session.model, session.stages(self.examples, self.steps)
+        with self.learner.session(self.options.seed, self.examples) as session:
+            modelled = self._model_language(session) if self.length.language else Modelled()
+            model, stages = session.model, session.stages(self.examples, self.length)
             validation = None if self.dev is None else self._validation(session, self.dev)
             history = train(model, stages, self.bench, self.options, validation, self.title)
             with nullcontext() if model.design.probe else progress.step(f"{self.title}: scoring"):
                 scored = [_logits(session, examples) for examples in self._scored]
-            moved = {name: model.get_parameter(name) for name in stages[-1].rates}
+            kept = (name for name in stages[-1].rates if not name.startswith(f"heads.{LANGUAGE}."))
+            moved = {name: model.get_parameter(name) for name in kept}
             summary = Summary(
                 history=history,
+                modelled=modelled,
                 table=session.table(),
                 trained_parameters=sum(weight.numel() for weight in moved.values()),
                 mix=model.mix.logits.softmax(0).tolist() if model.mix else [],
@@ -93,6 +103,30 @@ class Fit:
         return Checkpoint(
             summary.model_dump_json(), parts | {"weights": moved | fixed if wanted else {}}
         )
+
+    def _model_language(self, session: Session) -> Modelled:
+        """A training of its own, so the task's can neither stop in it nor go back to it.
+
+        Dev text only draws its curve.
+        """
+        assert session.tutor
+        model, steps, bench = session.model, self.length.language, self.bench / LANGUAGE_STAGE
+        validation = None
+        if self.dev is not None:
+            measure = partial(session.tutor.measure, self.dev)
+            every = math.ceil(steps / FEWEST_EVALUATIONS)
+            validation = Validation(measure=measure, every=every, chooses=False)
+
+        def run() -> Checkpoint:
+            stages, title = session.language_stages(steps), f"{self.title}: language model"
+            modelled = Modelled(before=validation.measure()[1] if validation else None)
+            modelled.history = train(model, stages, bench, self.options, validation, title)
+            moved = {name: model.get_parameter(name) for name in stages[-1].rates}
+            return Checkpoint(modelled.model_dump_json(), {"weights": moved})
+
+        finished = _once(bench, run)
+        model.load_state_dict(finished.parts["weights"], strict=False)
+        return Modelled.model_validate_json(finished.state)
 
     def _validation(self, session: Session, dev: Array) -> Validation:
         problem = self.learner.problem
@@ -106,12 +140,21 @@ class Fit:
             return settled.score * (not problem.by_loss), settled.loss / self.learner.units[0] ** 2
 
         # Training on three times as many examples as are scored keeps scoring to a tenth.
-        affordable = self.steps // (3 * self.learner.steps_in_epoch(dev))
+        affordable = self.length.task // (3 * self.learner.steps_in_epoch(dev))
         evaluations = min(MOST_EVALUATIONS, max(FEWEST_EVALUATIONS, affordable))
-        every = math.ceil(self.steps / evaluations)
+        every = math.ceil(self.length.task / evaluations)
         if self.learner.design.probe:
             every = self.learner.steps_in_epoch(self.examples)
         return Validation(measure=measure, every=every, chooses=self.whole)
+
+
+def _once(bench: Path, run: Callable[[], Checkpoint]) -> Checkpoint:
+    finished = read_checkpoint(bench / FINISHED)
+    if finished is None:
+        finished = run()
+        write_checkpoint(bench / FINISHED, finished)
+        Checkpoints(bench).clear()
+    return finished
 
 
 def _logits(session: Session, examples: Array) -> Logits:

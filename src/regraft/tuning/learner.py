@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 import torch
@@ -19,20 +19,35 @@ from regraft.models.grid import at_sites
 from regraft.models.heads import Linear, Readout
 from regraft.models.model import MAIN, Model
 from regraft.models.probes import Probe
+from regraft.objectives.base import Objective
 from regraft.objectives.inputs import Inputs
 from regraft.objectives.labelled import CHAIN, Labelled
+from regraft.objectives.together import Member, Together
 from regraft.probing.fitting import Problem
 from regraft.probing.solver import prior_logits
 from regraft.runtime.manifest import Design
 from regraft.tasks.schemes import constrained
 from regraft.training.stages import Stage
 from regraft.tuning.deciding import Rule, Table
-from regraft.tuning.strategies import Rates, opened, stages
+from regraft.tuning.language import Syllabus, Tutor
+from regraft.tuning.plan import STRATEGIES
+from regraft.tuning.strategies import Rates, language_stages, opened, stages
+
+LANGUAGE = "language"
+"""The name of the language model among a model's heads, while it is trained."""
 
 HEAD_RATE = 2e-3
+NEW_LANGUAGE_HEAD_RATE = 1e-3
 TABLE_RATE = 2e-2  # A mix and a CRF have few weights, which must travel far.
 _LINEAR_PACE = 0.02
 _VECTORS_TO_STANDARDISE = 8192
+
+
+class Length(NamedTuple):
+    """A fit's steps as a language model, and then on the task."""
+
+    language: int
+    task: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,18 +58,30 @@ class Learner:
     design: Design
     settings: Tuning
     inputs: Inputs
+    syllabus: Syllabus | None = None
+    """Where the settings have a language-model stage or loss."""
 
     @contextmanager
-    def session(self, seed: int) -> Iterator["Session"]:
-        """A new model to train. Afterwards it is a plain one: no CRF module, and LoRA merged."""
-        encoder = self.load()
+    def session(self, seed: int, examples: Array | None = None) -> Iterator["Session"]:
+        """A new model, to train on `examples`.
+
+        Afterwards it is a plain one: no CRF module, no language model, and LoRA merged.
+        """
+        encoder, tutor = self.load(), None
         with torch.random.fork_rng([]):
+            if self.syllabus and examples is not None:
+                torch.manual_seed(seed)
+                tutor = Tutor(self.syllabus, encoder, self.problem.corpus, examples)
             torch.manual_seed(seed)
             model = Model(encoder, self.design).requires_grad_(False)
-            with opened(encoder, self.settings, self.inputs.pieces) as layers:
-                yield Session(self, model, layers)
-        if CHAIN in model.heads:
-            del model.heads[CHAIN]
+            # A language model scores every piece, and may be shown any.
+            pieces = None if self.syllabus else self.inputs.pieces
+            with opened(encoder, self.settings, pieces) as layers:
+                if tutor:
+                    model.heads[LANGUAGE] = tutor.model
+                yield Session(self, model, layers, tutor)
+        for name in {CHAIN, LANGUAGE}.intersection(model.heads):
+            del model.heads[name]
 
     @cached_property
     def units(self) -> tuple[float, float]:
@@ -73,13 +100,31 @@ class Learner:
     def steps_in_epoch(self, examples: Array) -> int:
         return math.ceil(len(examples) / self.settings.batch_size)
 
+    def length(self, examples: Array, steps: int | None) -> Length:
+        """Given `steps` in all, the two stages share them as they do the epochs."""
+        epochs = (self.settings.lm_epochs or 0, self.settings.epochs)
+        if steps is None:
+            in_epoch = self.steps_in_epoch(examples)
+            return Length(*(math.ceil(each * in_epoch - 1e-6) for each in epochs))
+        language = min(steps - 1, round(steps * epochs[0] / sum(epochs)))
+        return Length(language, steps - language)
+
 
 class Session:
-    def __init__(self, learner: Learner, model: Model, layers: dict[int, Rates]) -> None:
-        self._learner, self.model, self._layers = learner, model, layers
+    def __init__(
+        self, learner: Learner, model: Model, layers: dict[int, Rates], tutor: Tutor | None
+    ) -> None:
+        self._learner, self.model, self._layers, self.tutor = learner, model, layers, tutor
         self._frozen = not layers
 
-    def stages(self, examples: Array, steps: int) -> list[Stage]:
+    def language_stages(self, steps: int) -> list[Stage]:
+        assert self.tutor
+        objective = Together([Member(self.tutor.objective, self.tutor.model)])
+        rates = self._language_rates(self.tutor)
+        return language_stages(self._learner.settings, steps, objective, *rates, self._layers)
+
+    def stages(self, examples: Array, length: Length) -> list[Stage]:
+        """Those on the task. Ask after the language-model stage, as they suit its vectors."""
         learner, model = self._learner, self.model
         gold = learner.problem.gold.take(examples)
         if self._frozen:
@@ -95,8 +140,14 @@ class Session:
             allowed, values = constrained(gold)
             model.heads[CHAIN] = CRF(torch.from_numpy(allowed)).to(model.encoder.device)
             gold = replace(gold, values=values)
-        objective = Labelled(learner.inputs, examples, gold, frozen=self._frozen)
-        made = stages(learner.settings, steps, objective, self._head_rates(examples), self._layers)
+        objective: Objective = Labelled(learner.inputs, examples, gold, frozen=self._frozen)
+        rates, raw = self._head_rates(examples), False
+        if self.tutor and (weight := learner.settings.auxiliary):
+            beside = Member(self.tutor.objective, self.tutor.model, weight)
+            objective = Together([Member(objective, model), beside])
+            new, heads = self._language_rates(self.tutor)
+            rates, raw = rates | heads, bool(new) and not length.language
+        made = stages(learner.settings, length.task, objective, rates, self._layers, head_first=raw)
         return [replace(each, weight_decay=0) for each in made] if model.design.probe else made
 
     def logits(self, examples: Array) -> list[Array]:
@@ -117,6 +168,15 @@ class Session:
         grids = (inputs.vectors(self.model, part, frozen=True) for part in parts)
         return torch.cat([vectors[present] for vectors, present in grids])
 
+    def _language_rates(self, tutor: Tutor) -> tuple[Rates, Rates]:
+        """Those of the new heads, and of all that move. LoRA and adapters leave a trained one."""
+        settings, own = self._learner.settings, f"heads.{LANGUAGE}.heads."
+        names = [name for name, _ in self.model.named_parameters() if name.startswith(own)]
+        untrained = tuple(f"{own}{head}." for head in tutor.model.untrained)
+        new = {name: NEW_LANGUAGE_HEAD_RATE for name in names if name.startswith(untrained)}
+        moving = names if STRATEGIES[settings.strategy].moves == "layers" else []
+        return new, dict.fromkeys(moving, settings.rate) | new
+
     def _head_rates(self, examples: Array) -> Rates:
         model, head = self.model, self.model.heads[MAIN]
         alone = model.design.mix or model.design.probe
@@ -124,7 +184,7 @@ class Session:
         rates = {
             name: own if name.startswith(f"heads.{MAIN}.") else TABLE_RATE
             for name, _ in model.named_parameters()
-            if not name.startswith("encoder.")
+            if not name.startswith(("encoder.", f"heads.{LANGUAGE}."))
         }
         if isinstance(head, Linear):
             # The length of a feature vector runs from 2 to thousands, by encoder and layer.

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Literal
 
+from regraft.core.errors import InputError
 from regraft.core.results import Tuning
 from regraft.core.types import PROBES, WORD_KINDS, Kind
 from regraft.runtime.manifest import HeadKind
@@ -32,6 +33,8 @@ class Strategy:
     """Times the usual rate for the encoder's width. For a head alone, the rate itself."""
     length: float = 1.0
     """Times the usual number of epochs."""
+    language: float | None = None
+    """The length of a language-model stage, as a share of the epochs that follow it."""
     schedule: Shape = "linear"
     rank: int | None = None
 
@@ -61,6 +64,7 @@ STRATEGIES: dict[str, Strategy] = {
         text_head="concatenated",
         rate=3,
         length=1.5,
+        language=0.4,
         schedule="slanted",
     ),
     "chain-thaw": Strategy(moves="layers", thawing="one by one", length=2),
@@ -72,12 +76,28 @@ OFFERED = [name for name in STRATEGIES if name not in PROBES]
 
 
 @dataclass(frozen=True, kw_only=True)
+class Asked:
+    """The fields of `Tuning` that a user may set. None leaves one to its default."""
+
+    freeze: int | None = None
+    crf: bool | None = None
+    epochs: float | None = None
+    batch_size: int | None = None
+    rate: float | None = None
+    layer_decay: float | None = None
+    rank: int | None = None
+    schedule: str | None = None
+    patience: int | None = None
+    lm_epochs: float | None = None
+    auxiliary: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class TuningPlan:
     strategies: Sequence[str]
     seeds: Sequence[int]
     layers: int | None
-    asked: dict[str, Any] = field(default_factory=dict)
-    """The fields of `Tuning` that are not left to their defaults."""
+    asked: Asked
     steps: int | None
     budget: float | None
     """In seconds."""
@@ -86,26 +106,42 @@ class TuningPlan:
 
     def settings(self, name: str, *, kind: Kind, rows: int, width: int, depth: int) -> Tuning:
         strategy = STRATEGIES[name]
-        asked = self.asked if name != PROBE else {}
-        batch_size = asked.get("batch_size") or (16 if rows < 5000 or kind in WORD_KINDS else 32)
+        asked = self.asked if name != PROBE else Asked()
+        for_encoder = asked if strategy.moves != "head" else Asked()
+        batch_size = asked.batch_size or (16 if rows < 5000 or kind in WORD_KINDS else 32)
+        steps_in_epoch = math.ceil(rows / batch_size)
         usual_epochs = {"tree": 5, "spans": 4}.get(kind, 3) - (rows > 50_000)
-        epochs = max(usual_epochs, FEWEST_STEPS / math.ceil(rows / batch_size))
-        rate = usual_rate(width) * (2 if kind in WORD_KINDS else 1)
+        enough = min(max(usual_epochs, FEWEST_STEPS / steps_in_epoch), MOST_EPOCHS)
+        epochs = asked.epochs or math.ceil(enough * strategy.length)
+        lm_epochs = for_encoder.lm_epochs
+        if lm_epochs is None and strategy.language:
+            lm_epochs = float(f"{strategy.language * epochs:.3g}")
+        elif lm_epochs and self.steps and not asked.epochs:
+            epochs = _epochs_left(self.steps, lm_epochs, steps_in_epoch)
+        rate = 1 if strategy.moves == "head" else usual_rate(width) * (1 + (kind in WORD_KINDS))
+        decay = round(ULMFIT_SPREAD ** (1 / max(1, depth)), 3) if name == "ulmfit" else 1
         chain_kinds = ("spans", "tags") if strategy.word_head == "recurrent" else ("spans",)
-        defaults: dict[str, Any] = {
-            "freeze": None,
-            "crf": kind in chain_kinds,
-            "epochs": math.ceil(min(epochs, MOST_EPOCHS) * strategy.length),
-            "batch_size": batch_size,
-            "rate": float(f"{strategy.rate * (rate if strategy.moves != 'head' else 1):.2g}"),
-            "layer_decay": round(ULMFIT_SPREAD ** (1 / max(1, depth)), 3)
-            if name == "ulmfit"
-            else 1,
-            "rank": strategy.rank,
-            "schedule": strategy.schedule,
-            "patience": PATIENCE,
-        }
-        unused = {"rank"} if strategy.rank is None else set()
-        unused |= {"freeze", "layer_decay"} if strategy.moves == "head" else set()
-        chosen = defaults | {key: value for key, value in asked.items() if key not in unused}
-        return Tuning(strategy=name, layers=depth, **chosen)
+        return Tuning(
+            strategy=name,
+            layers=depth,
+            freeze=for_encoder.freeze,
+            crf=kind in chain_kinds if asked.crf is None else asked.crf,
+            epochs=epochs,
+            batch_size=batch_size,
+            rate=asked.rate or float(f"{strategy.rate * rate:.2g}"),
+            layer_decay=for_encoder.layer_decay or decay,
+            rank=strategy.rank and (asked.rank or strategy.rank),
+            schedule=asked.schedule or strategy.schedule,
+            patience=PATIENCE if asked.patience is None else asked.patience,
+            lm_epochs=lm_epochs,
+            auxiliary=for_encoder.auxiliary or None,
+        )
+
+
+def _epochs_left(steps: int, lm_epochs: float, steps_in_epoch: int) -> float:
+    if steps - lm_epochs * steps_in_epoch < 1:
+        raise InputError(
+            f"--lm-epochs {lm_epochs:g} takes {math.ceil(lm_epochs * steps_in_epoch):,} steps, "
+            f"and --steps {steps:,} leaves none for the task. Raise --steps, or give --epochs."
+        )
+    return steps / steps_in_epoch - lm_epochs

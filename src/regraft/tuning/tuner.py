@@ -2,28 +2,40 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
 from regraft.core import progress
+from regraft.core.cache import Cache
+from regraft.core.errors import InputError
+from regraft.core.results import Tuning
 from regraft.encoders.base import Encoder
 from regraft.encoders.devices import choose_precision
-from regraft.encoders.loading import load_encoder
 from regraft.objectives.inputs import EncodedInputs
+from regraft.probing.candidates import Candidate
 from regraft.probing.lineup import Lineup
-from regraft.probing.supply import require_unchanged
+from regraft.probing.supply import Supply
 from regraft.runtime.manifest import Design
 from regraft.tasks.splits import ENOUGH_FOR_HOLDOUT
 from regraft.text.tokenizer import Layout
 from regraft.training.loop import Options, seconds_per_step
 from regraft.tuning.arms import Arm
 from regraft.tuning.fits import FEWEST_EVALUATIONS
+from regraft.tuning.language import HELD_POSITIONS, Syllabus
 from regraft.tuning.learner import Learner
 from regraft.tuning.plan import PROBE, STRATEGIES, TuningPlan
+from regraft.tuning.pricing import Pricing
 from regraft.tuning.strategies import check_freeze
 from regraft.tuning.workshop import Workshop
 
 _SCORING_COST = 1 / 3  # Of an example, beside training on it.
+
+
+class _Contender(NamedTuple):
+    name: str
+    learner: Learner
+    identity: tuple[object, ...]
 
 
 class Tuner:
@@ -33,6 +45,7 @@ class Tuner:
         self._problem = self._comparison.problem
         self._precision = choose_precision(plan.precision, lineup.loading.device)
         self._arms: list[Arm] = []
+        self._pricing = Pricing(self._comparison)
 
     def run(self, encoders: Sequence[str]) -> list[list[int]]:
         """Adds to the comparison's candidates, and gives each contender's: one for each seed."""
@@ -49,13 +62,12 @@ class Tuner:
                 "training, which flatters it. Give --test for a fair score."
             )
         with self._lineup.clock("train"):
-            for name, learner, identity in laid_out:
-                is_probe = learner.settings.strategy == PROBE
-                steps = None if is_probe else self._affordable(learner, identity, sharers)
+            for contender in laid_out:
+                is_probe = contender.learner.settings.strategy == PROBE
+                steps = None if is_probe else self._affordable(contender, sharers)
                 first = len(comparison.candidates)
-                for seed in self._plan.seeds[:1] if is_probe else self._plan.seeds:
-                    self._train(name, learner, identity, seed, steps)
-                learner.inputs.forget()
+                self._train(contender, self._plan.seeds[: 1 if is_probe else None], steps)
+                contender.learner.inputs.forget()
                 if not is_probe:
                     contenders.append(list(range(first, len(comparison.candidates))))
         return contenders
@@ -64,14 +76,13 @@ class Tuner:
         for arm in self._arms:
             arm.keep_logs(run)
 
-    def _lay_out(
-        self, name: str, strategies: list[str]
-    ) -> Iterator[tuple[str, Learner, tuple[object, ...]]]:
-        problem, source = self._problem, self._lineup.sources[name]
-        whole = load_encoder(source, self._lineup.loading)
-        depth = min(whole.traits.depth, self._plan.layers or whole.traits.depth)
-        fingerprint, encoder = whole.fingerprint, whole.cut(depth)
-        load = partial(self._load, name, depth, fingerprint)
+    def _lay_out(self, name: str, strategies: list[str]) -> Iterator[_Contender]:
+        problem, lineup = self._problem, self._lineup
+        supply = Supply(lineup.sources[name], lineup.loading, Cache(), lineup.clock)
+        top = supply.traits.depth
+        depth = min(top, self._plan.layers or top)
+        encoder = _taken_from(supply, depth)
+        syllabus = cache(partial(self._syllabus, encoder, cut=depth < top))
         for strategy in strategies:
             settings = self._plan.settings(
                 strategy,
@@ -81,18 +92,43 @@ class Tuner:
                 depth=depth,
             )
             check_freeze(encoder, settings)
+            modelling = None
+            if settings.lm_epochs or settings.auxiliary:
+                modelling = None if settings.freeze == depth > 0 else syllabus()
+                settings = settings if modelling else self._without_language(encoder, settings)
             design = self._design(encoder, strategy)
-            inputs = EncodedInputs(design.feeder(encoder.tokenizer), problem.corpus.inputs)
             learner = Learner(
-                problem=problem, load=load, design=design, settings=settings, inputs=inputs
+                problem=problem,
+                load=partial(_taken_from, supply, depth),
+                design=design,
+                settings=settings,
+                inputs=EncodedInputs(design.feeder(encoder.tokenizer), problem.corpus.inputs),
+                syllabus=modelling,
             )
-            yield name, learner, (problem.fingerprint, fingerprint, design, settings)
+            identity = (problem.fingerprint, supply.fingerprint, design, settings)
+            yield _Contender(name, learner, identity)
 
-    def _load(self, name: str, depth: int, fingerprint: str) -> Encoder:
-        source = self._lineup.sources[name]
-        encoder = load_encoder(source, self._lineup.loading)
-        require_unchanged(encoder, source, fingerprint)
-        return encoder.cut(depth)
+    def _syllabus(self, encoder: Encoder, *, cut: bool) -> Syllabus | None:
+        syllabus = Syllabus.of(encoder, self._lineup.sources[encoder.name], cut=cut)
+        if syllabus and syllabus.new_head:
+            lack = f"is cut at layer {encoder.traits.depth}, so it has" if cut else "came with"
+            self._comparison.warn(
+                f"{encoder.name} {lack} no head for the {syllabus.entry.name} objective. A new one "
+                "is trained first, while the encoder holds still."
+            )
+        return syllabus
+
+    def _without_language(self, encoder: Encoder, settings: Tuning) -> Tuning:
+        if settings.freeze == encoder.traits.depth > 0:
+            why = f"--freeze {settings.freeze} holds every layer of {encoder.name}"
+        elif encoder.traits.context == "none":
+            why = f"{encoder.name} reads no word in its context, so it is no language model"
+        else:
+            why = f"{encoder.name} has no mask token, so no language-model objective suits it"
+        if settings.auxiliary:
+            raise InputError(f"{why}. Leave out --auxiliary.")
+        self._comparison.warn(f"{why}, and {settings.strategy} skips its language-model stage.")
+        return settings.model_copy(update={"lm_epochs": 0.0})
 
     def _design(self, encoder: Encoder, name: str) -> Design:
         strategy, task = STRATEGIES[name], self._problem.task
@@ -117,26 +153,16 @@ class Tuner:
             }
         )
 
-    def _affordable(
-        self, learner: Learner, identity: tuple[object, ...], sharers: int
-    ) -> int | None:
+    def _affordable(self, contender: _Contender, sharers: int) -> int | None:
         """The steps of each fit, if its equal share of the budget ends it early."""
         budget, steps, splits = self._plan.budget, self._plan.steps, self._problem.splits
         if budget is None:
             return steps
         fits = sharers * len(self._plan.seeds) * (len(splits.folds) + (len(splits.folds) > 1))
-        scored = (FEWEST_EVALUATIONS + 1) * len(splits.folds[0].held)
-        scored += sum(map(len, splits.tests.values()))
-
-        def measure() -> int:
-            with learner.session(0) as session, progress.step("timing a few steps"):
-                stage = session.stages(splits.train, 1)[-1]
-                seconds = seconds_per_step(session.model, stage, self._options(0))
-            scoring = _SCORING_COST * scored / learner.settings.batch_size
-            return max(1, math.floor(budget / fits / seconds - scoring))
-
-        fitting = self._workshop.once("budget", *identity, budget, fits, count=measure)
-        wanted = steps or math.ceil(learner.settings.epochs * learner.steps_in_epoch(splits.train))
+        learner = contender.learner
+        measure = partial(self._steps_within, budget / fits, learner)
+        fitting = self._workshop.once("budget", *contender.identity, budget, fits, count=measure)
+        wanted = sum(learner.length(splits.train, steps))
         if fitting >= wanted:
             return steps
         self._comparison.warn(
@@ -145,33 +171,49 @@ class Tuner:
         )
         return fitting
 
+    def _steps_within(self, seconds: float, learner: Learner) -> int:
+        splits, options = self._problem.splits, self._options(0)
+        length, held = learner.length(splits.train, None), len(splits.folds[0].held)
+        scoring = _SCORING_COST / learner.settings.batch_size
+        with learner.session(0, splits.train) as session, progress.step("timing a few steps"):
+            on_task = seconds_per_step(
+                session.model, session.stages(splits.train, length)[-1], options
+            )
+            scored = (FEWEST_EVALUATIONS + 1) * held + sum(map(len, splits.tests.values()))
+            seconds -= on_task * scoring * scored
+            on_text = 0.0
+            if length.language:
+                stage = session.language_stages(length.language)[-1]
+                on_text = seconds_per_step(session.model, stage, options)
+                sample = min(held, HELD_POSITIONS / learner.inputs.shapes.prod(1).mean())
+                seconds -= on_text * scoring * (FEWEST_EVALUATIONS + 1) * sample
+        whole = length.language * on_text + length.task * on_task
+        return max(1, math.floor(sum(length) * seconds / whole))
+
     def _options(self, seed: int) -> Options:
         return Options(seed=seed, precision=self._precision, tensorboard=self._plan.tensorboard)
 
-    def _train(
-        self,
-        name: str,
-        learner: Learner,
-        identity: tuple[object, ...],
-        seed: int,
-        steps: int | None,
-    ) -> None:
-        title = f"{name}, {learner.settings.strategy}"
-        title += f", seed {seed}" if len(self._plan.seeds) > 1 else ""
-        arm = Arm(
-            learner=learner,
-            name=name,
-            title=title,
-            identity=identity,
-            options=self._options(seed),
-            steps=steps,
-            workshop=self._workshop,
-            warn=self._comparison.warn,
-        )
-        rows = self._comparison.candidates
-        solved = [row for row in self._comparison.probes if not rows[row].training]
-        candidate = arm.candidate(rows[self._comparison.best(solved)] if solved else None)
-        self._arms.append(arm)
+    def _train(self, contender: _Contender, seeds: Sequence[int], steps: int | None) -> None:
+        (name, learner, identity), cost = contender, None
+        for seed in seeds:
+            title = f"{name}, {learner.settings.strategy}"
+            title += f", seed {seed}" if len(self._plan.seeds) > 1 else ""
+            arm = Arm(
+                learner=learner,
+                name=name,
+                title=title,
+                identity=identity,
+                options=self._options(seed),
+                steps=steps,
+                workshop=self._workshop,
+                warn=self._comparison.warn,
+            )
+            fitted = arm.fitted()
+            cost = cost or self._pricing(learner, fitted.decision)
+            self._arms.append(arm)
+            self._enter(title, arm.candidate(fitted, cost))
+
+    def _enter(self, title: str, candidate: Candidate) -> None:
         self._comparison.candidates.append(candidate)
         progress.say(f"{title}: dev {self._comparison.dev_tally(-1).score:.1f}")
         if candidate.training and candidate.training.collapsed:
@@ -179,3 +221,10 @@ class Tuner:
                 f"{title} collapsed: it gives one answer to every dev example. Try another --rate "
                 "(most often a lower one), more --epochs or other --seeds."
             )
+
+
+def _taken_from(supply: Supply, depth: int) -> Encoder:
+    """An encoder to train, which the supply does not keep: the next has the original weights."""
+    encoder = supply.encoder(depth)
+    supply.release()
+    return encoder

@@ -18,7 +18,13 @@ from regraft.encoders.base import Encoder
 from regraft.encoders.companions import Companion, Companions
 from regraft.encoders.decoder import Decoder
 from regraft.encoders.huggingface.families import share_parts
-from regraft.encoders.huggingface.pretrained import Pretrained, cache_name, choose_attention, quiet
+from regraft.encoders.huggingface.pretrained import (
+    DEPTH_FIELD,
+    Pretrained,
+    cache_name,
+    choose_attention,
+    quiet,
+)
 from regraft.encoders.memory import Memory
 
 _THEIR_NAMES = {
@@ -110,6 +116,7 @@ class Published(Companions):
     def __init__(self, encoder: Encoder) -> None:
         self._inside = cast(Pretrained, encoder)
         self._config = config = self._inside.stated
+        self.saved_cut = hasattr(config, DEPTH_FIELD)
         self.has_decoder = (
             config.is_encoder_decoder
             and getattr(config, "decoder_layers", 1) > 0

@@ -1,0 +1,195 @@
+"""What a call of `tune` asks for: checked, filled in from an earlier run, and made into plans."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any, Self, cast
+
+from regraft.core.errors import InputError, require_choice
+from regraft.core.runs import MODEL, PRETRAINING, Run
+from regraft.core.types import PROBES, StrPath
+from regraft.data.extras import require_extra
+from regraft.jobs import runs, sequels
+from regraft.jobs.arguments import parse_duration, several
+from regraft.probing.plan import Plan
+from regraft.runtime.manifest import model_folder, read_manifest
+from regraft.tasks.reading import ReadingOptions
+from regraft.tasks.splits import Splits
+from regraft.tasks.task import Task
+from regraft.training.schedules import SHAPES
+from regraft.tuning.plan import OFFERED, PROBE, STRATEGIES, Asked, TuningPlan
+
+_LOWEST = {
+    "layers": 1,
+    "freeze": 0,
+    "seeds": 1,
+    "steps": 1,
+    "batch_size": 1,
+    "rank": 1,
+    "patience": 0,
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request(Asked):
+    """The arguments of `tune`, but for the data. An earlier run may fill in those that are None."""
+
+    encoder: str | Sequence[str] | None
+    strategy: str | Sequence[str] | None
+    layers: int | None
+    pooling: str | Sequence[str | None] | None
+    pairing: str | None
+    prefix: str | None
+    window: int | None
+    steps: int | None
+    budget: str | float | None
+    precision: str
+    tensorboard: bool
+    seeds: int
+    tolerance: float
+    pick: str | None
+    examples: bool
+    seed: int
+    device: str | None
+    allow_pickle: bool
+    reading: ReadingOptions
+    project: int | None = None
+    probed: Sequence[int] | None = None
+    """The layers to probe, if not all."""
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Self:
+        _check(given)
+        return cls._from({**given, "encoder": _encoders(given["encoder"], given["from_"])})
+
+    def like(self, earlier: StrPath) -> Self:
+        row, filled = sequels.like_winner(earlier, vars(self))
+        asked = self._from(filled)
+        if row.method in PROBES and row.training and row.training.head in PROBES:
+            raise InputError(
+                "its model is a probe. Use `regraft probe --like` to repeat it.", file=earlier
+            )
+        if row.training is None or row.method == PROBE:
+            return asked._filled({"strategy": [], "probed": [asked.layers]})
+        if several(asked.strategy) not in ([], [row.method]):
+            return asked  # One strategy's rate and length would not suit another.
+        # Given both of these, the task has whatever steps are left.
+        fixed = {"epochs"} if self.steps and self.lm_epochs else set()
+        settings = row.training.settings.model_dump(exclude=fixed)
+        return asked._filled(settings | {"pick": "as before"})
+
+    def carrying_on(self, run: Run, splits: Splits) -> Self:
+        options = run.results.options
+        asked = replace(self._filled(options), reading=cast(ReadingOptions, options))
+        if asked.encoder is not None:
+            return asked
+        leaders = sequels.leading_probes(run.rows)
+        # Without a test split, the losing layers are needed to correct the winner's score.
+        again = leaders if splits.tests else [row for row in run.rows if row.method == PROBE]
+        layers = sorted({row.layer for row in again if isinstance(row.layer, int)})
+        return replace(
+            asked,
+            encoder=[sequels.encoder_of(run, row) for row in leaders],
+            probed=None if asked.layers else layers,
+            pooling=asked.pooling or [row.pooling for row in again],
+        )
+
+    def probing_plan(self, task: Task) -> Plan:
+        up_to_the_cut = range(self.layers + 1) if self.layers else ()
+        return Plan(
+            encoders=several(self.encoder),
+            layers=self.probed or up_to_the_cut,
+            poolings=runs.poolings_for([task], several(self.pooling)),
+            pairing=runs.pairing_for([task], self.pairing),
+            prefix=self.prefix,
+            width=self.project,
+            window=self.window,
+            device=self.device,
+            dtype="float32",
+            allow_pickle=self.allow_pickle,
+            tolerance=self.tolerance,
+            seed=self.seed,
+            refit=False,
+            with_text=self.examples,
+        )
+
+    def tuning_plan(self, task: Task) -> TuningPlan:
+        names = ["full"] if self.strategy is None else several(self.strategy)
+        strategies = [STRATEGIES[name] for name in names]
+        if self.crf and task.kind not in ("tags", "spans"):
+            raise InputError(f"--crf is for tags and spans, and this task's kind is {task.kind}.")
+        if self.rank and not any(each.rank for each in strategies):
+            raise InputError("--rank is for --strategy lora and --strategy adapters.")
+        for flag, given in (
+            ("--freeze", self.freeze is not None),
+            ("--lm-epochs", self.lm_epochs),
+            ("--auxiliary", self.auxiliary),
+        ):
+            if given and all(each.moves == "head" for each in strategies):
+                raise InputError(
+                    f"{flag} is for the strategies that tune the encoder, such as full."
+                )
+        if self.pick == "tuned" and not strategies:
+            raise InputError(
+                "--pick tuned needs a --strategy: the model to repeat is a linear probe."
+            )
+        if any(each.moves == "lora" for each in strategies):
+            require_extra("peft", "lora", "--strategy lora")
+        if self.tensorboard:
+            require_extra("tensorboard", "tensorboard", "--tensorboard")
+        return TuningPlan(
+            strategies=names,
+            seeds=range(self.seed, self.seed + self.seeds),
+            layers=self.layers,
+            asked=self,
+            steps=self.steps,
+            budget=None if self.budget is None else parse_duration(self.budget),
+            precision=self.precision,
+            tensorboard=self.tensorboard,
+        )
+
+    @classmethod
+    def _from(cls, values: Mapping[str, Any]) -> Self:
+        return cls(**{each.name: values[each.name] for each in fields(cls) if each.name in values})
+
+    def _filled(self, others: Mapping[str, Any]) -> Self:
+        return self._from(sequels.filled(vars(self), others))
+
+
+def _check(given: Mapping[str, Any]) -> None:
+    runs.check_shared(tolerance=given["tolerance"], seed=given["seed"], window=given["window"])
+    for name in several(given["strategy"]):
+        require_choice("--strategy", name, OFFERED)
+    for name, known in (
+        ("pick", ("auto", "frozen", "tuned")),
+        ("schedule", SHAPES),
+        ("precision", runs.PRECISIONS),
+    ):
+        if given[name] is not None:
+            require_choice(f"--{name}", given[name], known)
+    runs.check_whole_numbers(given, _LOWEST)
+    for name in ("epochs", "rate", "layer_decay"):
+        if given[name] is not None and not 0 < given[name] < math.inf:
+            raise InputError(f"{runs.flag(name)} is a number above 0, not {given[name]}.")
+    for name in ("lm_epochs", "auxiliary"):
+        if given[name] is not None and not 0 <= given[name] < math.inf:
+            raise InputError(f"{runs.flag(name)} is a number, 0 or more, not {given[name]}.")
+    if (decay := given["layer_decay"]) is not None and decay < 1:
+        raise InputError(
+            f"--layer-decay divides the rate from each layer to the one below, so {decay} would "
+            f"raise it. For {decay} times the rate, give {1 / decay:.3g}."
+        )
+    if given["epochs"] and given["steps"]:
+        raise InputError("--epochs and --steps both set the length of training. Give one.")
+
+
+def _encoders(encoder: object, earlier: StrPath | None) -> list[str] | None:
+    if earlier is not None and not _has_encoder(Path(earlier).expanduser()):
+        raise InputError("its model is a baseline, with no encoder to start from.", file=earlier)
+    return several(map(str, [*several(encoder), *several(earlier)])) or None
+
+
+def _has_encoder(folder: Path) -> bool:
+    pretrained = any((each / PRETRAINING).is_file() for each in (folder, folder / MODEL))
+    return pretrained or read_manifest(model_folder(folder)).encoder is not None
