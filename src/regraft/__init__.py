@@ -12,10 +12,13 @@ if TYPE_CHECKING:
     from regraft.encoders.bodies.base import Body
     from regraft.estimators.classifier import Classifier
     from regraft.estimators.embedder import Embedder
+    from regraft.generation.result import Generation
     from regraft.jobs.cache import CacheState, cache
     from regraft.jobs.download import download
-    from regraft.jobs.evaluate import Evaluation, evaluate
+    from regraft.jobs.evaluate import evaluate
+    from regraft.jobs.evaluation import Evaluation
     from regraft.jobs.export import export
+    from regraft.jobs.generate import generate
     from regraft.jobs.inspect import inspect
     from regraft.jobs.load import load
     from regraft.jobs.predict import predict
@@ -35,6 +38,7 @@ __all__ = [
     "Embedder",
     "Evaluation",
     "Export",
+    "Generation",
     "InputError",
     "Inspection",
     "Prediction",
@@ -47,6 +51,7 @@ __all__ = [
     "download",
     "evaluate",
     "export",
+    "generate",
     "inspect",
     "load",
     "predict",
@@ -62,8 +67,9 @@ _CLASSES = {
     "CacheState": "jobs.cache",
     "Classifier": "estimators.classifier",
     "Embedder": "estimators.embedder",
-    "Evaluation": "jobs.evaluate",
+    "Evaluation": "jobs.evaluation",
     "Export": "shipping.result",
+    "Generation": "generation.result",
     "InputError": "core.errors",
     "Inspection": "tasks.summary",
     "Prediction": "runtime.predictor",

@@ -6,7 +6,9 @@ from cyclopts import App, Group, Parameter
 
 import regraft
 from regraft.cli import flags, output
+from regraft.cli.evaluation import evaluate
 from regraft.cli.flags import ENCODERS, PROBES, RESULT, flag, options
+from regraft.cli.generation import generate
 from regraft.cli.pretraining import pretrain
 from regraft.cli.shipping import export
 from regraft.cli.tuning import tune
@@ -197,44 +199,10 @@ def predict(
             output.print_lines([str(table)])
 
 
-@app.command(group=EVERYDAY, sort_key=3)
-def evaluate(
-    model: flags.SavedModel,
-    data: flags.Data,
-    /,
-    *,
-    against: Annotated[
-        str | None, flag("Another model, to compare with on the same examples.")
-    ] = None,
-    tolerance: Annotated[float, flag("How many points apart the two may be in a tie.")] = 1.0,
-    json: flags.Json = False,
-    seed: flags.Seed = 0,
-    device: flags.Device = None,
-    quiet: flags.Quiet = False,
-    reading: flags.ScoringFlags | None = None,
-) -> None:
-    """Score a saved model on labelled data, alone or against another.
-
-    Example: regraft evaluate runs/tickets new-tickets.csv --slice channel
-    """
-    evaluation = regraft.evaluate(
-        model,
-        data,
-        against=against,
-        tolerance=tolerance,
-        seed=seed,
-        device=device,
-        quiet=quiet,
-        **options(reading),
-    )
-    if json:
-        output.print_json(evaluation.to_dict(), indent=2)
-    else:
-        output.print_evaluation(evaluation)
-
-
+app.command(evaluate, group=EVERYDAY, sort_key=3)
 app.command(export, group=EVERYDAY, sort_key=4)
 app.command(pretrain, group=RESEARCH, sort_key=0)
+app.command(generate, group=RESEARCH, sort_key=1)
 
 
 @app.command(group=HOUSEKEEPING)

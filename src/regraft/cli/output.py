@@ -12,7 +12,7 @@ from regraft.metrics.names import TITLES
 if TYPE_CHECKING:
     from regraft import Evaluation, Run
     from regraft.core.results import Results
-    from regraft.jobs.evaluate import Against
+    from regraft.jobs.evaluation import Against
     from regraft.reporting.contests import TunedOutcome
     from regraft.reporting.verdict import Outcome
 

@@ -1,22 +1,26 @@
-"""`regraft evaluate`: score a saved model on labelled data, alone or against another."""
+"""`regraft evaluate`: score a saved model on labelled data, or a language model on text."""
 
 import math
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
+from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple, Unpack
+from typing import NamedTuple, Unpack
 
 import numpy as np
 
 from regraft.core import progress
 from regraft.core.arcs import pack_arcs, unpack_arcs
 from regraft.core.errors import InputError
-from regraft.core.records import Record
-from regraft.core.results import ClassScore, Finding, Interval, SliceScore, rounded
+from regraft.core.results import ClassScore, rounded
 from regraft.core.types import WORD_KINDS, Array, StrPath
+from regraft.corpus.reading import Documents
 from regraft.data.sources import Data
 from regraft.data.table import listed
-from regraft.jobs.load import load_scorer, schema_of
+from regraft.jobs.evaluate_language import LanguageOptions, evaluate_language
+from regraft.jobs.evaluation import Against, ClassChange, Evaluation
+from regraft.jobs.load import gives_labels, load_scorer, schema_of
 from regraft.metrics.bootstrap import Resampled, finding
 from regraft.metrics.names import METRICS
 from regraft.runtime.manifest import Manifest, model_folder, read_manifest
@@ -32,53 +36,6 @@ from regraft.tasks.splits import Corpus
 from regraft.tasks.targets import Gold
 
 
-class ClassChange(Record):
-    label: str
-    support: int
-    f1: float
-    other_f1: float
-    difference: float
-
-
-class Against(Record):
-    """Another model on the same examples. A difference is the model's score less the other's."""
-
-    model: str
-    score: float
-    interval: Interval
-    difference: float
-    difference_interval: Interval
-    tolerance: float
-    outcome: Finding
-    """Of the model, not of the other."""
-    only_model_right: int | None
-    """Examples that it gets wholly right and the other does not. A number is never just right."""
-    only_other_right: int | None
-    classes: list[ClassChange]
-    """The greatest loss comes first."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Evaluation:
-    metric: str
-    score: float
-    interval: Interval
-    examples: int
-    scores: dict[str, float]
-    """Every metric that suits the kind of task."""
-    classes: list[ClassScore]
-    slices: list[SliceScore]
-    warnings: list[str]
-    against: Against | None = None
-
-    def to_dict(self) -> dict[str, Any]:
-        classes, slices = (
-            [each.model_dump() for each in part] for part in (self.classes, self.slices)
-        )
-        against = self.against and self.against.model_dump()
-        return asdict(self) | {"classes": classes, "slices": slices, "against": against}
-
-
 class _Saved(NamedTuple):
     name: str
     folder: Path
@@ -92,19 +49,39 @@ class _Saved(NamedTuple):
 
 def evaluate(
     model: StrPath,
-    data: Data,
+    data: Data | Sequence[StrPath],
     *,
     against: StrPath | None = None,
     tolerance: float = 1.0,
+    stride: int | None = None,
+    limit: int | None = None,
+    code: str | None = None,
+    language: str | Sequence[str] | None = None,
+    documents: Documents | None = None,
+    prefix: str | None = None,
+    beams: int | None = None,
+    precision: str | None = None,
     seed: int = 0,
     device: str | None = None,
+    allow_pickle: bool = False,
     quiet: bool = False,
     **reading: Unpack[ReadingOptions],
 ) -> Evaluation:
     """The model's score with its 95% interval. Columns and metric default to those it knows.
 
     A model given as `against` answers the same examples, and the two get a paired test.
+
+    For a language model `data` is text, as for `pretrain`, and `metric` is perplexity,
+    pseudo_perplexity, lambada or bleu. The arguments from `stride` to `precision` are for those.
     """
+    options = LanguageOptions(stride, limit, code, language, documents, prefix, beams, precision)
+    if not gives_labels(model):
+        with progress.showing(not quiet):
+            given = {**reading, "against": against}
+            return evaluate_language(model, data, options, given, abs(seed), device, allow_pickle)
+    options.allow(set(), f"{model}, which gives labels")
+    if isinstance(data, list) and data[1:] and all(isinstance(e, str | PathLike) for e in data):
+        raise InputError(f"{model} is scored on one labelled file or folder, not {len(data)}.")
     if not (math.isfinite(tolerance) and tolerance >= 0):
         raise InputError(f"--tolerance is in points, 0 or more, not {tolerance}.")
     models = [_Saved.at(path) for path in (model, against) if path is not None]

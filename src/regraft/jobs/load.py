@@ -3,10 +3,11 @@
 from pathlib import Path
 
 from regraft.core.errors import InputError
+from regraft.core.runs import MODEL, PRETRAINING, RESULTS
 from regraft.core.types import StrPath
 from regraft.runtime.baseline import BaselineModel
 from regraft.runtime.exported import ExportedModel
-from regraft.runtime.manifest import Manifest, model_folder, read_manifest
+from regraft.runtime.manifest import MANIFEST, Manifest, model_folder, read_manifest
 from regraft.runtime.predictor import Predictor, Scorer
 from regraft.tasks.reading import Schema
 
@@ -16,6 +17,13 @@ def load(model: StrPath, *, device: str | None = None) -> Predictor:
     folder = model_folder(model)
     manifest = read_manifest(folder)
     return Predictor(manifest, load_scorer(folder, manifest, device))
+
+
+def gives_labels(model: StrPath) -> bool:
+    """Whether it is a fitted model or its run, and so no language model."""
+    path = Path(model).expanduser()
+    fitted = any((folder / MANIFEST).is_file() for folder in (path, path / MODEL))
+    return fitted or ((path / RESULTS).is_file() and not (path / MODEL / PRETRAINING).is_file())
 
 
 def load_scorer(folder: Path, manifest: Manifest, device: str | None) -> Scorer:

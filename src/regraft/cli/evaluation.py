@@ -1,0 +1,107 @@
+"""`regraft evaluate`: its flags, and a language model's table of scores."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Group
+
+import regraft
+from regraft.cli import flags, output
+from regraft.cli.flags import flag, options
+
+if TYPE_CHECKING:
+    from regraft import Evaluation
+    from regraft.jobs.evaluation import LanguageFacts
+
+LANGUAGE = Group("Language models", sort_key=1)
+_TITLES = {
+    "perplexity": "perplexity per piece",
+    "word_perplexity": "perplexity per word",
+    "bits_per_byte": "bits per byte",
+    "pseudo_perplexity": "pseudo-perplexity per piece",
+    "word_pseudo_perplexity": "pseudo-perplexity per word",
+    "lambada": "accuracy on the last word",
+    "last_piece_accuracy": "accuracy on its last piece",
+    "last_word_perplexity": "perplexity of the last word",
+    "bleu": "BLEU",
+}
+
+
+def evaluate(
+    model: Annotated[str, flag("A run or its model folder, or a language model's name.")],
+    data: Annotated[
+        list[str],
+        flag(
+            "A labelled file or folder, or - for standard input. For a language model, text.",
+        ),
+    ],
+    /,
+    *,
+    against: Annotated[
+        str | None, flag("Another model, to compare with on the same examples.")
+    ] = None,
+    tolerance: Annotated[float, flag("How many points apart the two may be in a tie.")] = 1.0,
+    json: flags.Json = False,
+    stride: Annotated[
+        int | None, flag("How far each window moves on. Half of it by default.", group=LANGUAGE)
+    ] = None,
+    limit: Annotated[
+        int | None, flag("Score a random sample of so many examples.", group=LANGUAGE)
+    ] = None,
+    code: Annotated[
+        str | None, flag("The control code, or the target language.", group=LANGUAGE)
+    ] = None,
+    language: Annotated[
+        list[str] | None, flag("Read only these. Twice for a source and target.", group=LANGUAGE)
+    ] = None,
+    documents: Annotated[
+        str | None,
+        flag("What parts them: files, lines, blank-lines, gaps, titles or tags.", group=LANGUAGE),
+    ] = None,
+    prefix: Annotated[
+        str | None, flag("For BLEU, put this before each source.", group=LANGUAGE)
+    ] = None,
+    beams: Annotated[int | None, flag("For BLEU, search with this many.", group=LANGUAGE)] = None,
+    precision: Annotated[
+        str | None, flag("float32 (the default), bfloat16, float16 or auto.", group=LANGUAGE)
+    ] = None,
+    seed: flags.Seed = 0,
+    device: flags.Device = None,
+    allow_pickle: flags.AllowPickle = False,
+    quiet: flags.Quiet = False,
+    reading: flags.ScoringFlags | None = None,
+) -> None:
+    """Score a saved model on labelled data, or a language model on text.
+
+    For a language model, --metric is perplexity, pseudo_perplexity, lambada or bleu.
+
+    Example: regraft evaluate runs/tickets new-tickets.csv --slice channel
+    """
+    given: dict[str, Any] = {
+        name: value for name, value in locals().items() if name not in ("json", "reading")
+    }
+    evaluation = regraft.evaluate(
+        **given | {"data": data if data[1:] else data[0]}, **options(reading)
+    )
+    if json:
+        output.print_json(evaluation.to_dict(), indent=2)
+    elif evaluation.language:
+        _print_scores(evaluation, evaluation.language)
+    else:
+        output.print_evaluation(evaluation)
+
+
+def _print_scores(evaluation: "Evaluation", facts: "LanguageFacts") -> None:
+    from regraft.data.table import counted
+
+    rows = []
+    for name, score in evaluation.scores.items():
+        form = ".2e" if score >= 1e7 else ",.4f" if name == "bits_per_byte" else ",.2f"
+        interval = " to ".join(format(each, form) for each in facts.intervals[name])
+        rows.append([_TITLES[name], format(score, form), interval])
+    title = "score on a sample" if facts.sampled_from else "score"
+    output.print_table(["", title, "95% interval"], rows, left=(0,))
+    basis = f"On {counted(evaluation.examples, facts.unit)}"
+    if facts.sampled_from:
+        basis = f"On a sample, {evaluation.examples:,} of {counted(facts.sampled_from, facts.unit)}"
+    sizes = ", ".join(counted(count, name[:-1]) for name, count in facts.counts.items())
+    output.print_lines(["", f"{basis}: {sizes}." if sizes else f"{basis}.", facts.method])

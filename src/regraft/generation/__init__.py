@@ -1,0 +1,1 @@
+"""A language model at work: writing, filling blanks, and saying how likely a text is."""

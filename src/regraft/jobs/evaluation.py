@@ -1,0 +1,72 @@
+"""What `evaluate` gives."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from regraft.core.records import Record
+from regraft.core.results import ClassScore, Finding, Interval, SliceScore
+
+
+class ClassChange(Record):
+    label: str
+    support: int
+    f1: float
+    other_f1: float
+    difference: float
+
+
+class Against(Record):
+    """Another model on the same examples. A difference is the model's score less the other's."""
+
+    model: str
+    score: float
+    interval: Interval
+    difference: float
+    difference_interval: Interval
+    tolerance: float
+    outcome: Finding
+    """Of the model, not of the other."""
+    only_model_right: int | None
+    """Examples that it gets wholly right and the other does not. A number is never just right."""
+    only_other_right: int | None
+    classes: list[ClassChange]
+    """The greatest loss comes first."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class LanguageFacts:
+    """What a language model's scores rest on."""
+
+    unit: str
+    """What an example is: a document, sentence, passage or line."""
+    sampled_from: int | None
+    """How many examples the data has, if `limit` left some out."""
+    method: str
+    """For BLEU, this ends with sacrebleu's signature."""
+    intervals: dict[str, Interval]
+    counts: dict[str, int]
+    """Of the pieces, words and bytes that a perplexity is over."""
+    nats: float | None
+    """The loss over all of those."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evaluation:
+    metric: str
+    score: float
+    interval: Interval
+    examples: int
+    scores: dict[str, float]
+    """Every metric that suits the kind of task."""
+    classes: list[ClassScore]
+    slices: list[SliceScore]
+    warnings: list[str]
+    against: Against | None = None
+    language: LanguageFacts | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        classes, slices = (
+            [each.model_dump() for each in part] for part in (self.classes, self.slices)
+        )
+        against = self.against and self.against.model_dump()
+        return asdict(self) | {"classes": classes, "slices": slices, "against": against}
