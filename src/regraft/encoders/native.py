@@ -16,6 +16,7 @@ from torch import Tensor
 from regraft.core.errors import InputError, reason
 from regraft.core.files import write_text
 from regraft.encoders.base import Encoder
+from regraft.encoders.sentence_files import carry_design
 from regraft.encoders.sources import KIND_FIELD, Source, read_json
 from regraft.text.tokenizer import Tokenizer, TokenizerSettings
 
@@ -50,6 +51,7 @@ class Native(Encoder):
         shutil.copymode(folder / "config.json", folder / WEIGHTS)  # It was for its owner alone.
         self.adapters.save(folder)
         replace(self._source, prefix=settings.prefix).write_origin(folder)
+        carry_design(self._source, folder, settings.prefix)
 
     @cached_property
     def fingerprint(self) -> str:

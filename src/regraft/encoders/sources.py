@@ -18,20 +18,29 @@ from regraft.encoders.vector_files import holds_vectors
 ORIGIN = "regraft-origin.json"
 ORIGIN_FORMAT = 1
 PROJECTION = "projection.safetensors"
+MODULES, PROMPTS = "modules.json", "config_sentence_transformers.json"
 KIND_FIELD = "regraft_encoder"  # In the config.json of an encoder that is not transformers'.
 VARIANTS = ("untrained", "embeddings")
 SAFE_WEIGHTS = ["model.safetensors", "model-*.safetensors"]
 PICKLED_WEIGHTS = ["pytorch_model.bin", "pytorch_model-*.bin"]
 _ADDED_WEIGHTS = ["adapters.safetensors", "heads.safetensors", PROJECTION]
+_STEP_WEIGHTS, _PICKLED_STEP_WEIGHTS = "[0-9]*_*/model.safetensors", "[0-9]*_*/pytorch_model.bin"
 _COMPANIONS = ["*.json", "*.txt", "*.model", "README.md", "LICENSE*", "body.py", *_ADDED_WEIGHTS]
 _HDF5 = (".hdf5", ".h5")
 _FILE_SUFFIXES = (".txt", ".vec", ".gz", ".zip", *_HDF5)
 _OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*", "original/*", "runs/*"]
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?(@[\w./-]+)?")
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n---[ \t]*$", re.DOTALL | re.MULTILINE)
-_PREFIXES = {  # What a model card asks for, where the model's files do not say.
-    r"(^|/|--)(multilingual-)?e5-(small|base|large)(-v2|-unsupervised)?$": "query: ",
-    r"(^|/|--)(nomic-embed-text|modernbert-embed)": "classification: ",
+_CARD_PROMPTS = {  # What a card asks for, where the files do not say. The first is for features.
+    r"(^|/|--)(multilingual-)?e5-(small|base|large)(-v2|-unsupervised)?$": {
+        "query": "query: ",
+        "document": "passage: ",
+    },
+    r"(^|/|--)(nomic-embed-text|modernbert-embed)": {
+        "classification": "classification: ",
+        "query": "search_query: ",
+        "document": "search_document: ",
+    },
 }
 
 
@@ -56,6 +65,9 @@ class Source:
     """What is to be made of the files: any of `VARIANTS`."""
     altered: bool = False
     """Whether regraft saved it as part of a model, and so may have cut or tuned it."""
+    sentences: bool = False
+    """Whether a sentence head lies beside it: see `sentence_files`."""
+    allow_pickle: bool = False
 
     @property
     def untrained(self) -> bool:
@@ -77,7 +89,8 @@ class Source:
         weights = [] if self.untrained else self.weights()
         if self.file:
             return [*weights, elmo_options(self.folder / self.file)]
-        described = _matching(self.folder, [*_COMPANIONS, "[0-9]_*/*.json"])
+        steps = ["[0-9]*_*/*.json", _STEP_WEIGHTS, *[_PICKLED_STEP_WEIGHTS] * self.allow_pickle]
+        described = _matching(self.folder, [*_COMPANIONS, *steps])
         return [*weights, *(path for path in described if path.is_file())]
 
     def write_origin(self, folder: Path, *, verbatim: bool = False) -> None:
@@ -119,6 +132,8 @@ def locate(name: str, *, allow_pickle: bool = False) -> Source:
         file=file,
         altered=bool(origin) and "variants" not in origin,
         variants=tuple(each for each in VARIANTS if each in variants),
+        sentences=not file and "embeddings" not in variants and (folder / MODULES).is_file(),
+        allow_pickle=allow_pickle,
     )
     if file or source.untrained or _matching(folder, SAFE_WEIGHTS):
         return source
@@ -198,7 +213,8 @@ def _find(name: str, *, untrained: bool, allow_pickle: bool) -> tuple[Path, str 
         raise InputError(
             f"there is no such folder, and it is not a Hugging Face model name.{_near(path)}"
         )
-    folder = _download(name, [] if untrained else SAFE_WEIGHTS)
+    steps = [_STEP_WEIGHTS, *[_PICKLED_STEP_WEIGHTS] * allow_pickle]
+    folder = _download(name, [] if untrained else SAFE_WEIGHTS + steps)
     if allow_pickle and not untrained and not _matching(folder, SAFE_WEIGHTS):
         folder = _download(name, PICKLED_WEIGHTS)
     return folder, folder.name
@@ -250,12 +266,22 @@ def _matching(folder: Path, patterns: list[str]) -> list[Path]:
     return sorted(path for pattern in patterns for path in folder.glob(pattern))
 
 
+def stated_prompts(name: str, folder: Path) -> tuple[dict[str, str], str | None]:
+    """A model's prompts, from its files or else its card, and the name of its files' default."""
+    settings = read_json(folder / PROMPTS)
+    own = {key: str(text or "") for key, text in (settings.get("prompts") or {}).items()}
+    prompts = own if any(own.values()) else own | _card_prompts(name)
+    return prompts, settings.get("default_prompt_name")
+
+
+def _card_prompts(name: str) -> dict[str, str]:
+    bare = Path(without_variants(name)[1].partition("@")[0]).as_posix().lower()
+    return next((each for rule, each in _CARD_PROMPTS.items() if re.search(rule, bare)), {})
+
+
 def _usual_prefix(name: str, folder: Path) -> str:
-    settings = read_json(folder / "config_sentence_transformers.json")
-    if prompt := settings.get("prompts", {}).get(settings.get("default_prompt_name")):
-        return str(prompt)
-    bare = Path(name.partition("@")[0]).as_posix().lower()
-    return next((prefix for rule, prefix in _PREFIXES.items() if re.search(rule, bare)), "")
+    prompts, default = stated_prompts(name, folder)
+    return prompts.get(default or "") or next(iter(_card_prompts(name).values()), "")
 
 
 def _stated_licence(card: Path) -> str | None:

@@ -22,6 +22,7 @@ from regraft.encoders.adapters import ADAPTERS
 from regraft.encoders.base import Ability, Encoder, Traits
 from regraft.encoders.memory import Memory
 from regraft.encoders.native import weights_digest
+from regraft.encoders.sentence_files import carry_design
 from regraft.encoders.sources import Source
 from regraft.encoders.table import Table
 from regraft.text.tokenizer import Tokenizer
@@ -200,6 +201,7 @@ class Pretrained(Encoder):
         for file in folder.glob("*.safetensors"):  # They are written for their owner alone.
             shutil.copymode(folder / "tokenizer.json", file)
         replace(self.source, prefix=self.tokenizer.settings.prefix).write_origin(folder)
+        carry_design(self.source, folder, self.tokenizer.settings.prefix)
 
     @cached_property
     def fingerprint(self) -> str:
