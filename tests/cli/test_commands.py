@@ -17,16 +17,24 @@ TICKETS = str(tiny.EXAMPLES / "tickets.csv")
 INPUT = "text format sheet separator encoding header quoting"
 SCORING = f"{INPUT} label metric positive slice"
 TASK = f"{SCORING} kind task group time"
+TRAINING = "epochs steps budget batch-size rate schedule patience precision tensorboard"
+RUNNING = "seed device allow-pickle quiet"
+KEYWORDS = {"set": "settings"}
 FLAGS = {  # Released flags are promises: add to these lists, and never take from them.
     "probe": f"{TASK} dev test encoder layers pooling pairing prefix window dtype out tolerance "
     "data project probe sample control code-length perplexity save-models "
     "like pick refit no-examples seed device allow-pickle quiet",
     "tune": f"{TASK} dev test like encoder from layers pooling pairing prefix window strategy "
-    "freeze crf rank seeds epochs steps budget batch-size rate layer-decay schedule patience "
-    "precision tensorboard out tolerance pick no-examples seed device allow-pickle quiet",
+    f"freeze crf rank layer-decay lm-epochs auxiliary seeds {TRAINING} "
+    f"out tolerance pick no-examples {RUNNING}",
     "inspect": f"{TASK} dev test json",
     "predict": f"{INPUT} out device",
-    "evaluate": f"{SCORING} against tolerance json seed device quiet",
+    "evaluate": f"{SCORING} against tolerance json {RUNNING} "
+    "stride limit code language documents prefix beams precision",
+    "pretrain": "data from dev test list size architecture objective tokenizer vocabulary layers "
+    f"width heads window set text language code documents encoding out {TRAINING} {RUNNING}",
+    "generate": "code length candidates json beams length-penalty temperature top-k top-p penalty "
+    f"{RUNNING}",
     "export": "out int8 format data text label json threads quiet",
     "report": "out",
     "download": "out allow-pickle quiet",
@@ -36,16 +44,20 @@ FLAGS = {  # Released flags are promises: add to these lists, and never take fro
 
 def test_the_public_names():
     classes = [
+        "Body",
         "CacheState",
         "Classifier",
         "Embedder",
         "Evaluation",
         "Export",
+        "Generation",
         "InputError",
         "Inspection",
         "Prediction",
         "Predictor",
+        "Pretraining",
         "Run",
+        "TextObjective",
     ]
     assert sorted(regraft.__all__) == sorted([*classes, *FLAGS, "load", "__version__"])
     assert all(inspect.isfunction(getattr(regraft, name)) for name in FLAGS)
@@ -65,12 +77,21 @@ def test_flags_are_pinned_documented_and_arguments_of_the_function(command, caps
         name.rstrip("_") for name in inspect.signature(getattr(regraft, command)).parameters
     }
     parameters |= ReadingOptions.__annotations__.keys() if "reading" in parameters else set()
-    assert {flag.removeprefix("no-").replace("-", "_") for flag in flags} - {"json"} <= parameters
+    keywords = {KEYWORDS.get(flag, flag).removeprefix("no-").replace("-", "_") for flag in flags}
+    assert keywords - {"json", "list"} <= parameters
 
 
 @pytest.mark.parametrize(
     "arguments",
-    [["--help"], ["inspect", TICKETS], ["cache"], ["probe", "absent.csv"], ["tune", "absent.csv"]],
+    [
+        ["--help"],
+        ["inspect", TICKETS],
+        ["cache"],
+        ["probe", "absent.csv"],
+        ["tune", "absent.csv"],
+        ["generate", "./absent", "Hello"],
+        ["evaluate", "./absent", "-"],
+    ],
 )
 def test_torch_is_not_imported(arguments):
     command = [sys.executable, "-X", "importtime", "-m", "regraft", *arguments]
@@ -89,6 +110,8 @@ def test_torch_is_not_imported(arguments):
         (["probe", TICKETS, "--out", TICKETS + "/run"], "--out"),
         (["prob"], "probe"),
         (["predict", "absent"], "absent: is not a folder"),
+        (["evaluate", "./absent", "-"], "./absent: there is no such folder"),
+        (["generate", "./absent", "Hello", "--beams", "0"], "--beams"),
         (["report", "."], "not a finished run"),
     ],
 )
