@@ -2,6 +2,7 @@
 
 import shlex
 import tomllib
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Group
@@ -25,9 +26,7 @@ def pretrain(
     recipe: Annotated[str | None, flag("A name from --list, or a TOML file.")] = None,
     /,
     *,
-    data: Annotated[
-        Texts, flag("Files or folders of text.", consume_multiple=True, allow_leading_hyphen=True)
-    ] = None,
+    data: Annotated[Texts, flag("Files or folders of text.", consume_multiple=True)] = None,
     from_: Annotated[str | None, flag("Continue this model, and not a new one.", "--from")] = None,
     dev: Annotated[Texts, flag("Text to choose on. Held out of --data when left out.")] = None,
     test: Annotated[Texts, flag("Text to report on.")] = None,
@@ -85,7 +84,15 @@ def pretrain(
         _print_catalogue()
         return
     given |= vars(training or TrainingFlags()) | {"settings": dict(map(_setting, settings or ()))}
+    given |= {name: _paths(given[name]) for name in ("data", "dev", "test")}
     _print_losses(regraft.pretrain(**given))
+
+
+def _paths(names: Texts) -> Texts | list[Path]:
+    """In Python, strings that name no files may be the text itself. Here they are a mistake."""
+    from regraft.corpus.files import sources_in
+
+    return list(map(Path, names)) if names and sources_in(names) != names else names
 
 
 def _setting(assignment: str) -> tuple[str, Any]:

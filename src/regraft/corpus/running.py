@@ -112,6 +112,14 @@ class RunningText:
         return any(origin.targets for origin in self._sizes("train"))
 
     @property
+    def documents_by_language(self) -> Mapping[str | None, int]:
+        """Of the training text, before holding some out cuts any in two."""
+        counts: Counter[str | None] = Counter()
+        for origin, size in self._sizes("train").items():
+            counts.update(dict.fromkeys((origin.language, *origin.targets), size.documents))
+        return counts
+
+    @property
     def warnings(self) -> list[str]:
         findings = deepcopy(self._census[1])
         for origin in self._census[0]:

@@ -1,5 +1,6 @@
 """`regraft pretrain`: train an encoder or a language model on running text, or continue one."""
 
+import json
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -17,6 +18,7 @@ from regraft.data.extras import require_extra
 from regraft.encoders.sources import Source, locate
 from regraft.jobs import runs
 from regraft.jobs.arguments import parse_duration, several
+from regraft.tasks.splits import Corpus, make_splits
 
 if TYPE_CHECKING:
     from regraft.encoders.bodies.base import Body
@@ -108,7 +110,7 @@ def pretrain(
             parallel=plan.wants_parallel,
             codes=plan.recipe.codes,
         )
-        opened = open_text(_or_task_text(data, plan), dev=dev, test=test, reading=reading)
+        opened = open_text(_or_task_text(data, plan, seed), dev=dev, test=test, reading=reading)
         name = f"{Path(start.base).name if start else plan.title}-{opened.name}"
         folder, where = run_folder(out, name), choose_device(device)
         options = Options(
@@ -135,13 +137,17 @@ def _located(name: str, allow_pickle: bool) -> Source:
         raise InputError(f"--from {name}: {error}") from error
 
 
-def _or_task_text(data: TextData | None, plan: "Plan") -> TextData:
-    """With labelled objectives alone, text is needed only for the tokenizer, and they have some."""
+def _or_task_text(data: TextData | None, plan: "Plan", seed: int) -> TextData:
+    """Labelled objectives have text of their own: that of the examples which they are fitted to."""
     if data is not None:
         return data
     if not plan.tasks:
         raise InputError("there is no text to train on. Give it with --data.")
-    return [" ".join(item) for task, _ in plan.tasks for item in task.train.inputs]
+    return [
+        " ".join(corpus.inputs[example])
+        for corpus in (Corpus(task) for task, _ in plan.tasks)
+        for example in make_splits(corpus, seed).folds[0][0]
+    ]
 
 
 def _invocation(given: Mapping[str, Any]) -> str:
@@ -151,10 +157,17 @@ def _invocation(given: Mapping[str, Any]) -> str:
     spelled = {
         "objective": list(map(_named, several(objective))),
         "architecture": _named(given["architecture"]),
-        "settings": [f"{name}={value}" for name, value in (given["settings"] or {}).items()],
+        "settings": [_assignment(*each) for each in (given["settings"] or {}).items()],
         **{name: _as_paths(given[name]) for name in ("data", "dev", "test")},
     }
     return runs.invocation(pretrain, {**given, **spelled}, first="recipe")
+
+
+def _assignment(name: str, value: object) -> str:
+    """As `--set` reads it."""
+    if isinstance(value, Mapping):
+        value = json.dumps(dict(value), separators=(", ", " = "), ensure_ascii=False, default=str)
+    return f"{name}={value}"
 
 
 def _named(value: object) -> object:

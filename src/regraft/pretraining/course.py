@@ -62,7 +62,8 @@ class Course:
         results = len(self.splits) * (1 + self.continues)
         steps = seconds / each
         for _ in range(3):
-            scored = EVALUATIONS * self._sample(_FOR_THE_CURVE, steps)
+            evaluations = min(EVALUATIONS, math.ceil(steps / FEWEST_STEPS_APART))
+            scored = evaluations * self._sample(_FOR_THE_CURVE, steps)
             scored += results * self._sample(_FOR_THE_RESULT, steps)
             steps = max(steps / 2, seconds / each - _SCORING_COST * scored / self.positions_in_step)
         return max(1, math.floor(steps))
@@ -128,8 +129,6 @@ class Course:
 def _subjects(
     plan: Plan, model: LanguageModel, texts: Mapping[str, Texts], seed: int
 ) -> Sequence[Subject]:
-    for entry in plan.entries:
-        entry.check(model)
     lesson = Lesson(model, texts["train"], plan.recipe, plan.recipe.window)
     held = {split: each for split, each in texts.items() if split != "train"}
     subjects: list[Subject] = [

@@ -19,8 +19,9 @@ from regraft.encoders.bodies.base import Body
 from regraft.models.language import Upbringing
 from regraft.objectives.text.base import TextObjective
 from regraft.objectives.text.catalogue import OBJECTIVES, Entry
+from regraft.pretraining.recipe_file import USUAL_RECIPE, read_recipe
 from regraft.recipes.classics import SYSTEMS
-from regraft.recipes.recipe import BUILDING, Fields, Recipe, read_fields, recipe_of
+from regraft.recipes.recipe import BUILDING, Fields, Recipe, recipe_of
 from regraft.tasks.loading import load_task
 from regraft.tasks.splits import Corpus
 from regraft.tasks.suites import is_suite, load_suite
@@ -123,22 +124,20 @@ def make_plan(
     overrides: Fields,
 ) -> Plan:
     """`continued` is what the model of `--from` was trained with."""
-    name, file, own = None if recipe is None else str(recipe), None, {}
+    name, file, own = None if recipe is None else str(recipe), None, dict[str, Any]()
     if name and name.lower().endswith(".toml"):
-        own = read_fields(file := Path(name).expanduser())
-        name, in_file = own.pop("recipe", None), own.pop("size", None)
+        name, in_file, own = read_recipe(file := Path(name).expanduser())
         size = size or in_file
-        recipe_of(own, file=file)
     elif name is None and continued is None and not (architecture and objective):
         raise InputError(
             "name a recipe, such as `regraft pretrain roberta`, or a model to continue, with "
             "--from. `regraft pretrain --list` shows the recipes."
         )
     if name is not None:
-        require_choice("the recipe", str(name), SYSTEMS)
+        require_choice("the recipe", name, SYSTEMS)
     if architecture is not None:
         overrides = {**overrides, "architecture": getattr(architecture, "__name__", architecture)}
-    system, given = SYSTEMS[name or "roberta"], {**own, **overrides}
+    system, given = SYSTEMS[name or USUAL_RECIPE], {**own, **overrides}
     if continued:
         _refuse_building({"size": size, **given})
         # Only what is built in: a file that a stored model names is not run unasked.
@@ -150,7 +149,7 @@ def make_plan(
     made = recipe_of(usual, own, overrides)
     weights = _weights(made.objectives if objective is None else objective)
     entries, tasks = _resolved(weights)
-    named = {getattr(each, "name", None) or str(each): weight for each, weight in weights.items()}
+    named = {_name_of(each): weight for each, weight in weights.items()}
     plan = Plan(
         name=file.stem if file else name,
         recipe=made.model_copy(update={"objectives": named}),
@@ -193,11 +192,19 @@ def _weights(objectives: Objectives) -> dict[Any, float]:
         weights = dict(objectives)
     else:
         several = isinstance(objectives, Sequence) and not isinstance(objectives, str)
-        weights = dict(map(_weighted, objectives if several else [objectives]))  # type: ignore[arg-type]
+        weights = {}
+        for each, weight in map(_weighted, objectives if several else [objectives]):  # type: ignore[arg-type]
+            if each in weights:
+                raise InputError(f"--objective {_name_of(each)} is given twice. Give it once.")
+            weights[each] = weight
     for each, weight in weights.items():
         if not (isinstance(weight, int | float) and 0 < weight < math.inf):
             raise InputError(f"the weight of {each} is a number above 0, not {weight!r}.")
     return weights
+
+
+def _name_of(wanted: Wanted) -> str:
+    return getattr(wanted, "name", wanted.__name__) if isinstance(wanted, type) else str(wanted)
 
 
 def _weighted(wanted: Wanted) -> tuple[Wanted, float]:

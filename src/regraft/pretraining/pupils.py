@@ -65,6 +65,8 @@ def continued_model(
     asked = "window" in recipe.model_fields_set
     if asked and recipe.window > model.window:
         raise InputError(f"--window is at most {model.window} for {source.name}.")
+    for entry in plan.entries:
+        entry.check(model)
     if old.shape:
         model.companions.share_layers(old.shape.shared)
     codes = tuple(dict.fromkeys(old.codes + _codes(plan, text)))

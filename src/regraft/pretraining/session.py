@@ -19,6 +19,7 @@ from regraft.corpus.streams import Texts
 from regraft.corpus.tokenising import tokenise
 from regraft.encoders.loading import Loading
 from regraft.encoders.sources import ORIGIN, Source
+from regraft.objectives.text.pairs import require_documents
 from regraft.objectives.text.settings import Settings
 from regraft.pretraining import write_up
 from regraft.pretraining.course import Course
@@ -58,10 +59,13 @@ class Session:
     def __enter__(self) -> Self:
         running = self._running
         with ExitStack() as stack, torch.random.fork_rng([]):
+            stack.push(self._tidy_after_refusal)
             torch.manual_seed(running.options.seed)
             self._say(*self._text.describe())
             with running.clock("load"):
                 self._plan = self._plan.fitted_to(parallel=self._text.is_parallel)
+                if self._plan.needs("documents"):
+                    require_documents(self._text.documents_by_language)
                 if self._start:
                     with progress.step(f"loading {self._start.name}"):
                         loading = Loading(device=running.device, seed=running.options.seed)
@@ -160,6 +164,10 @@ class Session:
             **vars(tables),
             seconds=self._running.clock.seconds(),
         )
+
+    def _tidy_after_refusal(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if isinstance(error, InputError):
+            self._running.workshop.clear()
 
     def _check(self, train: Texts, unknown_rate: float) -> None:
         if self._plan.entries and train.pieces < FEWEST_PIECES:

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from regraft.core.arcs import unpack_arcs
+from regraft.core.errors import InputError
 from regraft.core.types import Array
 from regraft.corpus.streams import Texts
 from regraft.encoders.devices import batch_tokens
@@ -26,6 +27,8 @@ from regraft.tasks.splits import Corpus, make_splits
 from regraft.tasks.targets import Gold
 from regraft.tasks.task import Task
 from regraft.text.feeds import by_length
+
+_SEARCHED = 2000  # Passages of dev text, for a first target.
 
 
 class Facts(NamedTuple):
@@ -74,6 +77,8 @@ class TextSubject(Subject):
         self._model, taken = lesson.model, Pass(parts, lesson.train)
         self.member, self.notes = Member(taken, lesson.model), taken.passages.notes
         self.held = {split: Pass(parts, texts) for split, texts in held.items()}
+        if "dev" in held:
+            _require_targets(self.held["dev"])
         self._frequencies = equip(lesson.model, taken)
         self.terms = {
             part.name: Facts(
@@ -103,6 +108,18 @@ class TextSubject(Subject):
         shares = self._frequencies.get(name, np.bincount(answers) / len(answers))
         each = (None, losses, -np.log(shares[answers]))
         return Losses(examples, *(np.bincount(rows, values, len(examples)) for values in each))
+
+
+def _require_targets(dev: Pass) -> None:
+    lacking = list(dev.weights)
+    for example in range(0, len(dev.shapes), 1 + len(dev.shapes) // _SEARCHED):
+        _, targets = dev.mark(example, Draw(0, 0))
+        if not (lacking := [name for name in lacking if not (targets[name] >= 0).any()]):
+            return
+    raise InputError(
+        f"the dev text has nothing to score {lacking[0]} on. Give --dev more text, laid out as "
+        "the training text is."
+    )
 
 
 class LabelledSubject(Subject):

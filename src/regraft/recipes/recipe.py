@@ -92,7 +92,7 @@ class System:
         return {**self.fields, **sizes[size]}
 
 
-def recipe_of(*layers: Fields, file: Path | None = None) -> Recipe:
+def recipe_of(*layers: Fields) -> Recipe:
     """Later fields override earlier ones. `steps` and `epochs` override each other."""
     fields: dict[str, Any] = {}
     for layer in layers:
@@ -110,7 +110,7 @@ def recipe_of(*layers: Fields, file: Path | None = None) -> Recipe:
             cause = f"a recipe has no field {name!r}.{suggestion(name, Recipe.model_fields)}"
         else:
             cause = f"{name} cannot be {first['input']!r}. {first['msg']}."
-        raise InputError(cause, file=file) from None
+        raise InputError(cause) from None
 
 
 def read_fields(path: Path) -> dict[str, Any]:

@@ -32,6 +32,11 @@ class Workshop:
                 shutil.rmtree(bench)
             self.folder.rmdir()
 
+    def clear(self) -> None:
+        """Remove the folders used so far, as nothing will carry on from them."""
+        self.__exit__(None)
+        self._used.clear()
+
     def bench(self, name: str, *identity: object) -> Path:
         digest = hashlib.sha256(json.dumps(identity, default=str).encode()).hexdigest()[:10]
         bench = self.folder / f"{name}-{digest}"

@@ -182,6 +182,7 @@ def test_the_usual_objective(objective):
         (None, lambda ids: ids / 2, "a whole number a position"),
         (None, lambda ids: ids[1:], "a whole number a position"),
         (None, lambda ids: ids + 5000, "98 pieces, and marked a 50"),
+        (None, lambda ids: ids.size.size, r"test_passes.py, line \d+: .* mine failed: Attr"),
         (2, lambda ids: 0 * ids + 2, "2 classes, and marked a 2"),
     ],
 )

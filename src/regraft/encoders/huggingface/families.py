@@ -51,6 +51,7 @@ def _albert(shape: Shape, plan: Blueprint) -> Fields:
         "embedding_size": shape.embedding or min(ALBERT_EMBEDDING, shape.width),
         "num_hidden_groups": 1 if shape.shared == "both" else shape.layers,
         "hidden_act": _TANH_GELU,
+        "classifier_dropout_prob": shape.dropout,
     }
 
 

@@ -3,10 +3,13 @@
 from typing import ClassVar
 
 import numpy as np
+from torch import Tensor
 
 from regraft.core.types import Array
 from regraft.corpus.streams import Texts
-from regraft.objectives.text.base import TextObjective
+from regraft.encoders.native import Native
+from regraft.models.language import LanguageModel
+from regraft.objectives.text.base import Marked, TextObjective
 from regraft.objectives.text.pairs import Neighbours, Relation
 from regraft.objectives.text.passages import Passage, Passages
 
@@ -25,9 +28,18 @@ class Related(TextObjective):
             targets[0 if sees_all else -1] = passage.answer
         return targets
 
+    def logits(self, model: LanguageModel, batch: Marked, states: Tensor) -> Tensor:
+        """At either end of a two-sided body, half of an LSTM has read nothing: so, their mean."""
+        if isinstance(model.encoder, Native) and model.encoder.traits.context != "causal":
+            mask = batch.mask[..., None]
+            mean = (states * mask).sum(1, keepdim=True) / mask.sum(1, keepdim=True)
+            states = mean.expand_as(states)
+        return super().logits(model, batch, states)
+
 
 class NextSentence(Related):
     name, classes, relations = "next-sentence", 2, ("next", "random")
+    needs = ("documents",)
 
 
 class SentenceOrder(Related):
@@ -36,3 +48,4 @@ class SentenceOrder(Related):
 
 class Neighbour(Related):
     name, classes, relations = "sentence-neighbour", 3, ("next", "previous", "random")
+    needs = ("documents",)
