@@ -1,6 +1,6 @@
 """`regraft evaluate`: its flags, and a language model's table of scores."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Group
 
@@ -76,12 +76,9 @@ def evaluate(
 
     Example: regraft evaluate runs/tickets new-tickets.csv --slice channel
     """
-    given: dict[str, Any] = {
-        name: value for name, value in locals().items() if name not in ("json", "reading")
-    }
-    evaluation = regraft.evaluate(
-        **given | {"data": data if data[1:] else data[0]}, **options(reading)
-    )
+    given = {name: value for name, value in locals().items() if name not in ("json", "reading")}
+    given["data"] = data if data[1:] else data[0]
+    evaluation = regraft.evaluate(**given, **options(reading))
     if json:
         output.print_json(evaluation.to_dict(), indent=2)
     elif evaluation.language:

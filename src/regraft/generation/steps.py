@@ -1,6 +1,7 @@
 """The two ways in which a model takes a step: on from its own text, or in answer to another."""
 
 import math
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -61,6 +62,5 @@ class Answering:
 
     def after(self, pieces: Tensor, rows: Tensor | None) -> Tensor:
         memory = self._memory if rows is None else self._memory.select(rows)
-        logits: Tensor
         logits, self._memory = self._decoder(pieces[:, None], memory)
-        return logits[:, -1, : self._size]
+        return cast(Tensor, logits[:, -1, : self._size])

@@ -170,10 +170,8 @@ def _running_text(
 
     def texts() -> Iterator["Text"]:
         for document in read_held_out(data, reading, findings):
-            for language, text in {
-                document.language: document.text,
-                **document.translations,
-            }.items():
+            sides = document.translations.items()
+            for language, text in [(document.language, document.text), *sides]:
                 own = under(options.code or _code_of(voice, document, language, coded))
                 for each in _sentences(text) if by_sentence else [text]:
                     if each.strip():

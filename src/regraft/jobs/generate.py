@@ -26,7 +26,7 @@ _FOR_WRITING = {
 
 
 @overload
-def generate(model: StrPath, prompt: str, **options: Any) -> Generation: ...  # type: ignore[overload-overlap]
+def generate(model: StrPath, prompt: str, **options: Any) -> Generation: ...
 @overload
 def generate(model: StrPath, prompt: Iterable[str], **options: Any) -> list[Generation]: ...
 def generate(  # type: ignore[misc]
