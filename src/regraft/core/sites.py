@@ -43,5 +43,16 @@ def marked_rows(item: Input) -> Array | slice:
     return item.sites[:, 0] if isinstance(item, Marked) else slice(None)
 
 
+def runs_from(starts: Array, lengths: Array) -> Array:
+    """So many rows from each start: 5 and 0, of lengths 2 and 1, give 5 6 0."""
+    shifts = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+    return np.asarray(np.arange(lengths.sum()) + shifts)
+
+
+def rows_of(lengths: Array, examples: Array) -> Array:
+    """The rows of some examples, in their order, given how many every example has."""
+    return runs_from((np.cumsum(lengths) - lengths)[examples], lengths[examples])
+
+
 def answers_for(words: Input) -> int:
     return len(words.sites if isinstance(words, Marked) else words)

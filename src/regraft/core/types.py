@@ -9,12 +9,24 @@ Array = NDArray[Any]
 StrPath = str | PathLike[str]
 
 Kind = Literal[
-    "class", "multilabel", "number", "tags", "spans", "tree", "sparse", "wordnumber", "wordpair"
+    "class",
+    "multilabel",
+    "number",
+    "tags",
+    "spans",
+    "tree",
+    "sparse",
+    "wordnumber",
+    "wordpair",
+    "choice",
+    "answer",
 ]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 MARKED_KINDS: dict[Kind, Kind] = {"sparse": "tags", "wordnumber": "number", "wordpair": "tags"}
 """Those whose inputs are `Marked`, each with the kind that its answers are fitted and scored as."""
 WORD_KINDS: tuple[Kind, ...] = ("tags", "spans", "tree", *MARKED_KINDS)
+POINTING_KINDS: dict[Kind, int] = {"choice": 1, "answer": 2}
+"""Those answered with an example's own rows, and with how many: an option, or a span's two ends."""
 
 Probe = Literal["linear", "mlp", "lstm", "bilstm"]
 PROBES: tuple[Probe, ...] = get_args(Probe)
@@ -23,7 +35,8 @@ Input = tuple[str, ...]
 """What a model reads: one text, a pair of texts, or the words of a sentence."""
 
 Target = str | float | tuple[str, ...] | tuple[float, ...]
-"""What it should answer: a class, a number, a set of labels, or something for each word or site."""
+"""What it should answer: a class, a number, a set of labels, something for each word or site, or
+the texts of the right options or answers."""
 
 LabelValue = str | bool | int | float
 """A label with the type that it had in the user's data."""

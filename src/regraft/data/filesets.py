@@ -7,8 +7,11 @@ from itertools import chain, zip_longest
 from pathlib import PurePath
 
 from regraft.core.errors import InputError
+from regraft.data.benchmarks import find_benchmark
 from regraft.data.folders import Folder
 from regraft.data.formats import CORPUS_SUFFIXES, read_text
+from regraft.data.json_files import read_value
+from regraft.data.records import Record, table_of_records
 from regraft.data.streams import unpacked_name
 from regraft.data.table import Cell, Hints, Notes, Row, Table, Unlabelled, column_names, listed
 from regraft.data.text import Text
@@ -61,6 +64,9 @@ def read_fileset(folder: Folder, hints: Hints) -> Table:
     ):
         return _joined(folder, hints)
     notes = Notes(folder.name)
+    if _holds_records(folder):
+        notes.unit = "file"
+        return table_of_records(_records(folder, hints), "a JSON file for each text", hints, notes)
     loose = folder.loose_files()
     if folder.subfolders() or (hints.plain and not are_aligned(loose)):
         notes.unit = "file"
@@ -79,6 +85,22 @@ def read_fileset(folder: Folder, hints: Hints) -> Table:
             "with a file called train, or with a folder per class."
         )
     return Table(format=format, columns=columns, rows=rows, notes=notes)
+
+
+def _holds_records(folder: Folder) -> bool:
+    """Whether each file is one record of a benchmark, as RACE's are, whatever their suffix."""
+    opener = next(iter(folder.files.values()), None)
+    if opener is None or not opener().head.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"{"):
+        return False
+    try:
+        return find_benchmark([read_value(Text(opener(), None))]) is not None
+    except InputError:
+        return False
+
+
+def _records(folder: Folder, hints: Hints) -> Iterator[Record]:
+    for number, opener in enumerate(folder.files.values(), 1):
+        yield number, read_value(Text(opener(), hints.encoding))
 
 
 def _joined(folder: Folder, hints: Hints) -> Table:

@@ -29,6 +29,14 @@ def read_json(text: Text, hints: Hints) -> Table:
     return table_of_records(records, text.described(format), hints, text.notes)
 
 
+def read_value(text: Text) -> Any:
+    content = text.read()
+    value, end = _decode(content, _skip(content, 0), text.notes)
+    if _skip(content, end) < len(content):
+        raise text.notes.error("holds more than one JSON value. Name it alone, as one file.")
+    return value
+
+
 def _is_first_of_lines(line: str, *, alone: bool, paused: bool) -> bool:
     """An only line is a document, unless it is one sentence or more lines may be on their way."""
     try:

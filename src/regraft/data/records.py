@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from regraft.data import limits
+from regraft.data.benchmarks import find_benchmark
 from regraft.data.exports import find_export
 from regraft.data.lookahead import Lookahead
 from regraft.data.table import Cell, Hints, Notes, Row, Table, check_width
@@ -15,12 +16,15 @@ _SAMPLE = 5000  # An export may open with many texts that nobody has annotated.
 def table_of_records(records: Iterable[Record], format: str, hints: Hints, notes: Notes) -> Table:
     ahead = Lookahead(iter(records), hints.waiting, _SAMPLE)
     export = None if hints.verbatim else find_export([record for _, record in ahead.sample])
+    benchmark = None if export else find_benchmark([record for _, record in ahead.sample[:1]])
+    if benchmark:
+        format = f"{format}, laid out as {benchmark.title}"
     paths = [name for name in hints.names if "." in name and not hints.verbatim]
     positions: dict[str, int] = {}
     columns: list[str] = []
 
     def rows() -> Iterator[Row]:
-        for line, record in ahead:
+        for line, record in benchmark.flattened(ahead, notes) if benchmark else ahead:
             fields = _fields(record)
             if export:
                 fields = export.simplify(fields, line, notes)
@@ -45,6 +49,7 @@ def table_of_records(records: Iterable[Record], format: str, hints: Hints, notes
         notes=notes,
         named=any(not name.isdigit() for name in columns),
         vouched=export is not None,
+        stated=benchmark.stated if benchmark else None,
     )
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from regraft.core.errors import InputError
+from regraft.core.types import Kind
 from regraft.data import limits
 from regraft.data.lookahead import Waiting, never
 
@@ -94,6 +95,21 @@ class Notes:
         return [f"{self.source}: {message}" for message in found]
 
 
+@dataclass(frozen=True, kw_only=True)
+class Stated:
+    """What a published layout says of its columns. The user's flags come first."""
+
+    kind: Kind
+    label: str
+    text: tuple[str, ...] = ()
+    options: tuple[str, ...] = ()
+    marks: tuple[str, ...] = ()
+    metric: str | None = None
+    group: str | None = None
+    sets: str | None = None
+    """Rows that share a value here are also scored as one, as the answers to a question are."""
+
+
 @dataclass(kw_only=True)
 class Table:
     format: str
@@ -116,6 +132,7 @@ class Table:
     """A linguistic corpus, whose columns are there for a rule to make a task of."""
     unit: str = "sentence"
     """What a row of words is."""
+    stated: Stated | None = None
 
     @classmethod
     def of_corpus(cls, format: str, columns: list[str], rows: Iterator[Row], notes: Notes) -> Self:

@@ -82,6 +82,12 @@ def _columns(prediction: Prediction) -> dict[str, LabelValue | None]:
     line = prediction.to_dict()
     if prediction.kind == "number":
         return {"predicted": prediction.value}
+    if prediction.kind == "choice":
+        confidence = prediction.scores[str(prediction.answer)] if prediction.scores else None
+        return {"predicted": prediction.label, "confidence": confidence}
+    if prediction.kind == "answer":
+        offsets = {"predicted_start": prediction.start, "predicted_end": prediction.end}
+        return {"predicted": prediction.answer, **offsets, "confidence": prediction.confidence}
     if prediction.kind == "class":
         confidence = prediction.scores[spelling(prediction.label)] if prediction.scores else None
         return {"predicted": prediction.label, "confidence": confidence}

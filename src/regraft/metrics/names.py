@@ -14,7 +14,11 @@ METRICS: dict[Kind, tuple[str, ...]] = {  # The first is the default.
     "sparse": ("accuracy", "macro_f1", "micro_f1", "f1", "matthews"),
     "wordnumber": ("pearson", "spearman"),
     "wordpair": ("accuracy", "macro_f1", "micro_f1", "f1", "matthews"),
+    "choice": ("accuracy", "token_f1", "exact_match"),
+    "answer": ("token_f1", "exact_match"),
 }
+OF_SETS = ("exact_match", "parity")
+"""For classes whose examples come in sets: the share of sets all right, or all answered alike."""
 
 TITLES = {
     "accuracy": "accuracy",
@@ -27,4 +31,7 @@ TITLES = {
     "span_f1": "span F1",
     "las": "LAS",
     "uas": "UAS",
+    "token_f1": "token F1",
+    "exact_match": "exact match",
+    "parity": "parity",
 }

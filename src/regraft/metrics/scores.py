@@ -100,6 +100,21 @@ class Counts(Tally):
         return min(self.examples, float(len(support) ** 2 / (1 / support).sum()))
 
 
+class Mean(Tally):
+    """The mean of grades from 0 to 1. An example that is part of an item has a `share` of it."""
+
+    def __init__(self, grades: Array, shares: Array | None = None) -> None:
+        self.examples = len(grades)
+        self._grades, self._shares = grades, np.ones(len(grades)) if shares is None else shares
+
+    def scores(self, weights: Array) -> Array:
+        return 100 * _ratio((self._grades * self._shares) @ weights, self._shares @ weights)
+
+    @property
+    def evidence(self) -> float:
+        return float(self._shares.sum())
+
+
 def _correlation(weights: Array, first: Array, second: Array) -> Array:
     total = weights.sum(0).clip(min=1)
     first = first - (weights * first).sum(0) / total

@@ -49,6 +49,15 @@ def at_sites(vectors: Tensor, sites: Tensor | None) -> Tensor:
     return sides[0] if len(sides) == 1 else torch.cat([*sides, sides[0] * sides[1]], -1)
 
 
+def log_shares(logits: Tensor, owners: Tensor) -> Tensor:
+    """A log-softmax down the rows of each example. `owners` is each row's, rising from 0."""
+    blank = logits.new_zeros(int(owners[-1]) + 1, logits.shape[1])
+    places = owners[:, None].expand_as(logits)
+    highest = blank.scatter_reduce(0, places, logits.detach(), "amax", include_self=False)
+    shifted = logits - highest[owners]
+    return shifted - blank.index_add(0, owners, shifted.clamp(min=-60).exp()).log()[owners]
+
+
 class ScalarMix(nn.Module):
     """ELMo's learned average of layers, which starts as their mean."""
 

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from regraft.models.biaffine import Biaffine
 from regraft.models.grid import at_sites
-from regraft.models.pooling import pair_features
+from regraft.models.pooling import compared
 
 DROPOUT = 0.1
 TASK_MODEL_DROPOUT = 0.3
@@ -36,16 +36,14 @@ class Readout(nn.Module):
 
 
 class Linear(Readout):
-    """For a text, a word, or with `paired` the two rows of a pair that is encoded apart."""
+    """For a text, a word, or with `paired` two marks or two texts that are encoded apart."""
 
     def __init__(self, width: int, outputs: int, *, paired: bool) -> None:
         super().__init__(4 * width + 1 if paired else width, outputs, DROPOUT)
         self._paired = paired
 
     def features(self, vectors: Tensor, present: Tensor) -> Tensor:
-        if not self._paired:
-            return vectors
-        return pair_features(vectors[0::2, 0], vectors[1::2, 0])[:, None]
+        return compared(vectors) if self._paired else vectors
 
 
 class Concatenated(Linear):

@@ -149,7 +149,7 @@ class Model(nn.Module):
 
 
 def _new_head(design: Design, encoder: Encoder) -> nn.Module:
-    width, outputs, paired = design.width, design.outputs, design.layout == "apart"
+    width, outputs, paired = design.width, design.outputs, design.two_sided
     match design.head:
         case "linear" if not design.probe:
             return heads.Linear(3 * width if design.links else width, outputs, paired=paired)

@@ -88,6 +88,12 @@ def _pooled(
     return {key: pool.result() for key, pool in pools.items()}
 
 
+def compared(grid: Tensor) -> Tensor:
+    """The `pair_features` of each two vectors in turn, as a grid of one place."""
+    sides = grid.reshape(-1, 2, grid.shape[2])
+    return pair_features(sides[:, 0], sides[:, 1])[:, None]
+
+
 def pair_features(first: Tensor, second: Tensor) -> Tensor:
     """[u; v; |u - v|; u * v; cosine] for the unit vectors u and v of a pair encoded apart."""
     u, v = (torch.nn.functional.normalize(side.float(), dim=1) for side in (first, second))

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from regraft.models.grid import at_sites
 from regraft.models.heads import BiLSTM, Readout
-from regraft.models.pooling import pair_features
+from regraft.models.pooling import compared
 from regraft.runtime.manifest import Design
 
 MLP_WIDTH = 1024
@@ -35,7 +35,7 @@ class Probe(Readout):
         elif design.head == "bilstm":
             readers = [BiLSTM(each, BILSTM_WIDTH, 0.0) for each in (width, 2 * BILSTM_WIDTH)]
             width = 2 * BILSTM_WIDTH
-        apart, deep = design.layout == "apart", design.head in ("mlp", "bilstm")
+        apart, deep = design.two_sided, design.head in ("mlp", "bilstm")
         width = 4 * width + 1 if apart else 3 * width if design.links else width
         super().__init__(MLP_WIDTH if deep else width, design.outputs, 0.0)
         self.readers, self._apart = nn.ModuleList(readers), apart
@@ -53,7 +53,7 @@ class Probe(Readout):
     def features(self, vectors: Tensor, present: Tensor) -> Tensor:
         vectors = (vectors - self.centre) / self.spread
         if self._apart:
-            return pair_features(vectors[0::2, 0], vectors[1::2, 0])[:, None]
+            return compared(vectors)
         for reader in self.readers:
             vectors = reader(vectors, present)
         return vectors

@@ -2,6 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from itertools import islice
+from typing import cast
 
 import numpy as np
 import torch
@@ -9,12 +11,13 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from regraft.core import progress
-from regraft.core.sites import Marked, answers_for, padded_sites
+from regraft.core.sites import Marked, padded_sites
 from regraft.core.types import Array, Input
 from regraft.encoders.devices import batch_tokens
 from regraft.models.grid import Tensors
 from regraft.models.model import Model
-from regraft.text.feeds import Feeder, by_length, shapes, unpadded
+from regraft.text.feeds import Feeder, by_length, shapes
+from regraft.text.layouts import Layout, parts_in, rows_in, unpadded
 
 MOST_STORED_BYTES = 3_000_000_000
 _BLOCK = 2048
@@ -26,8 +29,10 @@ class Inputs(ABC):
     pieces: Array
     """Every piece that the encoder is to be run on."""
 
-    def __init__(self, inputs: Sequence[Input], *, by_word: bool) -> None:
-        self._inputs, self._by_word = inputs, by_word
+    def __init__(
+        self, inputs: Sequence[Input], layout: Layout = "text", by_word: bool = False
+    ) -> None:
+        self._inputs, self._layout = inputs, cast(Layout, "words" if by_word else layout)
 
     @abstractmethod
     def store(self, model: Model, title: str) -> None:
@@ -55,8 +60,9 @@ class Inputs(ABC):
             chosen = examples[group]
             grid = self.vectors(model, chosen, frozen=frozen)
             logits = model.read(*grid, self.sites(chosen, device))
-            rows = [answers_for(self._inputs[index]) if self._by_word else 1 for index in chosen]
-            found.update(zip(group.tolist(), unpadded(logits.cpu().numpy(), rows), strict=True))
+            asked = [self._inputs[index] for index in chosen]
+            each = unpadded(logits.cpu().numpy(), asked, [rows_in(a, self._layout) for a in asked])
+            found.update(zip(group.tolist(), each, strict=True))
         return [found[index] for index in range(len(examples))]
 
 
@@ -64,7 +70,7 @@ class EncodedInputs(Inputs):
     """Tokenised again for each batch, which is quick, so memory does not grow with the corpus."""
 
     def __init__(self, feeder: Feeder, inputs: Sequence[Input]) -> None:
-        super().__init__(inputs, by_word=feeder.layout == "words")
+        super().__init__(inputs, feeder.layout)
         self._feeder = feeder
         self._stored: dict[int, list[Tensor]] = {}
         blocks, pieces = [], {feeder.tokenizer.settings.pad_id}
@@ -90,10 +96,10 @@ class EncodedInputs(Inputs):
             for group in groups:
                 feed = self._feed(group, model)
                 grid, places = model.layers(feed).half().cpu(), feed.present.sum(1).tolist()
-                rows = [row[:count].clone() for row, count in zip(grid, places, strict=True)]
-                sides = len(rows) // len(group)
-                for number, index in enumerate(group.tolist()):
-                    self._stored[index] = rows[number * sides : (number + 1) * sides]
+                rows = (row[:count].clone() for row, count in zip(grid, places, strict=True))
+                for index in group.tolist():
+                    parts = parts_in(self._inputs[index], self._layout)
+                    self._stored[index] = list(islice(rows, parts))
                 done(1)
 
     def forget(self) -> None:

@@ -7,7 +7,6 @@ from typing import cast
 
 import numpy as np
 
-from regraft.core.sites import answers_for
 from regraft.core.types import WORD_KINDS, Array, Input
 from regraft.runtime.head import Head
 from regraft.runtime.manifest import Manifest, read_weights, write_model
@@ -21,8 +20,7 @@ class BaselineModel:
 
     def logits(self, inputs: Sequence[Input]) -> list[Array]:
         logits = np.asarray(self.terms(inputs) @ self.head.weight + self.head.bias)
-        rows = [answers_for(item) if self.terms.word_level else 1 for item in inputs]
-        return np.split(logits, np.cumsum(rows)[:-1])
+        return np.split(logits, np.cumsum(list(map(self.terms.rows, inputs)))[:-1])
 
     def size(self) -> tuple[int, int]:
         """Parameters and bytes."""

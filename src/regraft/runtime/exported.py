@@ -21,19 +21,24 @@ MOST_POSITIONS = 4096  # Past this, one long example goes through the graph in p
 
 def averages(design: Design) -> bool:
     """Whether a mean of logits is the logits of the mean, so that a graph need not see windows."""
-    linear = design.head == "linear" and design.layout != "apart" and not design.mix
-    return linear and design.pooling != "max" and not design.links
+    linear = design.head == "linear" and design.pooling != "max" and not design.mix
+    return (
+        linear and design.layout not in ("apart", "passage") and not (design.links or design.marks)
+    )
 
 
 def graph_inputs(feed: Feed, design: Design) -> dict[str, Array]:
-    """`text_ids` says which text each window is of, and `word_ids` which word each position."""
+    """`text_ids` says which text each window is of, and `word_ids` which word each position.
+
+    In a passage, word 0 is that of no answer. A mark counts as a word.
+    """
     inputs = {"input_ids": feed.ids, "attention_mask": feed.mask, "token_type_ids": feed.segments}
     if averages(design):
         return inputs
     places = feed.present.shape[1]
     # A window in the middle of one very long word has no position that counts.
     inputs["text_ids"] = np.maximum.accumulate(feed.slots.max(1) // places).clip(min=0)
-    if design.layout == "words":
+    if design.by_word:
         inputs["word_ids"] = np.where(feed.slots == NO_ROW, NO_ROW, feed.slots % places)
     if feed.pairs is not None:
         inputs["pairs"] = feed.pairs

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from regraft.core.arcs import unpack_arcs
-from regraft.core.types import Array, Kind
+from regraft.core.types import POINTING_KINDS, Array, Kind
 from regraft.runtime.chains import Chains, finite, log_sum
+from regraft.runtime.pointing import Pointed, best_option, best_span
 from regraft.runtime.trees import best_arcs
 
 
@@ -40,7 +41,12 @@ class Answers(NamedTuple):
 class Decision:
     kind: Kind
     cuts: tuple[float, ...] = ()
-    """Taken from each label's logit before deciding: its threshold, or its class weighting."""
+    """Taken from each label's logit before deciding: its threshold, or its class weighting.
+
+    For answers in a passage, the one doubt above which there is none. Without it, there always is.
+    """
+    longest: int = 0
+    """The most words in an answer from a passage."""
     at_least_one: bool = False
     origin: float = 0.0
     """Added to a number."""
@@ -53,6 +59,8 @@ class Decision:
         """The answers alone, which for chains and trees is much less work."""
         if self.kind == "tree":
             return np.concatenate([best_arcs(logits) for logits in outputs])
+        if self.kind in POINTING_KINDS:
+            return np.array([self._pointed(logits).rows for logits in outputs], np.int32)
         if self.transitions:
             return Chains(outputs, self._table).best()
         return self(np.concatenate(outputs))
@@ -65,6 +73,13 @@ class Decision:
         if self.kind == "tree":
             each = [self._tree(logits) for logits in outputs]
             return Answers(*map(np.concatenate, zip(*each, strict=True)))
+        if self.kind in POINTING_KINDS:
+            rows, margins = zip(*map(self._pointed, outputs), strict=True)
+            chances = [
+                self.probabilities(logits)[own, range(len(own))].prod()
+                for logits, own in zip(outputs, rows, strict=True)
+            ]
+            return Answers(np.array(rows, np.int32), *np.array([chances, margins], np.float32))
         if self.transitions:
             tags = self.values(outputs)
             marginals = Chains(outputs, self._table, self.scale).log_marginals()
@@ -110,8 +125,9 @@ class Decision:
         logits = logits.astype(np.float64) * self.scale
         if self.kind == "multilabel":
             return np.asarray(np.exp(-np.logaddexp(0, -logits)))
-        odds = np.exp(logits - logits.max(1, keepdims=True))
-        return np.asarray(odds / odds.sum(1, keepdims=True))
+        rivals = 0 if self.kind in POINTING_KINDS else 1
+        odds = np.exp(logits - logits.max(rivals, keepdims=True))
+        return np.asarray(odds / odds.sum(rivals, keepdims=True))
 
     def margin(self, logits: Array) -> Array:
         """How far each row's logits would have to move to change its answer."""
@@ -138,6 +154,11 @@ class Decision:
     @property
     def _table(self) -> Array:
         return np.array(self.transitions)
+
+    def _pointed(self, logits: Array) -> Pointed:
+        if self.kind == "choice":
+            return best_option(logits)
+        return best_span(logits, self.longest, *self.cuts)
 
     def _tree(self, logits: Array) -> Answers:
         arcs = best_arcs(logits)

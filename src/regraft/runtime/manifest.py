@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 import safetensors.numpy
 
+from regraft.core.asking import NOTHING_ASKED, Asking
 from regraft.core.errors import InputError
 from regraft.core.records import Record, read_record, write_record
 from regraft.core.results import Interval
@@ -35,6 +36,8 @@ class Design(Record):
     layout: Layout
     links: bool = False
     """Whether it answers for pairs of words."""
+    marks: tuple[int, ...] = ()
+    """If it reads the vectors of marked stretches, which text each is in."""
     mix: bool = False
     head: HeadKind = "linear"
     probe: bool = False
@@ -47,8 +50,18 @@ class Design(Record):
         """Whether the head does its own pooling."""
         return self.head in ("concatenated", "attentive")
 
+    @property
+    def by_word(self) -> bool:
+        """Whether an input gives a vector for each word or mark, and not one in all."""
+        return self.layout in ("words", "passage") or bool(self.marks)
+
+    @property
+    def two_sided(self) -> bool:
+        """Whether the head compares two vectors: of texts that are encoded apart, or of marks."""
+        return self.layout == "apart" or len(self.marks) == 2
+
     def feeder(self, tokenizer: Tokenizer) -> Feeder:
-        grain: Grain = "word" if self.layout == "words" else "text"
+        grain: Grain = "word" if self.by_word else "text"
         if self.reads_pieces:
             grain = "piece"
         return Feeder(
@@ -57,6 +70,7 @@ class Design(Record):
             pooling=self.pooling,
             grain=grain,
             links=self.links,
+            marks=self.marks,
         )
 
 
@@ -98,6 +112,7 @@ class Manifest(Record):
     word_rule: WordRule
     derived: str | None = None
     """The linguistic task by whose rule a file gives this model's examples."""
+    asking: Asking = NOTHING_ASKED
     method: str
     """A probe, a tuning strategy, or a baseline."""
     encoder: EncoderPart | None

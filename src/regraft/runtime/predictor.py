@@ -3,16 +3,19 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from itertools import accumulate, compress, islice, pairwise
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from regraft.core.arcs import unpack_arcs
 from regraft.core.errors import InputError
+from regraft.core.inputs import Choices
 from regraft.core.sites import Marked, sites_of
-from regraft.core.types import WORD_KINDS, Array, Input, Kind, LabelValue
+from regraft.core.types import POINTING_KINDS, WORD_KINDS, Array, Input, Kind, LabelValue
 from regraft.metrics.spans import spans_of
 from regraft.runtime.manifest import Manifest
+from regraft.runtime.requests import detailed_input, is_detailed
+from regraft.text.places import answer_span
 from regraft.text.words import split_words
 
 Scorer = Callable[[Sequence[Input]], list[Array]]
@@ -21,6 +24,7 @@ Scorer = Callable[[Sequence[Input]], list[Array]]
 Request = str | Sequence[str] | Mapping[str, Any] | None
 LARGEST_CHUNK = 1024
 _MAIN_FIELD = {"class": "label", "number": "value", "wordnumber": "values"}
+_MAIN_FIELD |= {"choice": "label", "answer": "answer"}
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,13 @@ class Prediction:
     blank: bool = False
     """The input was empty, so there is no answer."""
     label: LabelValue | None = None
+    answer: str | None = None
+    """The chosen option, or the answer from a passage. It is empty if the passage has none."""
+    start: int | None = None
+    """With `end`, the characters of the passage that the answer is."""
+    end: int | None = None
+    confidence: float | None = None
+    """The calibrated probability of just that answer from a passage."""
     words: list[str] | None = None
     heads: list[int] | None = None
     """In a tree, the word that each depends on, from 1, or 0 for the root."""
@@ -51,7 +62,7 @@ class Prediction:
     value: float | None = None
     values: list[float] | None = None
     scores: dict[str, float] | None = None
-    """The calibrated probability of each label."""
+    """The calibrated probability of each label, or of each option."""
 
     def to_dict(self) -> dict[str, Any]:
         """The line that `regraft predict` prints."""
@@ -98,6 +109,8 @@ class Predictor:
         """One prediction for each text, pair of texts, or list of words, in order.
 
         A model of pairs of words takes `{"words": [...], "pairs": [[2, 1], ...]}`, from 1.
+        Others take `{"text": ..., "options": [...]}`, `{"text": ..., "marks": [[0, 4]]}` or
+        `{"question": ..., "passage": ...}`.
         """
         return list(self._in_chunks(texts, LARGEST_CHUNK))
 
@@ -121,6 +134,8 @@ class Predictor:
             return _Prepared(())
         if self.kind == "wordpair":
             return _Prepared(_with_pairs(request, number))
+        if is_detailed(self._manifest):
+            return _Prepared(detailed_input(request, self._manifest, number))
         if isinstance(request, str) and not word_level and expected == 1:
             return _Prepared((request,))
         if isinstance(request, str) and word_level:
@@ -147,10 +162,32 @@ class Predictor:
         answers: Iterator[Prediction] = iter(())
         if filled:
             outputs = self._scorer([item.input for item in filled])
-            word_level = self.kind in WORD_KINDS
-            answers = self._by_word(filled, outputs) if word_level else self._by_text(outputs)
+            if self.kind in POINTING_KINDS:
+                answers = map(self._pointed, (item.input for item in filled), outputs)
+            elif self.kind in WORD_KINDS:
+                answers = self._by_word(filled, outputs)
+            else:
+                answers = self._by_text(outputs)
         for item in chunk:
             yield Prediction(kind=self.kind, blank=True) if item.blank else next(answers)
+
+    def _pointed(self, item: Input, logits: Array) -> Prediction:
+        kind, decision = self.kind, self._manifest.decision
+        found = decision.answers([logits])
+        rows = found.values[0].tolist()
+        if kind == "answer":
+            start, end = answer_span(item[1], *rows)
+            offsets: dict[str, Any] = {"start": start, "end": end} if end else {}
+            confidence = round(float(found.confidence[0]), 7)
+            return Prediction(
+                kind=kind, answer=item[1][start:end], confidence=confidence, **offsets
+            )
+        options, shares = cast(Choices, item).options, decision.probabilities(logits)[:, 0].tolist()
+        scores = dict.fromkeys(options, 0.0)
+        for option, share in zip(options, shares, strict=True):
+            scores[option] = round(scores[option] + share, 7)
+        label = self._manifest.asking.label(rows[0], options[rows[0]])
+        return Prediction(kind=kind, label=label, answer=options[rows[0]], scores=scores)
 
     def _by_text(self, outputs: list[Array]) -> Iterator[Prediction]:
         kind, decision, names = self.kind, self._manifest.decision, self._manifest.labels

@@ -14,12 +14,15 @@ from typing import Literal
 import numpy as np
 from scipy import sparse
 
-from regraft.core.sites import answers_for, sites_of
+from regraft.core.inputs import Focused
+from regraft.core.sites import sites_of
 from regraft.core.types import Array, Input
+from regraft.runtime.overlap import overlap_features
+from regraft.text.layouts import Layout, pairs_of, rows_in
 from regraft.text.normal import normal_form
 from regraft.text.words import split_words
 
-Baseline = Literal["majority", "tfidf", "lexicon"]
+Baseline = Literal["majority", "tfidf", "lexicon", "overlap"]
 
 
 @lru_cache(maxsize=1 << 16)
@@ -39,7 +42,24 @@ def _bags(method: Baseline, inputs: Sequence[Input]) -> Iterable[list[int]]:
     if method == "lexicon":
         words = (item[place] for item in inputs for place in sites_of(item)[:, 0].tolist())
         return ([_digest(normal_form(word))] for word in words)
-    return ([_digest(term) for term in text_terms(text)] for text in chain.from_iterable(inputs))
+    return (
+        list(map(_digest, text_terms(text) + _marked_terms(pair, number)))
+        for item in inputs
+        for pair in pairs_of(item)
+        for number, text in enumerate(pair)
+    )
+
+
+def _marked_terms(item: Input, number: int) -> list[str]:
+    """Those of each mark in one text, and of what is between two, told apart from the others."""
+    if not isinstance(item, Focused):
+        return []
+    text, marks = item[number], item.side(number).marks
+    parts = {str(index): text[mark.start : mark.end] for index, mark in enumerate(marks)}
+    if marks[1:]:
+        order = "ahead" if marks[0] < marks[1] else "back"
+        parts[order] = f"| {text[min(marks).end : max(marks).start]} |"
+    return [f"{name}\t{term}" for name, part in parts.items() for term in text_terms(part)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,9 +75,9 @@ class Terms:
         cls, method: Baseline, inputs: Sequence[Input], *, word_level: bool, most: int | None
     ) -> "Terms":
         """The `most` commonest terms. For TF-IDF, in two texts or more where that leaves any."""
-        texts = sum(map(len, inputs))
+        texts = sum(len(pair) for item in inputs for pair in pairs_of(item))
         counts: Counter[int] = Counter()
-        if method != "majority":
+        if method in ("tfidf", "lexicon"):
             counts.update(digest for bag in _bags(method, inputs) for digest in set(bag))
         ranked = sorted(counts, key=lambda digest: (-counts[digest], digest))[:most]
         repeated = [digest for digest in ranked if counts[digest] > 1]
@@ -70,17 +90,22 @@ class Terms:
             idf=(np.log((1 + texts) / (1 + frequencies)) + 1).astype(np.float32),
         )
 
+    def rows(self, item: Input) -> int:
+        layout: Layout = "words" if self.word_level else "text"
+        return rows_in(item, "passage" if self.method == "overlap" else layout)
+
     def __call__(self, inputs: Sequence[Input]) -> sparse.csr_array:
+        if self.method == "overlap":
+            return overlap_features(inputs)
         if not len(self.digests):
-            rows = sum(map(answers_for, inputs)) if self.word_level else len(inputs)
-            return sparse.csr_array((rows, 0), dtype=np.float32)
+            return sparse.csr_array((sum(map(self.rows, inputs)), 0), dtype=np.float32)
         matrix = self._counts(inputs)
         if self.method == "lexicon":
             return matrix
         matrix.data = (1 + np.log(matrix.data)) * self.idf[matrix.indices]
         norms = np.sqrt(matrix.power(2).sum(1))
         matrix.data /= np.repeat(norms, np.diff(matrix.indptr))
-        if len(inputs[0]) == 1:
+        if len(pairs_of(inputs[0])[0]) == 1:
             return matrix
         first, second = matrix[0::2], matrix[1::2]
         product = first * second

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 import numpy as np
 
 from regraft.core.arcs import unpack_arcs
+from regraft.core.inputs import Choices, Focused
 from regraft.core.results import (
     Breakdown,
     ClassScore,
@@ -16,7 +17,7 @@ from regraft.core.results import (
     rounded,
 )
 from regraft.core.sites import sites_of
-from regraft.core.types import Array
+from regraft.core.types import Array, Input
 from regraft.metrics.bootstrap import Resampled
 from regraft.metrics.scores import Tally
 from regraft.metrics.spans import OUTSIDE
@@ -59,6 +60,8 @@ class Judged:
         return round(float(np.mean(scores)), 2)
 
     def _dealt(self, random: np.random.Generator) -> Array:
+        if self._gold.keys is not None:
+            return _pointed_anywhere(self._answers, self._gold.sizes, random)
         if self._gold.kind != "tree":
             return random.permutation(self._answers)
         # A head means nothing outside its own sentence.
@@ -77,7 +80,14 @@ class Judged:
         )
 
     def breakdown(self, split: str, *, seed: int, with_text: bool) -> Breakdown:
-        slices = [each for column in self._corpus.slices for each in self._slices(column, seed)]
+        columns = {
+            column: [cells[index] for index in self._examples]
+            for column, cells in self._corpus.slices.items()
+        }
+        keys = self._gold.keys or ()
+        if len(set(answerable := ["yes" if key.accepted else "no" for key in keys])) > 1:
+            columns.setdefault("answerable", answerable)
+        slices = [each for name in columns for each in self._slices(name, columns[name], seed)]
         mistakes = self._mistakes(with_text)
         if self._gold.kind == "number":
             pairs = np.stack([self._gold.values, self._answers], axis=1)
@@ -86,8 +96,8 @@ class Judged:
             return Breakdown(split=split, values=values, slices=slices, mistakes=mistakes)
         return Breakdown(
             split=split,
-            classes=self._classes(),
-            confusions=self._confusions(),
+            classes=[] if keys else self._classes(),
+            confusions=[] if keys else self._confusions(),
             coverage=self._coverage(),
             calibration_error=self._calibration_error(),
             slices=slices,
@@ -154,8 +164,8 @@ class Judged:
         gaps = np.bincount(bins, weights=self._confidence[rows] - self._right[rows])
         return round(100 * float(np.abs(gaps).sum()) / max(1, len(rows)), 2)
 
-    def _slices(self, column: str, seed: int) -> list[SliceScore]:
-        cells = _binned([self._corpus.slices[column][index] for index in self._examples])
+    def _slices(self, column: str, cells: list[str], seed: int) -> list[SliceScore]:
+        cells = _binned(cells)
         common = {value for value, _ in Counter(cells).most_common(MOST_SLICES)}
         members = defaultdict(list)
         for position, cell in enumerate(cells):
@@ -187,18 +197,29 @@ class Judged:
             site, word_level = int(row - ends[position] + gold.lengths[position]), gold.by_word
             words = sites_of(self._corpus.inputs[example])[site].tolist() if word_level else []
             file, line = self._corpus.places[example]
+            wanted, given = self._both(row, with_text)
             mistakes.append(
                 Mistake(
                     file=file,
                     line=line,
                     word=words[0] + 1 if words else None,
                     text=self._excerpt(example, words) if with_text else None,
-                    gold=self._spelled(gold.values[row]),
-                    predicted=self._spelled(self._answers[row]),
+                    gold=wanted,
+                    predicted=given,
                     confidence=None if is_number else round(float(self._confidence[row]), 4),
                 )
             )
         return mistakes
+
+    def _both(self, row: int, with_text: bool) -> tuple[str, str]:
+        """The right answer and the given one. Options and answers are the user's text too."""
+        if self._gold.keys is None:
+            return self._spelled(self._gold.values[row]), self._spelled(self._answers[row])
+        key, rows = self._gold.keys[row], self._answers[row].tolist()
+        if not with_text:
+            return key.place(self._gold.values[row].tolist()), key.place(rows)
+        wanted, given = " | ".join(key.accepted), key.text(rows)
+        return _shortened(wanted) or key.place([0, 0]), _shortened(given) or key.place(rows)
 
     def _spelled(self, value: Array) -> str:
         labels = self._gold.labels
@@ -218,7 +239,7 @@ class Judged:
         """Around the word at each place. Those of a pair are numbered."""
         item = self._corpus.inputs[example]
         if not places:
-            return "\n".join(_shortened(text) for text in item)
+            return "\n".join(_shown(item))
         marks = dict(zip(places, "¹²" if places[1:] else [""], strict=False))
         words = []
         for index, word in enumerate(item):
@@ -228,6 +249,32 @@ class Judged:
             elif words[-1:] != ["…"]:
                 words.append("…")
         return " ".join(words)
+
+
+def _pointed_anywhere(answers: Array, sizes: Array, random: np.random.Generator) -> Array:
+    """Any option, or spans of the same lengths in other passages and places."""
+    if answers.shape[1] == 1:
+        return random.integers(sizes)[:, None]
+    first, last = random.permutation(answers).T
+    more = np.minimum(last - first, sizes - 2)
+    start = 1 + random.integers(np.maximum(1, sizes - 1 - more))
+    return np.where(((first > 0) & (sizes > 1))[:, None], np.stack([start, start + more], 1), 0)
+
+
+def _shown(item: Input) -> list[str]:
+    """Marks are in brackets, and a long text starts a little before them."""
+    texts, marks = list(item), item.marks if isinstance(item, Focused) else ()
+    closing = [f"⟧{number}" for number in "¹²"] if marks[1:] else ["⟧"]
+    edges = [(m.text, m.start, 1, "⟦") for m in marks]
+    edges += [(m.text, m.end, 0, sign) for m, sign in zip(marks, closing, strict=False)]
+    for side, at, _, sign in sorted(edges, reverse=True):
+        texts[side] = texts[side][:at] + sign + texts[side][at:]
+    for number, text in enumerate(texts):
+        start = min((m.start for m in marks if m.text == number), default=0) - _LONGEST_TEXT // 4
+        if start > 0 and len(text) > _LONGEST_TEXT:
+            texts[number] = "…" + text[start:]
+    options = [" | ".join(item.options)] if isinstance(item, Choices) else []
+    return list(map(_shortened, [*texts, *options]))
 
 
 def _shortened(text: str) -> str:

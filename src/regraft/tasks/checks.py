@@ -7,8 +7,9 @@ from itertools import chain
 from typing import Any
 
 from regraft.core.arcs import without_subtype
+from regraft.core.inputs import Focused
 from regraft.core.sites import Marked, sites_of
-from regraft.core.types import WORD_KINDS, Kind
+from regraft.core.types import POINTING_KINDS, WORD_KINDS, Kind
 from regraft.data.table import Notes, counted, listed, name_key, quoted
 from regraft.metrics.names import FEWEST_TO_SCORE
 from regraft.metrics.spans import OUTSIDE, are_span_tags, split_tag
@@ -29,7 +30,7 @@ def label_name(label: str) -> str:
 
 def label_counts(examples: Examples, kind: Kind) -> Counter[str]:
     """How many examples have each label, or how many words each tag or relation."""
-    if kind in ("number", "wordnumber"):
+    if kind in ("number", "wordnumber", *POINTING_KINDS):
         return Counter()
     if kind == "class":
         return Counter(map(str, examples.targets))
@@ -118,7 +119,9 @@ def check_copies(examples: Examples, kind: Kind, notes: Notes) -> set[str]:
 
 def _disagree(examples: Examples, first: int, second: int) -> bool:
     """Copies may be asked about different words, and then only those in common count."""
-    if not isinstance(examples.inputs[first], Marked):
+    if isinstance(item := examples.inputs[first], Focused) and item != examples.inputs[second]:
+        return False
+    if not isinstance(item, Marked):
         return examples.targets[first] != examples.targets[second]
     targets: list[Any] = examples.targets
     one, other = (

@@ -4,16 +4,20 @@ from collections.abc import Callable, Iterator, Sequence
 from sys import intern
 from typing import NamedTuple
 
-from regraft.core.types import MARKED_KINDS, WORD_KINDS, Input, Span, Target
+from regraft.core.inputs import Choices
+from regraft.core.types import MARKED_KINDS, POINTING_KINDS, WORD_KINDS, Input, Span, Target
 from regraft.data import limits
 from regraft.data.splits import Role
 from regraft.data.table import Cell, Row, counted, is_blank
 from regraft.tasks.annotations import annotated_texts
+from regraft.tasks.asked_rows import id_columns, id_of, read_input, shared_column, short_name
 from regraft.tasks.cells import LeftOut, cell_at, spelling, text_of, words_of
 from regraft.tasks.character_spans import counts_in_utf16, tag_text
 from regraft.tasks.labels import Spellings, target_reader
 from regraft.tasks.layout import Layout, NoLabels
 from regraft.tasks.marked import MarkedReader
+from regraft.tasks.options import right_options
+from regraft.tasks.passages import AnswerReader
 from regraft.tasks.split_column import divide
 from regraft.tasks.survey import Column, Survey
 from regraft.tasks.task import Examples
@@ -21,6 +25,7 @@ from regraft.tasks.times import times_of
 from regraft.tasks.treebanks import TreeReader
 
 _NOTHING_TO_LABEL = "nothing to label"
+_OVERLONG = "more cells than columns; quote the cell that holds a separator"
 _TOTALS = {"total", "total:", "grand total", "sum", "average", "mean"}
 
 
@@ -51,16 +56,23 @@ def read_examples(
         found = _spanned(survey, layout)
     elif layout.kind in MARKED_KINDS:
         found = _marked(survey, layout, spellings, siteless)
+    elif layout.kind in POINTING_KINDS:
+        found = _pointing(survey, layout)
     else:
         found = _labelled(survey, layout, spellings, names)
-    inputs, targets, lines, spans = [], [], [], []
-    wanted = [*extras.slices.values(), extras.group, extras.time, extras.split]
+    inputs, targets, lines, spans, ids = [], [], [], [], []
+    stated, naming = survey.table.stated, id_columns(survey, layout.kind)
+    shared = None if extras.group else shared_column(survey, layout)
+    sets = survey.named(stated.sets) if stated and stated.sets else None
+    wanted = [*extras.slices.values(), extras.group, extras.time, extras.split, shared, sets]
     beside: dict[Column, list[str]] = {column: [] for column in wanted if column}
     for example in found:
         inputs.append(example.input)
         targets.append(example.target)
         lines.append(example.line)
         spans.append(example.spans)
+        if naming:
+            ids.append(id_of(example.cells, naming))
         for column, values in beside.items():
             values.append(_one_value(cell_at(example.cells, column.index), survey))
     left_out = notes.left_out
@@ -72,15 +84,18 @@ def read_examples(
         reasons = "; ".join(f"{why} ({notes.places(at)})" for why, at in left_out.items())
         raise NoLabels(f"has no labelled rows{reasons and ': '}{reasons}.", file=notes.source)
     time, split = extras.time, extras.split
+    groups = list(map(short_name, beside[shared])) if shared else None
     examples = Examples(
         source=notes.source,
         inputs=inputs,
         targets=targets,
         lines=lines,
         slices={name: beside[column] for name, column in extras.slices.items()},
-        groups=beside[extras.group] if extras.group else None,
+        groups=beside[extras.group] if extras.group else groups,
         times=times_of(beside[time], lines, time.name, notes) if time else None,
-        spans=spans if layout.by_character else None,
+        spans=spans if layout.by_character or layout.kind == "answer" else None,
+        sets=beside[sets] if sets else None,
+        ids=ids or None,
         format=survey.table.format,
         left_out=left_out,
     )
@@ -97,18 +112,15 @@ def _labelled(
     survey: Survey, layout: Layout, spellings: Spellings, names: Sequence[str]
 ) -> Iterator[_Example]:
     read_target = _row_reader(survey, layout, spellings, names)
-    positions = [column.index for column in layout.text]
     word_level = layout.kind in WORD_KINDS
     notes = survey.notes
     last_line = survey.held[-1][0]
     for row in _uncut(survey, layout):
         line, cells = row
         try:
-            if word_level:
-                item = words_of(cell_at(cells, positions[0]))
-            else:
-                item = tuple([text_of(cell_at(cells, position)) for position in positions])
-            if not (item if word_level else all(map(str.strip, item))):
+            if not word_level:
+                item = read_input(survey, layout, line, cells)
+            elif not (item := words_of(cell_at(cells, layout.text[0].index))):
                 raise LeftOut("no text")
             if line == last_line and layout.kind == "number" and item[0].casefold() in _TOTALS:
                 raise LeftOut("a total")
@@ -126,6 +138,28 @@ def _labelled(
             continue
         _check_length(item, survey, line)
         yield _Example(line, cells, item, target)
+
+
+def _pointing(survey: Survey, layout: Layout) -> Iterator[_Example]:
+    read_answers, key = AnswerReader(survey, layout.label[0]), layout.label[0].index
+    for line, cells in survey.rows:
+        try:
+            if not all(map(is_blank, cells[len(survey.table.columns) :])):
+                raise LeftOut(_OVERLONG)
+            item = read_input(survey, layout, line, cells)
+            if isinstance(item, Choices):
+                right = right_options(
+                    cell_at(cells, key), item.options, layout.first, layout.options
+                )
+                example = _Example(line, cells, item, right)
+            else:
+                example = _Example(line, cells, item, *read_answers(line, cells, item[1]))
+        except LeftOut as reason:
+            if not all(map(is_blank, cells)):
+                survey.notes.leave_out(str(reason), line)
+            continue
+        _check_length(item, survey, line)
+        yield example
 
 
 def _marked(
@@ -181,9 +215,7 @@ def _uncut(survey: Survey, layout: Layout) -> Iterator[Row]:
             else:
                 shifted = spelling(cells[index]).strip() not in usual
             if shifted:
-                survey.notes.leave_out(
-                    "more cells than columns; quote the cell that holds a separator", line
-                )
+                survey.notes.leave_out(_OVERLONG, line)
                 continue
             survey.notes.remark("cells past the last column were ignored", line)
         yield row

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from regraft.core.asking import Asking
 from regraft.core.errors import InputError
 from regraft.core.types import MARKED_KINDS, WORD_KINDS, Kind
 from regraft.data.table import listed
@@ -10,6 +11,7 @@ from regraft.tasks import roles
 from regraft.tasks.cells import FALSE, TRUE
 from regraft.tasks.kinds import DELIMITERS, kind_of
 from regraft.tasks.marked import HOW_TO_GIVE, answer_columns
+from regraft.tasks.marks import MarkColumns
 from regraft.tasks.reading import ColumnRef, Reading, Schema
 from regraft.tasks.split_column import split_column
 from regraft.tasks.survey import Column, Survey, shown
@@ -21,6 +23,15 @@ class Layout:
     kind: Kind
     text: Sequence[Column]
     label: Sequence[Column]
+    options: Sequence[Column] = ()
+    first: str | None = None
+    """What the labels call the first option."""
+    marks: Sequence[MarkColumns] = ()
+
+    @property
+    def asking(self) -> Asking:
+        options = tuple(column.name for column in self.options)
+        return Asking(options=options, first=self.first, marks=tuple(m.named() for m in self.marks))
 
     @property
     def by_character(self) -> bool:
@@ -36,7 +47,10 @@ class NoLabels(InputError):
 
 
 def infer_layout(survey: Survey, reading: Reading) -> Layout:
-    text, label = _given(survey, reading.text, "--text"), _given(survey, reading.label, "--label")
+    text, label = (
+        given_columns(survey, reading.text, "--text"),
+        given_columns(survey, reading.label, "--label"),
+    )
     if shared := [column for column in text if column in label]:
         raise survey.notes.error(f"--text and --label both name {shared[0].name!r}.")
     if reading.kind == "tree" or (reading.kind is None and name_a_tree(label)):
@@ -56,7 +70,8 @@ def infer_layout(survey: Survey, reading: Reading) -> Layout:
                     "Name one column at a time."
                 )
         return Layout("multilabel", text or _texts(survey, reading, label), label)
-    if reading.kind in (None, *WORD_KINDS) and (tagged := _tagged(survey, reading, text, label)):
+    by_word = reading.kind in WORD_KINDS or not (reading.kind or reading.marks)
+    if by_word and (tagged := _tagged(survey, reading, text, label)):
         return tagged
     text = text or _texts(survey, reading, label)
     column = label[0] if label else _label(survey, text, reading)
@@ -77,23 +92,25 @@ def infer_layout(survey: Survey, reading: Reading) -> Layout:
     return Layout(reading.kind or kind_of(survey, column), text, [column])
 
 
-def _given(survey: Survey, references: Sequence[ColumnRef], flag: str) -> list[Column]:
+def given_columns(survey: Survey, references: Sequence[ColumnRef], flag: str) -> list[Column]:
     return [survey.find(reference, flag) for reference in references]
 
 
-def _set_aside(survey: Survey, reading: Reading) -> list[Column]:
+def set_aside(survey: Survey, reading: Reading) -> list[Column]:
     """The columns that have another use."""
     return [
         *filter(None, [split_column(survey)]),
-        *_given(survey, reading.slices, "--slice"),
-        *_given(survey, [] if reading.group is None else [reading.group], "--group"),
-        *_given(survey, [] if reading.time is None else [reading.time], "--time"),
+        *given_columns(survey, reading.marks, "--mark"),
+        *given_columns(survey, reading.slices, "--slice"),
+        *given_columns(survey, [] if reading.group is None else [reading.group], "--group"),
+        *given_columns(survey, [] if reading.time is None else [reading.time], "--time"),
     ]
 
 
 def _texts(survey: Survey, reading: Reading, label: Sequence[Column]) -> list[Column]:
-    taken = [*label, *_set_aside(survey, reading)]
-    text = roles.text_columns(survey, taken)
+    taken = [*label, *set_aside(survey, reading)]
+    words = roles.word_column(survey, taken) if reading.marks else None
+    text = [words] if words else roles.text_columns(survey, taken)
     unused = [c for c in survey.columns if c.shape == "prose" and c not in (*text, *taken)]
     if names := [column.name for column in unused if not roles.is_named_label(column)]:
         survey.notes.say(f"the text in {listed(names)} is not used; --text chooses.")
@@ -101,7 +118,7 @@ def _texts(survey: Survey, reading: Reading, label: Sequence[Column]) -> list[Co
 
 
 def _label(survey: Survey, text: Sequence[Column], reading: Reading) -> Column:
-    aside = _set_aside(survey, reading)
+    aside = set_aside(survey, reading)
     others = [column for column in survey.columns if column not in text]
     spans = [column for column in others if column.shape == "spans"]
     named = roles.named_label(others)
@@ -210,7 +227,7 @@ def match_text(survey: Survey, like: Schema, given: Sequence[ColumnRef] = ()) ->
         if len(given) != len(like.text):
             reads = "a pair of texts" if len(like.text) == 2 else "one text"
             raise InputError(f"the model reads {reads}, but --text is given {len(given)} times.")
-        return _given(survey, given, "--text")
+        return given_columns(survey, given, "--text")
     same = [column for name in like.text if (column := survey.named(name))]
     complete = len(same) == len(like.text)
     if complete and survey.table.named and not like.text[0].isdigit():
@@ -240,9 +257,9 @@ def match_layout(survey: Survey, like: Schema, reading: Reading) -> Layout:
     text = match_text(survey, like, reading.text)
     if like.kind == "tree":
         named = [c for name in like.label if not name.isdigit() and (c := survey.named(name))]
-        return _tree(survey, text, _given(survey, reading.label, "--label") or named)
+        return _tree(survey, text, given_columns(survey, reading.label, "--label") or named)
     if reading.label:
-        return Layout(like.kind, text, _given(survey, reading.label, "--label"))
+        return Layout(like.kind, text, given_columns(survey, reading.label, "--label"))
     same = [c for name in like.label if (c := survey.named(name)) and c not in text]
     by_name = survey.table.named and not like.label[0].isdigit()
     if len(same) == len(like.label) and (by_name or len(same) > 1):

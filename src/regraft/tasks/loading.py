@@ -9,12 +9,12 @@ from itertools import chain
 from typing import Any
 
 from regraft.core.errors import InputError, suggestion
-from regraft.core.types import WORD_KINDS, Kind, WordRule
+from regraft.core.types import POINTING_KINDS, WORD_KINDS, Kind, WordRule
 from regraft.data import limits
 from regraft.data.sources import Data, open_table, several_sources, splits_of, stem_of
 from regraft.data.splits import Role
 from regraft.data.table import Notes, listed, quoted
-from regraft.metrics.names import METRICS
+from regraft.metrics.names import METRICS, OF_SETS
 from regraft.tasks import checks
 from regraft.tasks.examples import Extras, read_examples
 from regraft.tasks.labels import Spellings
@@ -85,6 +85,8 @@ def load_task(
         task = _task(train.schema.derived or stem_of(data), train.schema, train.examples, spellings)
         _check_splits(train, list(devs.values()), list(tests.values()))
     every = [train, *devs.values(), *tests.values()]
+    for part in every:
+        _metric(task.metric, task.kind, part.examples)
     return replace(
         task,
         dev=next((part.examples for part in devs.values()), None),
@@ -114,7 +116,7 @@ def load_for_model(data: Data, *, trained: Schema, reading: Reading = _INFERRED)
         part = _read_like(data, trained, reading, spellings, open_table, strict=True)
     schema = replace(
         part.schema,
-        metric=_metric(reading.metric or trained.metric, trained.kind),
+        metric=_metric(reading.metric or trained.metric, trained.kind, part.examples),
         positive=reading.positive or trained.positive,
     )
     _check_positive(schema)
@@ -147,6 +149,7 @@ def _task(name: str, schema: Schema, examples: Examples, spellings: Spellings) -
         label_values=spellings.values,
         word_rule=schema.word_rule,
         derived=schema.derived,
+        asking=schema.asking,
         attaches=bool(rule and rule.attaches and rule.positive == schema.positive),
     )
 
@@ -158,9 +161,10 @@ def _names(columns: Sequence[Column]) -> tuple[str, ...]:
 def _read_training(data: Data, reading: Reading, spellings: Spellings, opener: Opener) -> _Read:
     survey, layout, rule = open_training(data, reading, opener)
     kind, notes = layout.kind, survey.notes
-    metric = _metric(reading.metric or (rule.metric if rule else None), kind)
     extras = _extras(survey, layout, reading, strict=True)
     examples, held = read_examples(survey, layout, extras, spellings, _names(layout.label))
+    usual = rule or survey.table.stated
+    metric = _metric(reading.metric or (usual.metric if usual else None), kind, examples)
     if extras.split and "train" in held:
         sizes = ", ".join(f"{len(held[role]):,} {role}" for role in _ROLES if role in held)
         notes.say(
@@ -189,12 +193,15 @@ def _read_training(data: Data, reading: Reading, spellings: Spellings, opener: O
         positive=reading.positive or (rule.positive if rule else None) or _positive(counts, kind),
         word_rule=word_rule,
         derived=rule.name if rule else None,
+        asking=layout.asking,
     )
     _check_positive(schema)
     by_name = replace(
         reading,
         text=(),
         label=(),
+        options=(),
+        marks=(),
         slices=tuple(extras.slices),
         group=extras.group.name if extras.group else None,
         time=None,
@@ -269,6 +276,13 @@ def _check_variety(
     examples: Examples, counts: Counter[str], kind: Kind, column: str, notes: Notes
 ) -> None:
     targets: list[Any] = examples.targets
+    if kind in POINTING_KINDS:
+        if kind == "answer" and not any(examples.spans or ()):
+            raise notes.error(
+                f"no answer in {column} is in its passage, which leaves nothing to learn. Name "
+                "other columns with --text and --label."
+            )
+        return
     if kind == "wordnumber":
         targets = list(chain.from_iterable(targets))
     distinct = set(targets) if kind in ("number", "wordnumber", "multilabel") else counts
@@ -285,8 +299,8 @@ def _check_variety(
         )
 
 
-def _metric(metric: str | None, kind: Kind) -> str:
-    if metric is not None and metric not in METRICS[kind]:
+def _metric(metric: str | None, kind: Kind, examples: Examples) -> str:
+    if metric is not None and metric not in (*METRICS[kind], *(OF_SETS if examples.sets else ())):
         raise InputError(
             f"--metric {metric} does not suit a task of kind {kind}. "
             f"Use one of {', '.join(METRICS[kind])}, or another --kind."

@@ -7,7 +7,8 @@ from regraft.core.errors import InputError
 from regraft.data.held import Held
 from regraft.data.sources import Data
 from regraft.data.table import Hints, Table, listed
-from regraft.tasks.layout import Layout, NoLabels, infer_layout, match_layout
+from regraft.tasks.asked import as_stated, infer_asked, match_asked
+from regraft.tasks.layout import Layout, NoLabels, match_layout
 from regraft.tasks.reading import Reading, Schema
 from regraft.tasks.rules.catalogue import RULES, Rule, rule_named
 from regraft.tasks.rules.deriving import cannot_give, derive, rules_for
@@ -29,7 +30,7 @@ def open_training(data: Data, reading: Reading, opener: Opener) -> Opened:
     table = opener(data, reading.hints())
     if rule is None and (reading.label or not table.for_rules):
         survey = _survey(table)
-        return Opened(survey, infer_layout(survey, reading))
+        return Opened(survey, infer_asked(survey, as_stated(survey, reading)))
     corpus = _held(table)
     rule = rule or _only_rule(corpus, reading)
     if derived := derive(corpus, rule, reading.text):
@@ -43,7 +44,7 @@ def open_like(data: Data, like: Schema, reading: Reading, opener: Opener) -> Ope
     table = opener(data, reading.hints(None if reading.task else like))
     if rule is None:
         survey = _survey(table)
-        return Opened(survey, match_layout(survey, like, reading))
+        return Opened(survey, match_asked(survey, like, reading))
     corpus = _held(table)
     if derived := derive(corpus, rule, reading.text):
         return Opened(*derived, rule)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self, TypedDict, Unpack
 
+from regraft.core.asking import NOTHING_ASKED, Asking
 from regraft.core.errors import InputError, require_choice, suggestion
 from regraft.core.types import KINDS, WORD_KINDS, Kind, LabelValue, WordRule
 from regraft.data.delimited import SEPARATORS
@@ -19,6 +20,8 @@ ColumnRef = str | int
 _SEPARATOR_NAMES = {name: mark for mark, name in SEPARATORS.items()} | {r"\t": "\t", "space": " "}
 _FORMAT_NAMES = {"tsv": "csv", "jsonl": "json", "conllu": "conll", "conllulex": "conll"}
 _FORMAT_NAMES |= {"ptb": "brackets", "mrg": "brackets", "corefud": "conll"}
+_REPEATABLE = {"text": "text", "label": "label", "slice": "slices"}
+_REPEATABLE |= {"option": "options", "mark": "marks"}
 
 
 class ReadingOptions(TypedDict, total=False):
@@ -26,6 +29,8 @@ class ReadingOptions(TypedDict, total=False):
 
     text: ColumnRef | Sequence[ColumnRef] | None
     label: ColumnRef | Sequence[ColumnRef] | None
+    option: ColumnRef | Sequence[ColumnRef] | None
+    mark: ColumnRef | Sequence[ColumnRef] | None
     kind: str | None
     task: str | Sequence[str] | None
     metric: str | None
@@ -53,6 +58,7 @@ class Schema:
     positive: str | None = None
     word_rule: WordRule = "plain"
     derived: str | None = None
+    asking: Asking = NOTHING_ASKED
 
     @property
     def word_level(self) -> bool:
@@ -63,6 +69,8 @@ class Schema:
 class Reading:
     text: tuple[ColumnRef, ...] = ()
     label: tuple[ColumnRef, ...] = ()
+    options: tuple[ColumnRef, ...] = ()
+    marks: tuple[ColumnRef, ...] = ()
     kind: Kind | None = None
     task: str | None = None
     """The name of a rule, which makes the labels out of a corpus."""
@@ -88,6 +96,8 @@ class Reading:
         ):
             if value is not None:
                 require_choice(flag, value, known)
+        if self.options and (self.marks or self.kind not in (None, "choice")):
+            raise InputError("--option is for --kind choice, which takes no --mark.")
         if self.task and self.label:
             raise InputError(f"--task {self.task} makes its own labels. Leave out --label.")
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
@@ -100,7 +110,7 @@ class Reading:
         for name in options.keys() - known.keys():
             raise TypeError(f"unexpected keyword argument {name!r}.{suggestion(name, known)}")
         given: dict[str, Any] = {k: value for k, value in options.items() if value is not None}
-        for option, field in (("text", "text"), ("label", "label"), ("slice", "slices")):
+        for option, field in _REPEATABLE.items():
             given[field] = _several(given.pop(option, ()))
         for option, normalise in (
             ("kind", lambda kind: kind.lower().replace("-", "").replace("_", "")),
@@ -117,7 +127,8 @@ class Reading:
 
     def hints(self, like: Schema | None = None) -> Hints:
         """What helps a reader, given the training data if this source is to be `like` it."""
-        columns = (*self.text, *self.label, *self.slices, self.group, self.time)
+        asked = (*self.options, *self.marks, *(like.asking.columns if like else ()))
+        columns = (*self.text, *self.label, *asked, *self.slices, self.group, self.time)
         names = [column for column in columns if isinstance(column, str)]
         kind = like.kind if like else self.kind
         return Hints(

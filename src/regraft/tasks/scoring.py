@@ -7,9 +7,12 @@ from scipy import sparse
 
 from regraft.core.arcs import unpack_arcs, without_subtype
 from regraft.core.types import Array
-from regraft.metrics.scores import Correlation, Counts, Tally
+from regraft.metrics.answers import GRADERS
+from regraft.metrics.names import METRICS, OF_SETS
+from regraft.metrics.scores import Correlation, Counts, Mean, Tally
 from regraft.metrics.spans import spans_of
 from regraft.tasks.targets import Gold
+from regraft.tasks.task import Task
 
 
 class LabelCounts(NamedTuple):
@@ -21,7 +24,21 @@ class LabelCounts(NamedTuple):
     gold: sparse.csr_array
 
 
+def metrics_for(task: Task, gold: Gold) -> list[str]:
+    """All that suit it. Parity is for sets whose examples should be answered alike."""
+    metrics = [each for each in METRICS[task.kind] if each != "f1" or task.positive is not None]
+    if gold.sets is None:
+        return metrics
+    return [*metrics, *OF_SETS[: 1 + _alike(gold.sets, gold.values).all()]]
+
+
 def tally(gold: Gold, predicted: Array, metric: str, positive: str | None = None) -> Tally:
+    if gold.keys is not None:
+        return Mean(grades(gold, predicted, metric))
+    if gold.sets is not None and metric in OF_SETS:
+        good = _alike(gold.sets, predicted) if metric == "parity" else agreement(gold, predicted)
+        spoiled = np.bincount(gold.sets, ~good) > 0
+        return Mean(~spoiled[gold.sets], 1 / np.bincount(gold.sets)[gold.sets])
     if gold.kind == "number":
         return Correlation(metric, gold.values, predicted, gold.lengths)
     if gold.kind == "multilabel" and metric == "accuracy":
@@ -39,6 +56,18 @@ def tally(gold: Gold, predicted: Array, metric: str, positive: str | None = None
     return Counts(metric, *tables)
 
 
+def grades(gold: Gold, predicted: Array, metric: str) -> Array:
+    """From 0 to 1, for each example of a kind that points."""
+    grade, answers = GRADERS[metric], zip(gold.keys or (), predicted.tolist(), strict=True)
+    return np.array([grade(key.text(rows), key.accepted) for key, rows in answers])
+
+
+def _alike(sets: Array, values: Array) -> Array:
+    """Whether each value is that of the first example in its set."""
+    _, first, number = np.unique(sets, return_index=True, return_inverse=True)
+    return np.asarray(values == values[first][number])
+
+
 def widened(gold: Gold, predicted: Array) -> Array:
     """Multi-label predictions, with a column for each label that the model cannot give."""
     return np.pad(predicted, [(0, 0), (0, len(gold.labels) - predicted.shape[1])])
@@ -54,6 +83,8 @@ def as_scored(gold: Gold, values: Array) -> tuple[tuple[str, ...], Array]:
 
 def agreement(gold: Gold, predicted: Array) -> Array:
     """Whether each row is right."""
+    if gold.keys is not None:
+        return grades(gold, predicted, "accuracy" if gold.kind == "choice" else "exact_match") > 0
     if gold.kind == "multilabel":
         return np.asarray((widened(gold, predicted) == gold.values).all(1))
     right = as_scored(gold, predicted)[1] == as_scored(gold, gold.values)[1]
@@ -65,6 +96,10 @@ def agreement(gold: Gold, predicted: Array) -> Array:
 def label_counts(gold: Gold, predicted: Array, *, by_span: bool) -> LabelCounts:
     if by_span:
         return _span_counts(gold, predicted)
+    if gold.keys is not None:
+        hits = sparse.csr_array(agreement(gold, predicted)[:, None].astype(float))
+        every = sparse.csr_array(np.ones(hits.shape))
+        return LabelCounts((gold.kind,), hits, every, every)
     if gold.kind == "multilabel":
         predicted = widened(gold, predicted)
         tables = (predicted & gold.values, predicted, gold.values)

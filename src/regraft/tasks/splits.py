@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,9 +13,10 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from regraft.core.errors import InputError
+from regraft.core.inputs import spelled_out
 from regraft.core.results import Scheme
 from regraft.core.sites import sites_of
-from regraft.core.types import Array, Input, Target
+from regraft.core.types import POINTING_KINDS, Array, Input, Target
 from regraft.tasks.copies import copy_key
 from regraft.tasks.targets import Gold, labels_in, labels_of
 from regraft.tasks.task import Examples, Task
@@ -57,7 +58,11 @@ class Corpus:
         spans = [p.spans[row] if p.spans else None for p in parts for row in range(len(p))]
         if known is None:
             known = sorted(labels_in(task.kind, task.train.targets))
-        self.gold = Gold.of(task.kind, self.targets, known, spans)
+        self.gold = Gold.of(task.kind, self.targets, known, spans, self.inputs)
+        if all(part.sets for part in parts):
+            sets = [(number, name) for number, part in enumerate(parts) for name in part.sets or ()]
+            self.gold = replace(self.gold, sets=_numbered(sets))
+        self.ids = [name for part in parts for name in part.ids or [None] * len(part)]
         groups = [group for part in parts for group in part.groups or [""] * len(part)]
         self._grouped = _units(self.copies, groups if any(groups) else None)
 
@@ -71,10 +76,12 @@ class Corpus:
         """Of the inputs and their answers."""
         gold = self.gold
         digest = hashlib.sha256(json.dumps([gold.labels, gold.known, gold.spans]).encode())
+        for key in gold.keys or ():
+            digest.update(json.dumps([key.accepted, key.right]).encode())
         for array in [gold.values, gold.lengths, *([self.sites] if gold.by_word else [])]:
             digest.update(array.tobytes())
         for item in self.inputs:
-            digest.update(json.dumps(item).encode())
+            digest.update(spelled_out(item))
         return digest.digest()
 
     def too_few_groups(self, examples: Array) -> bool:
@@ -192,13 +199,15 @@ def _units(copies: Array, groups: list[str] | None) -> Array:
 
 
 def _strata(task: Task) -> Array:
-    """Each example's class, its rarest label, or its decile."""
+    """Each example's class, its rarest label, its decile, or whether it has an answer."""
     targets: list[Any] = task.train.targets
     if task.kind in ("number", "wordnumber"):
         targets = [np.mean(target) for target in targets] if task.word_level else targets
         return np.searchsorted(np.quantile(targets, np.linspace(0.1, 0.9, 9)), targets)
     if task.kind == "class":
         return _numbered(targets)
+    if task.kind in POINTING_KINDS:
+        return _numbered(list(map(bool, targets)))
     targets = [labels_of(task.kind, target) for target in targets]
     counts = Counter(label for labels in targets for label in labels)
     rarity = {label: (count, label) for label, count in counts.items()}

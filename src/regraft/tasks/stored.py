@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from regraft.core.asking import Asking
 from regraft.core.errors import InputError
+from regraft.core.inputs import details_of, with_details
 from regraft.core.results import Provenance
 from regraft.core.sites import Marked, sites_of
 from regraft.tasks.splits import Fold, Splits
@@ -22,6 +24,8 @@ def write_task(folder: Path, task: Task, splits: Splits) -> None:
     def plain(value: Any) -> Any:
         if isinstance(value, Examples) and isinstance(value.inputs[0], Marked):
             return vars(value) | {"sites": list(map(sites_of, value.inputs))}
+        if isinstance(value, Examples) and details_of(value.inputs[0]):
+            return vars(value) | {"details": list(map(details_of, value.inputs))}
         return value.tolist() if isinstance(value, np.ndarray | np.generic) else vars(value)
 
     content = json.dumps({"format": FORMAT, "task": task, "splits": splits}, default=plain)
@@ -39,6 +43,7 @@ def read_task(folder: Path) -> tuple[Task, Splits]:
     task |= {name: tuple(task[name]) for name in ("text", "label", "warnings")}
     task |= {
         "corpus": task["corpus"] and Provenance.model_validate(task["corpus"]),
+        "asking": Asking.model_validate(task.get("asking", {})),
         "train": _examples(task["train"]),
         "dev": task["dev"] and _examples(task["dev"]),
         "tests": {name: _examples(each) for name, each in task["tests"].items()},
@@ -56,6 +61,8 @@ def _examples(fields: dict[str, Any]) -> Examples:
         fields[name] = fields[name] and list(map(_tuples, fields[name]))
     if sites := fields.pop("sites", None):
         fields["inputs"] = list(map(Marked, fields["inputs"], sites))
+    if details := fields.pop("details", None):
+        fields["inputs"] = list(map(with_details, fields["inputs"], details))
     return Examples(**fields)
 
 

@@ -7,8 +7,9 @@ from dataclasses import asdict, dataclass
 from itertools import chain
 from typing import Any
 
+from regraft.core.inputs import Choices
 from regraft.core.sites import answers_for
-from regraft.core.types import MARKED_KINDS, Kind
+from regraft.core.types import MARKED_KINDS, POINTING_KINDS, Kind
 from regraft.data.table import counted, listed
 from regraft.metrics.names import TITLES
 from regraft.metrics.spans import spans_of
@@ -28,6 +29,8 @@ _KIND_TITLES = {
     "sparse": "a label for some words",
     "wordnumber": "a number for some or all words",
     "wordpair": "a label for pairs of words",
+    "choice": "one of each example's options",
+    "answer": "a span of each example's passage",
 }
 
 
@@ -60,7 +63,17 @@ class Inspection:
     label: str | tuple[str, ...]
     """The label column, the 0/1 columns, or a tree's heads and relations."""
     labels: dict[str, int]
-    """The examples with each label, or the words with each tag, commonest first."""
+    """The examples with each label, or the words with each tag, commonest first.
+
+    For a choice, those whose first right option is in each place. For answers, those with one and
+    those without.
+    """
+    options: tuple[str, ...]
+    """The columns that hold them."""
+    choices: dict[str, int] | None
+    """The fewest and the most options in an example."""
+    marks: tuple[str, ...]
+    """For each, its columns and the text that it is in."""
     spans: dict[str, int] | None
     values: dict[str, float] | None
     """The least, median and greatest of a label that is a number."""
@@ -84,11 +97,17 @@ class Inspection:
         rows = [(name, _size(split)) for name, split in self.splits.items()]
         rows += [
             ("text", f"{_columns(self.text)}; {typical}"),
+            *([("options", self._options(self.choices))] if self.choices else []),
+            *(("mark", mark) for mark in self.marks),
             ("label", f"{_columns((label,))}; {self._labels()}"),
             ("kind", f"{self.kind} ({_KIND_TITLES[self.kind]}), scored by {metric}"),
         ]
         width = max(len(title) for title, _ in rows) + 2
         return [_printable(f"{title:<{width}}{content}") for title, content in rows]
+
+    def _options(self, choices: dict[str, int]) -> str:
+        span = " to ".join(map(str, dict.fromkeys(choices.values())))
+        return f"{listed(self.options)}; {span} for each example"
 
     def _labels(self) -> str:
         if self.values:
@@ -96,7 +115,7 @@ class Inspection:
         counts = self.labels if self.spans is None else self.spans
         noun = _LABEL_NOUNS.get(self.kind, "span type")
         shown = listed((f"{name} {count:,}" for name, count in counts.items()), 6)
-        return f"{counted(len(counts), noun)}: {shown}"
+        return shown if self.kind in POINTING_KINDS else f"{counted(len(counts), noun)}: {shown}"
 
 
 def summarise(task: Task) -> Inspection:
@@ -104,7 +123,8 @@ def summarise(task: Task) -> Inspection:
     parts = {"train": train, **({"dev": task.dev} if task.dev else {})}
     parts |= {f"test {name}" if name in parts else name: t for name, t in task.tests.items()}
     splits = {name: _split(examples, task) for name, examples in parts.items()}
-    labels = label_counts(train, task.kind)
+    labels = _pointed(task) if task.kind in POINTING_KINDS else label_counts(train, task.kind)
+    choices = sorted(len(item.options) for item in train.inputs if isinstance(item, Choices))
     if task.kind == "multilabel" and len(task.label) > 1:
         labels.update(dict.fromkeys(task.label, 0))
     answers: Iterable[Any] = train.targets
@@ -126,12 +146,34 @@ def summarise(task: Task) -> Inspection:
         text=task.text,
         label=task.label[0] if len(task.label) == 1 else task.label,
         labels=_commonest_first(labels),
+        options=task.asking.options,
+        choices=_spread(choices, min=0, max=1) if choices else None,
+        marks=_marks(task),
         spans=_commonest_first(_span_counts(train)) if task.kind == "spans" else None,
         values=_spread(numbers, min=0, median=0.5, max=1) if numbers else None,
         lengths=_spread(lengths, min=0, median=0.5, p95=0.95, max=1),
         characters=_spread(characters, min=0, median=0.5, p95=0.95, max=1),
         splits=splits,
         warnings=task.warnings,
+    )
+
+
+def _pointed(task: Task) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    targets: list[Any] = task.train.targets
+    for item, accepted in zip(task.train.inputs, targets, strict=True):
+        if isinstance(item, Choices):
+            place = next(at for at, option in enumerate(item.options) if option in accepted)
+            counts[str(task.asking.label(place, f"option {place + 1}"))] += 1
+        else:
+            counts["answered" if accepted else "unanswerable"] += 1
+    return counts
+
+
+def _marks(task: Task) -> tuple[str, ...]:
+    return tuple(
+        f"{_columns(mark.columns) or f'<e{number}>'}, in {_columns((task.text[mark.text],))}"
+        for number, mark in enumerate(task.asking.marks, 1)
     )
 
 

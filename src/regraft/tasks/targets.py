@@ -2,13 +2,25 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from regraft.core.arcs import head_of, pack_arcs, relation_of, spell_arc, unpack_arcs
-from regraft.core.types import MARKED_KINDS, WORD_KINDS, Array, Kind, Span, Target
+from regraft.core.sites import rows_of
+from regraft.core.types import (
+    MARKED_KINDS,
+    POINTING_KINDS,
+    WORD_KINDS,
+    Array,
+    Input,
+    Kind,
+    Span,
+    Target,
+)
 from regraft.metrics.spans import spans_of
+from regraft.tasks.keys import UNREACHABLE, Key
 
 _ALL = slice(None)
 
@@ -20,7 +32,7 @@ def labels_of(kind: Kind, target: Any) -> Sequence[str]:
 
 
 def labels_in(kind: Kind, targets: Iterable[Any]) -> set[str]:
-    if kind in ("number", "wordnumber"):
+    if kind in ("number", "wordnumber", *POINTING_KINDS):
         return set()
     if kind == "class":
         return set(targets)
@@ -38,12 +50,17 @@ class Gold:
     known: int
     """A model can give the first `known` labels. The rest are absent from its training data."""
     values: Array
-    """Label numbers, packed arcs, a (rows, labels) table of booleans, or numbers to predict."""
+    """Label numbers, packed arcs, a (rows, labels) table of booleans, numbers to predict, or
+    for each output the row that it should point at."""
     lengths: Array
     """How many rows each example has."""
     spans: list[Sequence[Span]] | None
     origin: float
     """For numbers, a typical one. Heads learn the difference, which float32 can hold."""
+    keys: list[Key] | None = None
+    """For the kinds that point."""
+    sets: Array | None = None
+    """Examples that share a number are also scored as one."""
 
     @classmethod
     def of(
@@ -52,13 +69,19 @@ class Gold:
         targets: Sequence[Target],
         known: Sequence[str],
         spans: Sequence[Sequence[Span] | None] | None = None,
+        inputs: Sequence[Input] = (),
     ) -> "Gold":
         labels = (*known, *sorted(labels_in(kind, targets) - set(known)))
         number = {label: index for index, label in enumerate(labels)}
         each: Sequence[Any] = targets
         lengths = np.ones(len(targets), np.int64)
+        stated, keys = spans or [None] * len(each), None
         values: Array
-        if kind == "number":
+        if kind in POINTING_KINDS:
+            keys = [Key.of(*example) for example in zip(inputs, each, stated, strict=True)]
+            nowhere = (UNREACHABLE,) * POINTING_KINDS[kind]
+            values = np.array([next(iter(key.right), nowhere) for key in keys], np.int32)
+        elif kind == "number":
             values = np.array(each, np.float64)
         elif kind == "wordnumber":
             lengths, values = np.array(list(map(len, each))), np.concatenate(each, dtype=np.float64)
@@ -77,7 +100,6 @@ class Gold:
             values = np.array([number[label] for label in each], np.int32)
         gold_spans = None
         if kind == "spans":
-            stated = spans or [None] * len(each)
             gold_spans = [
                 spans_of(tags) if given is None else given
                 for tags, given in zip(each, stated, strict=True)
@@ -92,18 +114,45 @@ class Gold:
             lengths=lengths,
             spans=gold_spans,
             origin=float(np.median(values[:5])) if scored_as == "number" else 0.0,
+            keys=keys,
         )
 
+    @property
+    def outputs(self) -> int:
+        """How many logits a head gives for each vector."""
+        return POINTING_KINDS.get(self.kind) or max(1, self.known)
+
+    @cached_property
+    def sizes(self) -> Array:
+        """How many vectors each example has: one for each of its rows, or of those to point at."""
+        return self.lengths if self.keys is None else np.array([key.size for key in self.keys])
+
+    @cached_property
+    def owners(self) -> Array:
+        """The example of each vector."""
+        return np.repeat(np.arange(len(self.sizes)), self.sizes)
+
+    def vectors(self, examples: Array) -> Array:
+        return rows_of(self.sizes, examples)
+
+    def by_example(self, logits: Array) -> list[Array]:
+        """The logits of all its vectors, in as many parts as deciding needs."""
+        return [logits] if self.keys is None else np.split(logits, np.cumsum(self.sizes)[:-1])
+
+    @cached_property
+    def _shares(self) -> Array:
+        return np.concatenate([key.shares(self.outputs) for key in self.keys or ()])
+
     def to_learn(self, rows: Array | slice = _ALL) -> Array:
+        """For each of these vectors."""
+        if self.keys is not None:
+            return self._shares[rows]
         values = self.values[rows]
         return np.asarray(values - self.origin if self.kind == "number" else values)
 
     def rows(self, examples: Array) -> Array:
         """The rows of these examples, in their order."""
-        lengths = self.lengths[examples]
-        starts = (np.cumsum(self.lengths) - self.lengths)[examples]
-        shifts = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
-        return np.asarray(np.arange(lengths.sum()) + shifts)
+        return rows_of(self.lengths, examples)
 
     def take(self, examples: Array) -> "Gold":
         return replace(
@@ -111,6 +160,8 @@ class Gold:
             values=self.values[self.rows(examples)],
             lengths=self.lengths[examples],
             spans=self.spans and [self.spans[index] for index in examples],
+            keys=self.keys and [self.keys[index] for index in examples],
+            sets=None if self.sets is None else self.sets[examples],
         )
 
     def label_numbers(self, values: Array) -> Array:
@@ -119,6 +170,8 @@ class Gold:
 
     def targets(self, values: Array) -> list[Target]:
         """An array shaped like `values`, back as one target per example."""
+        if self.keys is not None:
+            return [key.text(rows) for key, rows in zip(self.keys, values.tolist(), strict=True)]
         if self.kind == "multilabel":
             return [tuple(self.labels[index] for index in np.flatnonzero(row)) for row in values]
         each: list[Any] = self.label_numbers(values).tolist()

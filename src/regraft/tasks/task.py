@@ -4,8 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+from regraft.core.asking import NOTHING_ASKED, Asking
 from regraft.core.results import Provenance
-from regraft.core.types import WORD_KINDS, Input, Kind, LabelValue, Span, Target, WordRule
+from regraft.core.types import (
+    POINTING_KINDS,
+    WORD_KINDS,
+    Input,
+    Kind,
+    LabelValue,
+    Span,
+    Target,
+    WordRule,
+)
+from regraft.text.layouts import Layout
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +36,14 @@ class Examples:
     times: list[float] | None = None
     """Larger is newer. The newest examples are held out."""
     spans: list[tuple[Span, ...]] | None = None
-    """The gold spans, where tags cannot hold them all. One off the word edges starts below 0."""
+    """The gold spans, where tags cannot hold them all. One off the word edges starts below 0.
+
+    For answers in a passage, the characters that each is.
+    """
+    sets: list[str] | None = None
+    """Examples that share a value are also scored as one."""
+    ids: list[Any] | None = None
+    """What a benchmark's files call each example."""
     format: str = ""
     """How the source was read, in a few words."""
     left_out: dict[str, list[int]] = field(default_factory=dict)
@@ -47,6 +65,8 @@ class Examples:
             groups=self.groups and pick(self.groups),
             times=self.times and pick(self.times),
             spans=self.spans and pick(self.spans),
+            sets=self.sets and pick(self.sets),
+            ids=self.ids and pick(self.ids),
         )
 
 
@@ -72,6 +92,7 @@ class Task:
     """The linguistic task, such as `syntax-arc`, by whose rule the files gave these examples."""
     attaches: bool = False
     """Whether pairs are (child, head), labelled `positive` if they are an arc."""
+    asking: Asking = NOTHING_ASKED
     corpus: Provenance | None = None
 
     @property
@@ -80,4 +101,19 @@ class Task:
 
     @property
     def paired(self) -> bool:
+        """Whether it has pairs of texts to compare. Each option makes one."""
+        if self.kind in POINTING_KINDS:
+            return self.kind == "choice"
         return not self.word_level and len(self.text) == 2
+
+    @property
+    def marks(self) -> tuple[int, ...]:
+        """Which text each mark is in."""
+        return tuple(mark.text for mark in self.asking.marks)
+
+    @property
+    def layouts(self) -> list[Layout]:
+        """The ways in which an encoder can read it."""
+        if self.paired:
+            return ["joined", "apart"] if self.marks in ((), (0, 1)) else ["joined"]
+        return ["words" if self.word_level else "passage" if self.kind == "answer" else "text"]

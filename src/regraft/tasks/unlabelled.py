@@ -3,12 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
+from typing import Any
 
 from regraft.core.progress import warn
+from regraft.core.types import POINTING_KINDS
 from regraft.data.lookahead import at_hand
 from regraft.data.sources import Data, open_table
 from regraft.data.table import Hints, is_blank
-from regraft.tasks.cells import cell_at, list_of, text_of, words_of
+from regraft.tasks.asked import match_inputs
+from regraft.tasks.asked_rows import id_columns, id_of, read_input
+from regraft.tasks.cells import LeftOut, cell_at, list_of, text_of, words_of
 from regraft.tasks.layout import match_text
 from regraft.tasks.reading import Reading, Schema
 from regraft.tasks.survey import Survey
@@ -34,11 +38,32 @@ def read_bursts(
         survey, inputs = pairs_to_label(table, trained, reading)
     else:
         survey = Survey(table, streaming=True)
-        inputs = _inputs(survey, trained, reading)
+        detailed = trained.kind in POINTING_KINDS or trained.asking.marks
+        inputs = (_detailed if detailed else _inputs)(survey, trained, reading)
     for first in inputs:
         yield at_hand(chain([first], inputs), survey.waiting)
     for message in survey.notes.messages():
         warn(message)
+
+
+def read_ids(data: Data, *, trained: Schema, reading: Reading = _INFERRED) -> list[Any]:
+    """What a benchmark's file calls each example that `read_bursts` gives, or None for each."""
+    survey = Survey(open_table(data, input_hints(trained, reading)))
+    columns = id_columns(survey, trained.kind)
+    return [id_of(cells, columns) if columns else None for _, cells in survey.rows]
+
+
+def _detailed(survey: Survey, trained: Schema, reading: Reading) -> Iterator[Item]:
+    if survey.held:
+        layout = match_inputs(survey, trained, reading)
+        for line, cells in survey.rows:
+            if any(is_blank(cell_at(cells, column.index)) for column in layout.text):
+                yield ""
+                continue
+            try:
+                yield read_input(survey, layout, line, cells)
+            except LeftOut as reason:
+                raise survey.notes.error(f"{reason}. Mend the row, or remove it.", line) from None
 
 
 def _inputs(survey: Survey, trained: Schema, reading: Reading) -> Iterator[Item]:
@@ -61,5 +86,5 @@ def _inputs(survey: Survey, trained: Schema, reading: Reading) -> Iterator[Item]
 
 def input_hints(trained: Schema, reading: Reading) -> Hints:
     hints = reading.hints(trained)
-    plain = len(trained.text) == 1 and not reading.text
+    plain = len(trained.text) == 1 and not (reading.text or reading.marks or trained.asking.columns)
     return replace(hints, plain=plain, streaming=True, names=trained.text if plain else hints.names)

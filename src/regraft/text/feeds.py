@@ -2,20 +2,23 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from regraft.core.sites import answers_for, marked_rows, padded_sites
+from regraft.core.inputs import Choices
+from regraft.core.sites import marked_rows, padded_sites
 from regraft.core.types import Array, Input
 from regraft.text.batches import Pooling, pad
-from regraft.text.tokenizer import NO_ROW, Layout, Tokenized, Tokenizer, encoder_inputs
+from regraft.text.layouts import Layout, encoder_inputs, parts_in, rows_in, unpadded
+from regraft.text.tokenizer import NO_ROW, Tokenized, Tokenizer
 
 Grain = Literal["text", "word", "piece"]
 """What a head gets one vector for."""
 
 Example = Sequence[Tokenized]
-"""One input to the encoder, or the two of a pair that is encoded apart."""
+"""One input to the encoder, two for a pair that is encoded apart, and so many for each option."""
 
 
 class Feed(NamedTuple):
@@ -45,11 +48,11 @@ class Feeder:
     pooling: Pooling
     grain: Grain
     links: bool = False
+    marks: tuple[int, ...] = ()
 
     def tokenize(self, inputs: Sequence[Input]) -> list[Example]:
-        parts = self.tokenizer(*encoder_inputs(inputs, self.layout))
-        sides = 2 if self.layout == "apart" else 1
-        return [parts[start : start + sides] for start in range(0, len(parts), sides)]
+        parts = iter(self.tokenizer(*encoder_inputs(inputs, self.layout)))
+        return [list(islice(parts, parts_in(item, self.layout))) for item in inputs]
 
     def __call__(self, examples: Sequence[Example]) -> Feed:
         parts = [part for example in examples for part in example]
@@ -71,15 +74,19 @@ class Feeder:
         self, inputs: Sequence[Input], run: Callable[[Feed], Array], tokens: int
     ) -> list[Array]:
         """Each input's rows of what `run` gives, asked in batches of about `tokens` positions."""
+        if choices := [item for item in inputs if isinstance(item, Choices)]:
+            each = self.logits([pair for item in choices for pair in item.pairs()], run, tokens)
+            return unpadded(np.stack(each), choices, [len(item.options) for item in choices])
         examples = self.tokenize(inputs)
         found: dict[int, Array] = {}
         for group in by_length(shapes(examples), tokens):
             feed = self([examples[index] for index in group])
+            asked = [inputs[index] for index in group]
             rows = [examples[index][0].rows for index in group]
             if self.links:
-                asked = [inputs[index] for index in group]
-                feed, rows = feed._replace(pairs=padded_sites(asked)), list(map(answers_for, asked))
-            found.update(zip(group.tolist(), unpadded(run(feed), rows), strict=True))
+                feed = feed._replace(pairs=padded_sites(asked))
+                rows = [rows_in(item, self.layout) for item in asked]
+            found.update(zip(group.tolist(), unpadded(run(feed), asked, rows), strict=True))
         return [
             found[index][... if self.links else marked_rows(item)]
             for index, item in enumerate(inputs)
@@ -89,13 +96,6 @@ class Feeder:
         if self.grain == "piece":
             return sum(len(window.ids) for window in part.windows)
         return part.rows
-
-
-def unpadded(logits: Array, rows: Sequence[int]) -> list[Array]:
-    """Logits are (examples, rows, outputs), or for trees (examples, words, heads, relations)."""
-    if logits.ndim == 4:
-        return [each[:count, : count + 1] for each, count in zip(logits, rows, strict=True)]
-    return [each[:count] for each, count in zip(logits, rows, strict=True)]
 
 
 def shapes(examples: Sequence[Example]) -> Array:

@@ -5,30 +5,25 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import tokenizers
 
 from regraft.core.errors import InputError
+from regraft.core.inputs import Focused
 from regraft.core.types import Input
+from regraft.text.layouts import Layout as Layout
+from regraft.text.layouts import Shape as Shape
+from regraft.text.layouts import encoder_inputs as encoder_inputs
 from regraft.text.normal import normal_form
+from regraft.text.places import NO_ANSWER, Cut, cut_at_marks, cut_passage
+from regraft.text.places import NO_ROW as NO_ROW
 from regraft.text.spelling import word_id
 from regraft.text.vocabulary import look_up, look_up_text
-from regraft.text.windows import slide, slide_pair
+from regraft.text.windows import Stretch, slide, slide_pair
 from regraft.text.words import words_in
 
-Shape = Literal["text", "pair", "words"]
-Layout = Literal["text", "joined", "apart", "words"]
-"""How an example reaches the encoder. A pair is `joined` in one input or encoded `apart`."""
-
-NO_ROW = -1
 SMALLEST_CAPACITY = 4
-
-
-def encoder_inputs(inputs: Sequence[Input], layout: Layout) -> tuple[Sequence[Input], Shape]:
-    if layout == "apart":
-        return [(text,) for pair in inputs for text in pair], "text"
-    return inputs, "pair" if layout == "joined" else layout
 
 
 class Window(NamedTuple):
@@ -47,10 +42,27 @@ class Window(NamedTuple):
 class Tokenized(NamedTuple):
     windows: list[Window]
     rows: int
-    """How many vectors the input gives: one per word, or one in all."""
+    """How many vectors the input gives: one per word or mark, or one in all."""
     pieces: list[int]
     """The input's own pieces, with no special token, prefix or overlap."""
     stand_ins: int
+
+
+class _Placed(NamedTuple):
+    """A text's pieces, each with its row, and whether it is that row's first and its last."""
+
+    pieces: list[int]
+    rows: list[int]
+    firsts: list[bool]
+    lasts: list[bool]
+
+    @classmethod
+    def of(cls, pieces: list[int], rows: list[int]) -> "_Placed":
+        firsts, lasts = (
+            [row not in (other, NO_ROW) for row, other in zip(rows, beside, strict=True)]
+            for beside in ([NO_ROW, *rows[:-1]], [*rows[1:], NO_ROW])
+        )
+        return cls(pieces, rows, firsts, lasts)
 
 
 class _Template(NamedTuple):
@@ -117,6 +129,10 @@ class Tokenizer:
             words = list(dict.fromkeys(chain.from_iterable(inputs)))
             spelling = dict(zip(words, self._word_pieces(words), strict=True))
             return [self._words([spelling[word] for word in item]) for item in inputs]
+        if shape == "passage":
+            return [self._passage(item) for item in inputs]
+        if focused := [item for item in inputs if isinstance(item, Focused)]:
+            return [self._focused(item) for item in focused]
         firsts = self._pieces([self._after_prefix(item[0]) for item in inputs])
         if shape == "text":
             return [self._text(pieces) for pieces in firsts]
@@ -211,24 +227,60 @@ class Tokenizer:
         for row, spelling in enumerate(spellings):
             pieces += spelling or [self._stand_in]
             rows += [row] * (len(spelling) or 1)
-        firsts = [row != before for row, before in zip(rows, [NO_ROW, *rows], strict=False)]
-        lasts = [*firsts[1:], True]
-        lead = len(self._single.specials[0]) + len(self._prefix)
+        windows = self._windows([_Placed.of(pieces, rows)]) if pieces else []
+        return Tokenized(windows, len(spellings), pieces, sum(not each for each in spellings))
+
+    def _passage(self, item: Input) -> Tokenized:
+        cut = cut_passage(item)
+        tokenized = self._chunked(cut, 1 + len(cut[1]))
+        for window in tokenized.windows:
+            window.rows[0], window.firsts[0], window.lasts[0] = NO_ANSWER, True, True
+        return tokenized
+
+    def _focused(self, item: Focused) -> Tokenized:
+        readings = [self._chunked(cut, len(item.marks)) for cut in cut_at_marks(item)]
+        return readings[0]._replace(windows=[w for each in readings for w in each.windows])
+
+    def _chunked(self, cut: Cut, count: int) -> Tokenized:
+        texts, lost = [], 0
+        for number, chunks in enumerate(cut):
+            chunks = [chunk for chunk in chunks if chunk.text or chunk.row != NO_ROW]
+            written = [self.space * chunk.spaced + chunk.text for chunk in chunks]
+            if written and not number:
+                written[0] = self._after_prefix(written[0])
+            pieces: list[int] = []
+            rows: list[int] = []
+            for chunk, spelling in zip(chunks, self._pieces(written), strict=True):
+                if not spelling and chunk.row != NO_ROW:
+                    spelling, lost = [self._stand_in], lost + 1
+                pieces += spelling
+                rows += [chunk.row] * len(spelling)
+            texts.append(_Placed.of(pieces or [self._stand_in], rows or [NO_ROW]))
+            lost += not pieces
+        pieces = [piece for text in texts for piece in text.pieces]
+        return Tokenized(self._windows(texts), count, pieces, lost)
+
+    def _windows(self, texts: list[_Placed]) -> list[Window]:
+        """A piece counts for its row only in the windows that own it."""
+        template = self._pair if texts[1:] else self._single
+        lengths, capacity = [len(text.pieces) for text in texts], self._capacity(template)
+        spread: Sequence[Sequence[Stretch]] = (
+            slide_pair(lengths[0], lengths[1], capacity)
+            if texts[1:]
+            else [[each] for each in slide(lengths[0], capacity)]
+        )
         windows = []
-        for start, end, own_start, own_end in slide(len(pieces), self._capacity(self._single)):
-            ids, segments = self._single.fill(self._prefix + pieces[start:end])
-            before = lead + own_start - start
-            after = len(ids) - before - (own_end - own_start)
-            owned = slice(own_start, own_end)
-            windows.append(
-                Window(
-                    ids,
-                    segments,
-                    [NO_ROW] * before + rows[owned] + [NO_ROW] * after,
-                    [False] * before + firsts[owned] + [False] * after,
-                    [False] * before + lasts[owned] + [False] * after,
-                    self.settings.characters,
-                )
-            )
-        lost = sum(not spelling for spelling in spellings)
-        return Tokenized(windows if pieces else [], len(spellings), pieces, lost)
+        for stretches in spread:
+            parts = list(zip(texts, stretches, template.specials[1:], strict=True))
+            first, *others = (text.pieces[part.start : part.end] for text, part, _ in parts)
+            ids, segments = template.fill(self._prefix + first, *others)
+            rows, firsts, lasts = [NO_ROW] * len(ids), [False] * len(ids), [False] * len(ids)
+            lead = len(template.specials[0]) + len(self._prefix)
+            for text, (start, end, own_start, own_end), after in parts:
+                owned = slice(own_start, own_end)
+                here = slice(lead + own_start - start, lead + own_end - start)
+                rows[here] = text.rows[owned]
+                firsts[here], lasts[here] = text.firsts[owned], text.lasts[owned]
+                lead += end - start + len(after)
+            windows.append(Window(ids, segments, rows, firsts, lasts, self.settings.characters))
+        return windows
