@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from itertools import islice
-from typing import cast
 
 import numpy as np
 import torch
@@ -32,7 +31,7 @@ class Inputs(ABC):
     def __init__(
         self, inputs: Sequence[Input], layout: Layout = "text", by_word: bool = False
     ) -> None:
-        self._inputs, self._layout = inputs, cast(Layout, "words" if by_word else layout)
+        self._inputs, self._layout = inputs, "words" if by_word else layout
 
     @abstractmethod
     def store(self, model: Model, title: str) -> None:
