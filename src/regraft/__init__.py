@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from regraft.generation.result import Generation
     from regraft.jobs.cache import CacheState, cache
     from regraft.jobs.download import download
+    from regraft.jobs.embed import Embedding, embed
     from regraft.jobs.evaluate import evaluate
     from regraft.jobs.evaluation import Evaluation
     from regraft.jobs.export import export
@@ -36,6 +37,7 @@ __all__ = [
     "CacheState",
     "Classifier",
     "Embedder",
+    "Embedding",
     "Evaluation",
     "Export",
     "Generation",
@@ -49,6 +51,7 @@ __all__ = [
     "__version__",
     "cache",
     "download",
+    "embed",
     "evaluate",
     "export",
     "generate",
@@ -67,6 +70,7 @@ _CLASSES = {
     "CacheState": "jobs.cache",
     "Classifier": "estimators.classifier",
     "Embedder": "estimators.embedder",
+    "Embedding": "jobs.embed",
     "Evaluation": "jobs.evaluation",
     "Export": "shipping.result",
     "Generation": "generation.result",

@@ -6,6 +6,7 @@ from cyclopts import App, Group, Parameter
 
 import regraft
 from regraft.cli import flags, output
+from regraft.cli.embedding import embed
 from regraft.cli.evaluation import evaluate
 from regraft.cli.flags import ENCODERS, PROBES, RESULT, flag, options
 from regraft.cli.generation import generate
@@ -173,7 +174,7 @@ def inspect(
 
 @app.command(group=EVERYDAY, sort_key=2)
 def predict(
-    model: flags.SavedModel,
+    model: Annotated[str, flag("A run or its model folder, or a Hugging Face classifier.")],
     file: Annotated[
         str,
         flag("A table, CoNLL or a text per line. - is standard input.", allow_leading_hyphen=True),
@@ -184,23 +185,26 @@ def predict(
         str | None, flag("Write your table here instead, with new columns, or trees to a .conllu.")
     ] = None,
     device: flags.Device = None,
+    allow_pickle: flags.AllowPickle = False,
     reading: flags.InputFlags | None = None,
 ) -> None:
     """Label new data: one line of JSON for each example, in order.
 
     Example: echo "Where is my parcel?" | regraft predict runs/tickets
     """
+    given = {"device": device, "allow_pickle": allow_pickle, **options(reading)}
     with progress.showing():
         if out is None:
-            for prediction in regraft.predict(model, file, device=device, **options(reading)):
+            for prediction in regraft.predict(model, file, **given):
                 output.print_json(prediction.to_dict())
         else:
-            table = regraft.predict(model, file, out=out, device=device, **options(reading))
+            table = regraft.predict(model, file, out=out, **given)
             output.print_lines([str(table)])
 
 
 app.command(evaluate, group=EVERYDAY, sort_key=3)
 app.command(export, group=EVERYDAY, sort_key=4)
+app.command(embed, group=EVERYDAY, sort_key=5)
 app.command(pretrain, group=RESEARCH, sort_key=0)
 app.command(generate, group=RESEARCH, sort_key=1)
 

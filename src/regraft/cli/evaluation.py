@@ -27,7 +27,7 @@ _TITLES = {
 
 
 def evaluate(
-    model: Annotated[str, flag("A run or its model folder, or a language model's name.")],
+    model: Annotated[str, flag("A run or its model folder, or a Hugging Face model.")],
     data: Annotated[
         list[str],
         flag(
@@ -40,6 +40,9 @@ def evaluate(
         str | None, flag("Another model, to compare with on the same examples.")
     ] = None,
     tolerance: Annotated[float, flag("How many points apart the two may be in a tie.")] = 1.0,
+    label_map: Annotated[
+        list[str] | None, flag("MODEL=DATA: what a Hugging Face model's label is in your data.")
+    ] = None,
     json: flags.Json = False,
     stride: Annotated[
         int | None, flag("How far each window moves on. Half of it by default.", group=LANGUAGE)

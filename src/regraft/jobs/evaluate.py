@@ -1,7 +1,7 @@
 """`regraft evaluate`: score a saved model on labelled data, or a language model on text."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from os import PathLike
@@ -20,10 +20,12 @@ from regraft.data.sources import Data
 from regraft.data.table import listed
 from regraft.jobs.evaluate_language import LanguageOptions, evaluate_language
 from regraft.jobs.evaluation import Against, ClassChange, Evaluation
-from regraft.jobs.load import gives_labels, load_scorer, schema_of
+from regraft.jobs.label_matching import LabelMap, parse_label_map, suited
+from regraft.jobs.load import find_model, gives_labels, load_scorer, schema_of
+from regraft.jobs.outside import Outside
 from regraft.metrics.bootstrap import Resampled, finding
 from regraft.metrics.names import METRICS
-from regraft.runtime.manifest import Manifest, model_folder, read_manifest
+from regraft.runtime.manifest import Manifest
 from regraft.runtime.predictor import LARGEST_CHUNK
 from regraft.tasks.breakdown import Judged
 from regraft.tasks.checks import label_name
@@ -41,11 +43,6 @@ class _Saved(NamedTuple):
     folder: Path
     manifest: Manifest
 
-    @classmethod
-    def at(cls, path: StrPath) -> "_Saved":
-        folder = model_folder(path)
-        return cls(str(path), folder, read_manifest(folder))
-
 
 def evaluate(
     model: StrPath,
@@ -53,6 +50,7 @@ def evaluate(
     *,
     against: StrPath | None = None,
     tolerance: float = 1.0,
+    label_map: LabelMap | None = None,
     stride: int | None = None,
     limit: int | None = None,
     code: str | None = None,
@@ -70,6 +68,7 @@ def evaluate(
     """The model's score with its 95% interval. Columns and metric default to those it knows.
 
     A model given as `against` answers the same examples, and the two get a paired test.
+    `label_map` says which of the data's labels a Hugging Face model's stand for.
 
     For a language model `data` is text, as for `pretrain`, and `metric` is perplexity,
     pseudo_perplexity, lambada or bleu. The arguments from `stride` to `precision` are for those.
@@ -77,17 +76,23 @@ def evaluate(
     options = LanguageOptions(stride, limit, code, language, documents, prefix, beams, precision)
     if not gives_labels(model):
         with progress.showing(not quiet):
-            given = {**reading, "against": against}
+            given = {**reading, "against": against, "label_map": label_map}
             return evaluate_language(model, data, options, given, abs(seed), device, allow_pickle)
     options.allow(set(), f"{model}, which gives labels")
     if isinstance(data, list) and data[1:] and all(isinstance(e, str | PathLike) for e in data):
         raise InputError(f"{model} is scored on one labelled file or folder, not {len(data)}.")
     if not (math.isfinite(tolerance) and tolerance >= 0):
         raise InputError(f"--tolerance is in points, 0 or more, not {tolerance}.")
-    models = [_Saved.at(path) for path in (model, against) if path is not None]
+    how, paths = Reading.of(**reading), [path for path in (model, against) if path is not None]
+    models = [_Saved(str(path), *find_model(path, allow_pickle=allow_pickle)) for path in paths]
+    if isinstance(data, Iterator):
+        data = list(data)  # Matching labels reads it too.
+    models, matched = _matched(models, data, how, label_map)
     schema = schema_of(models[0].manifest) if against is None else _shared_schema(*models)
     with progress.showing(not quiet):
-        task = load_for_model(data, trained=schema, reading=Reading.of(**reading))
+        for note in matched:
+            progress.say(note)
+        task = load_for_model(data, trained=schema, reading=how)
         corpus = Corpus(task, schema.labels)
         answers = [_answers(each, corpus, schema, device) for each in models]
         everything, seed = np.arange(len(corpus.inputs)), abs(seed)
@@ -126,6 +131,22 @@ def evaluate(
         warnings=warnings,
         against=comparison,
     )
+
+
+def _matched(
+    models: Sequence[_Saved], data: Data, reading: Reading, label_map: LabelMap | None
+) -> tuple[list[_Saved], list[str]]:
+    """Outside models take the data's columns and labels."""
+    outside = [each.manifest for each in models if isinstance(each.manifest, Outside)]
+    given = parse_label_map(label_map, [label for each in outside for label in each.labels])
+    found, notes = [], list[str]()
+    for each in models:
+        manifest, note = each.manifest, None
+        if isinstance(manifest, Outside):
+            manifest, note = suited(manifest, data, reading, given)
+        found.append(each._replace(manifest=manifest))
+        notes += filter(None, [note])
+    return found, notes
 
 
 def _seen_before(corpus: Corpus, model: _Saved, judged: Judged) -> str | None:

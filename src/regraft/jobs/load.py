@@ -1,10 +1,13 @@
 """`regraft.load`: a saved model, ready to predict."""
 
+import warnings
 from pathlib import Path
 
+from regraft.core import progress
 from regraft.core.errors import InputError
 from regraft.core.runs import MODEL, PRETRAINING, RESULTS
-from regraft.core.types import StrPath
+from regraft.core.types import WORD_KINDS, StrPath
+from regraft.jobs.outside import Outside, TextsOrPairs, describe, is_classifier, outside_config
 from regraft.runtime.baseline import BaselineModel
 from regraft.runtime.exported import ExportedModel
 from regraft.runtime.manifest import MANIFEST, Manifest, model_folder, read_manifest
@@ -12,21 +15,66 @@ from regraft.runtime.predictor import Predictor, Scorer
 from regraft.tasks.reading import Schema
 
 
-def load(model: StrPath, *, device: str | None = None) -> Predictor:
-    """Open a saved model. It needs no network, and a baseline or an export needs no torch."""
+def load(model: StrPath, *, device: str | None = None, allow_pickle: bool = False) -> Predictor:
+    """Open a saved model, or a Hugging Face classifier, regressor or tagger.
+
+    A saved model needs no network, and a baseline or an export needs no torch.
+    """
+    folder, manifest = find_model(model, allow_pickle=allow_pickle)
+    if not isinstance(manifest, Outside):
+        return Predictor(manifest, load_scorer(folder, manifest, device))
+    scorer = manifest.scorer(device, warnings.warn)
+    return (Predictor if manifest.kind in WORD_KINDS else TextsOrPairs)(manifest, scorer)
+
+
+def find_model(model: StrPath, *, allow_pickle: bool = False) -> tuple[Path, Manifest]:
+    """Its folder and what it is. No weights are read or fetched."""
+    path = Path(model).expanduser()
+    if _may_be_outside(path):
+        try:
+            config = outside_config(model)
+        except InputError as error:
+            if not path.exists():
+                raise InputError(
+                    f"is not a folder that regraft wrote, nor a Hugging Face model: {error}",
+                    file=model,
+                ) from error
+        else:
+            if is_classifier(config):
+                return config.parent, describe(model, config, allow_pickle=allow_pickle)
+            raise InputError(
+                "has no head for classes, numbers or tags. Fit one to your labels with `regraft "
+                "probe DATA -e` or `regraft tune DATA -e`.",
+                file=model,
+            )
     folder = model_folder(model)
-    manifest = read_manifest(folder)
-    return Predictor(manifest, load_scorer(folder, manifest, device))
+    return folder, read_manifest(folder)
+
+
+def _may_be_outside(path: Path) -> bool:
+    """A mistyped `runs/tickets` is not asked for at huggingface.co."""
+    if not path.exists():
+        return len(path.parts) == 1 or not path.parent.is_dir()
+    ours = (MANIFEST, PRETRAINING, RESULTS)
+    written = any((folder / name).is_file() for folder in (path, path / MODEL) for name in ours)
+    return (path / "config.json").is_file() and not written
 
 
 def gives_labels(model: StrPath) -> bool:
     """Whether it is a fitted model or its run, and so no language model."""
     path = Path(model).expanduser()
+    if _may_be_outside(path):
+        try:
+            return is_classifier(outside_config(model))
+        except InputError:
+            return False
     fitted = any((folder / MANIFEST).is_file() for folder in (path, path / MODEL))
     return fitted or ((path / RESULTS).is_file() and not (path / MODEL / PRETRAINING).is_file())
 
 
 def load_scorer(folder: Path, manifest: Manifest, device: str | None) -> Scorer:
+    if isinstance(manifest, Outside):
+        return manifest.scorer(device, progress.warn)
     if manifest.encoder is None:
         return BaselineModel.load(folder, manifest).logits
     if manifest.exported:

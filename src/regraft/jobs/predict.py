@@ -9,8 +9,9 @@ from typing import Unpack, overload
 from regraft.core.types import LabelValue, StrPath
 from regraft.data.conllu import Parse
 from regraft.data.sources import Data
-from regraft.jobs.load import load_scorer, schema_of
-from regraft.runtime.manifest import model_folder, read_manifest
+from regraft.jobs.load import find_model, load_scorer, schema_of
+from regraft.jobs.outside import Outside
+from regraft.jobs.texts import with_text_columns
 from regraft.runtime.predictor import Prediction, Predictor
 from regraft.tasks.cells import spelling, text_of
 from regraft.tasks.reading import Reading, ReadingOptions
@@ -25,6 +26,7 @@ def predict(
     *,
     out: None = None,
     device: str | None = None,
+    allow_pickle: bool = False,
     **reading: Unpack[ReadingOptions],
 ) -> Iterator[Prediction]: ...
 
@@ -36,6 +38,7 @@ def predict(
     *,
     out: StrPath,
     device: str | None = None,
+    allow_pickle: bool = False,
     **reading: Unpack[ReadingOptions],
 ) -> Path: ...
 
@@ -46,6 +49,7 @@ def predict(
     *,
     out: StrPath | None = None,
     device: str | None = None,
+    allow_pickle: bool = False,
     **reading: Unpack[ReadingOptions],
 ) -> Iterator[Prediction] | Path:
     """One prediction for each example of `data`, in order, read and made as they are asked for.
@@ -53,9 +57,12 @@ def predict(
     With `out`, the table is written there with them as new columns, and its path is returned.
     Trees are written as CoNLL-U if its name ends in `.conllu`.
     """
-    folder, how = model_folder(model), Reading.of(**reading)
-    manifest = read_manifest(folder)
+    how = Reading.of(**reading)
+    folder, manifest = find_model(model, allow_pickle=allow_pickle)
     schema = schema_of(manifest)
+    if isinstance(manifest, Outside):
+        schema = with_text_columns(schema, data, how)
+        manifest = manifest.model_copy(update={"text": schema.text})
     bursts = read_bursts(data, trained=schema, reading=how)
     predictor = Predictor(manifest, load_scorer(folder, manifest, device))
     predictions = chain.from_iterable(map(predictor.stream, bursts))

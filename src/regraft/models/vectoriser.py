@@ -61,8 +61,6 @@ class Vectoriser(NamedTuple):
         for pooling in poolings:
             scale = _scale(pooling, tokenized)
             layers = [scale * found[_view(pooling, layer)] for layer in self.blend.shares]
-            if len({layer.shape[1] for layer in layers}) > 1:
-                raise InputError("these layers differ in width, and cannot be mixed. Give others.")
             if self.blend.norm:
                 layers = [nn.functional.layer_norm(each, each.shape[1:]) for each in layers]
             shares = torch.tensor(list(self.blend.shares.values()))

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
+from regraft.core.types import Array
 from regraft.models.biaffine import Biaffine
 from regraft.models.grid import Tensors
 from regraft.models.model import MAIN, Model
@@ -91,12 +92,19 @@ def trace(model: Model, scratch: Path) -> onnx.ModelProto:
     feed = model.feeder(model.feeder.tokenize(sample))
     if design.links:
         feed = feed._replace(pairs=np.tile([0, 1], (len(sample), 4, 1)))
-    inputs = graph_inputs(feed, design)
+    module = _Averaging(model) if averages(design) else _Placing(model)
+    graph = as_onnx(module, graph_inputs(feed, design), ["logits"], scratch)
+    _name_output_axes(graph, model)
+    return graph
+
+
+def as_onnx(
+    module: nn.Module, inputs: dict[str, Array], outputs: list[str], scratch: Path
+) -> onnx.ModelProto:
     axes = {
         name: dict(enumerate(_AXES.get(name, ["batch", "length"])[: array.ndim]))
         for name, array in inputs.items()
     }
-    module = _Averaging(model) if averages(design) else _Placing(model)
     file = scratch / "traced.onnx"
     # The tracing exporter is quick, and needs no onnxscript. It can fix a shape without saying
     # so, which is what the check on other shapes is for.
@@ -107,14 +115,12 @@ def trace(model: Model, scratch: Path) -> onnx.ModelProto:
             tuple(map(torch.from_numpy, inputs.values())),
             str(file),
             input_names=list(inputs),
-            output_names=["logits"],
+            output_names=outputs,
             dynamic_axes=axes,
             opset_version=OPSET,
             dynamo=False,
         )
-    graph = onnx.load(file)
-    _name_output_axes(graph, model)
-    return graph
+    return onnx.load(file)
 
 
 def save(graph: onnx.ModelProto, folder: Path) -> None:

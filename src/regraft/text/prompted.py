@@ -41,7 +41,7 @@ class Prompted(Tokenizer):
         return hashlib.sha256(repr(parts).encode()).hexdigest()
 
     def __call__(self, inputs: Sequence[Input], shape: Shape) -> list[Tokenized]:
-        if shape == "words":
+        if shape not in ("text", "pair"):
             return super().__call__(inputs, shape)
         found = self._in_one_window(inputs) if self._cuts else super().__call__(inputs, shape)
         if not self._unpooled:
