@@ -39,6 +39,8 @@ class Objective(ABC):
 
     shapes: Array
     """For each example, how many windows it has and the length of the longest."""
+    whole = False
+    """Whether examples are each other's negatives, so that a step is never split into passes."""
 
     @abstractmethod
     def batch(self, examples: Array, draw: Draw) -> Batch:

@@ -28,6 +28,7 @@ class Together(Objective):
 
     def __init__(self, members: Sequence[Member]) -> None:
         self._members = sorted(members, key=lambda each: -len(each.objective.shapes))
+        self.whole = any(each.objective.whole for each in members)
         lead = self._members[0].objective.shapes
         self._numbers, self.shapes = [np.arange(len(lead))], lead.copy()
         ranks = np.argsort(np.argsort(lead.prod(1), kind="stable"))

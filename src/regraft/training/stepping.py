@@ -82,7 +82,7 @@ class Stepper:
                 loss = sum(self._backward(batch, counts) for batch in batches)
                 break
             except torch.OutOfMemoryError:
-                if len(batches) == len(own):
+                if len(batches) == len(own) or step.objective.whole:
                     raise
                 self._positions //= 2
                 batches = self._batches(step._replace(examples=own), draw)
@@ -90,6 +90,8 @@ class Stepper:
         return ranks.totals({"loss": loss})["loss"]
 
     def _batches(self, step: Step, draw: Draw) -> list[Batch]:
+        if step.objective.whole and len(step.examples):
+            return [step.objective.batch(step.examples, draw)]
         groups = by_length(step.objective.shapes[step.examples], self._positions)
         return [step.objective.batch(step.examples[group], draw) for group in groups]
 
