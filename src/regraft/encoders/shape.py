@@ -25,6 +25,8 @@ class Shape(Record):
     """The width of a piece's vector, if it is not `width`."""
     window: int = Field(default=128, ge=8)
     dropout: float = Field(default=0.1, ge=0, lt=1)
+    neighbours: bool = False
+    """Whether heads start by attending to nearby positions, where positions are learned."""
     shared: Literal["both", "attention", "feed-forward", "none"] = "both"
     """What ALBERT's layers have in common."""
     memory: NonNegativeInt | None = None

@@ -111,7 +111,7 @@ class Course:
         )
         prefixes = tuple(f"heads.{name}." for name in model.untrained if self.continues)
         new = {name: max(rate, NEW_HEAD_RATE) for name in rates if name.startswith(prefixes)}
-        first = math.floor(NEW_HEAD_SHARE * self.steps) if new else 0
+        first = min(math.ceil(NEW_HEAD_SHARE * self.steps), self.steps - 1) if new else 0
         rest = self.steps - first
         stages = [
             stage(name="new heads", steps=first, rates=new, schedule=Schedule("constant", first)),

@@ -28,6 +28,7 @@ _TRANSLATING = _sizes(
     _paper(37_000, 256, 100_000, 25_000, 7e-4), base=(6, 512, 8), big=(6, 1024, 16)
 )
 _RECURRENT = {"rate": 6e-3}
+_MASKED = {"neighbours": True, "rate": 1e-3}
 
 TRANSFORMER = System(
     summary="The original encoder-decoder, trained on translation",
@@ -67,6 +68,7 @@ BERT = System(
         "short_rate": 0.1,
     },
     sizes=_sizes(_paper(30_522, 512, 1_000_000, 2**17, 1e-4), base=_BASE, large=_LARGE),
+    small=_MASKED,
 )
 ROBERTA = BERT.but(
     "Fresh masks on packed text, and no sentence task",
@@ -120,7 +122,7 @@ SYSTEMS: dict[str, System] = {
             xlarge=(24, 2048, 16),
             xxlarge=(12, 4096, 64),
         ),
-        small={"embedding": 64},
+        small={**_MASKED, "embedding": 64},
     ),
     "structbert": BERT.but(
         "BERT with shuffled trigrams, and a next, previous or random sentence",

@@ -5,6 +5,7 @@ state, and a run that is stopped and resumed takes the very steps of an unbroken
 """
 
 import signal
+import statistics
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -30,6 +31,7 @@ from regraft.training.stepping import Diverged, Stepper
 SECONDS_BETWEEN_CHECKPOINTS = 60.0
 CHECKPOINT_SHARE = 0.03  # Of the time. A large model is saved less often.
 TRIAL_STEPS = 6
+TRIAL_SECONDS, TRIAL_ROUNDS = 2.0, 7
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,10 +95,14 @@ def seconds_per_step(model: nn.Module, stage: Stage, options: Options) -> float:
         stepper = Stepper(model, options.precision, options.positions)
         stepper.begin(stage)
         stepper.take(typical[0], Draw(options.seed, 0), 0.0)
-        start = time.perf_counter()
-        for step in typical:
-            stepper.take(step, Draw(options.seed, 0), 0.0)
-    seconds_per_position = (time.perf_counter() - start) / sum(map(_positions, typical))
+        rounds: list[float] = []
+        while sum(rounds) < TRIAL_SECONDS and len(rounds) < TRIAL_ROUNDS:
+            start = time.perf_counter()
+            for step in typical:
+                stepper.take(step, Draw(options.seed, 0), 0.0)
+            rounds.append(time.perf_counter() - start)
+    # The first steps of each shape are slow, while memory is found for them.
+    seconds_per_position = statistics.median_low(rounds) / sum(map(_positions, typical))
     return seconds_per_position * sum(map(_positions, steps)) / len(steps)
 
 

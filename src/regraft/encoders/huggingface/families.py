@@ -11,6 +11,7 @@ import transformers
 
 from regraft.encoders.base import Traits
 from regraft.encoders.huggingface.checkpoints import encoder_family, new_model
+from regraft.encoders.huggingface.neighbours import attend_to_neighbours
 from regraft.encoders.huggingface.pretrained import Pretrained, quiet
 from regraft.encoders.shape import Blueprint, Shape
 from regraft.encoders.sources import Source
@@ -18,6 +19,7 @@ from regraft.text.lexicon import Lexicon
 
 Fields = dict[str, Any]
 ALBERT_EMBEDDING = 128
+LEARNED_POSITIONS = ("bert", "roberta", "albert", "electra", "xlm")
 _TANH_GELU = "gelu_pytorch_tanh"  # GPT-2's `gelu_new`, in one kernel.
 _ALBERT_PARTS = {
     "attention": ("attention",),
@@ -158,6 +160,8 @@ def new_pretrained(family: str, plan: Blueprint) -> Pretrained:
             **FAMILIES[family](shape, plan),
         )
         model = new_model(*encoder_family(stated), torch.float32)
+        if shape.neighbours and family in LEARNED_POSITIONS and plan.context == "full":
+            attend_to_neighbours(model, heads=shape.heads, window=shape.window)
         original = _their_tokenizer(plan, segments=getattr(stated, "type_vocab_size", 0) > 1)
     source = Source(
         name=plan.name, base=plan.name, folder=Path(), revision=None, licence=None, prefix=""
