@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+SENTENCE_RECIPES = ("autoencoder", "skip-thought", "paraphrase", "infersent", "sbert")
 DISTILBERT = "distilbert/distilbert-base-uncased"
 BERT = "google-bert/bert-base-cased"
 

@@ -7,7 +7,7 @@ the script a core of its own.
 import random
 from pathlib import Path
 
-from common import ewt, parser
+from common import SENTENCE_RECIPES, ewt, parser
 
 import regraft
 from regraft.core.runs import open_any_run, open_run
@@ -67,7 +67,7 @@ def main() -> None:
     command.add_argument("--budget", default="5m")
     arguments = command.parse_args()
     print("| Recipe | Positions, in millions | Loss (trivial) | Probe (layer) | Untrained twin |")
-    for recipe in arguments.recipes or SYSTEMS:
+    for recipe in arguments.recipes or [each for each in SYSTEMS if each not in SENTENCE_RECIPES]:
         measure(recipe, arguments.corpora, arguments.folder, arguments.budget)
 
 

@@ -8,6 +8,8 @@ import numpy as np
 import tiny
 import torch
 
+from regraft.corpus.pair_sources import PairReading
+from regraft.corpus.pairs import open_pairs
 from regraft.corpus.streams import Stream, Texts
 from regraft.encoders.architectures import ARCHITECTURES
 from regraft.encoders.loading import Loading
@@ -100,6 +102,23 @@ def parallel_texts(model, count=6, seed=0):
     sides = (text, [list(map(translated, each)) for each in text])
     pair = tuple(stream(model, *each) for each in zip(sides, LANGUAGES, strict=True))
     return Texts(streams=list(pair), parallel=[pair])
+
+
+def labelled_pairs(count=60, seed=0):
+    """Two sentences on one topic are an entailment. Each premise also has a contradiction."""
+    chance, rows = random.Random(seed), []
+    for _ in range(count // 2):
+        own, other = chance.sample(list(tiny.TOPICS), 2)
+        premise = tiny.sentence(chance, own)
+        for topic, label in ((own, "entailment"), (other, "contradiction")):
+            hypothesis = tiny.sentence(chance, topic)
+            rows.append({"premise": premise, "hypothesis": hypothesis, "label": label})
+    return rows
+
+
+def pairs(data=None, dev=None, **reading):
+    data = labelled_pairs() if data is None else data
+    return open_pairs(data, dev=dev, test=None, reading=PairReading(**reading))
 
 
 def lesson(model, train=None, window=WINDOW, **settings):

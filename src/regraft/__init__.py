@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from regraft.jobs.generate import generate
     from regraft.jobs.inspect import inspect
     from regraft.jobs.load import load
+    from regraft.jobs.paraphrase import Paraphrases, paraphrase
     from regraft.jobs.predict import predict
     from regraft.jobs.pretrain import pretrain
     from regraft.jobs.probe import probe
@@ -43,6 +44,7 @@ __all__ = [
     "Generation",
     "InputError",
     "Inspection",
+    "Paraphrases",
     "Prediction",
     "Predictor",
     "Pretraining",
@@ -57,6 +59,7 @@ __all__ = [
     "generate",
     "inspect",
     "load",
+    "paraphrase",
     "predict",
     "pretrain",
     "probe",
@@ -76,6 +79,7 @@ _CLASSES = {
     "Generation": "generation.result",
     "InputError": "core.errors",
     "Inspection": "tasks.summary",
+    "Paraphrases": "jobs.paraphrase",
     "Prediction": "runtime.predictor",
     "Predictor": "runtime.predictor",
     "Pretraining": "core.runs",

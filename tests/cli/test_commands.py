@@ -28,11 +28,16 @@ FLAGS = {  # Released flags are promises: add to these lists, and never take fro
     f"freeze crf rank layer-decay lm-epochs auxiliary seeds {TRAINING} "
     f"out tolerance pick no-examples {RUNNING}",
     "inspect": f"{TASK} dev test json",
-    "predict": f"{INPUT} out device",
-    "evaluate": f"{SCORING} against tolerance json {RUNNING} "
+    "predict": f"{INPUT} out device allow-pickle",
+    "embed": f"{INPUT} out words layers pooling prompt prefix window int8 "
+    "device allow-pickle quiet",
+    "paraphrase": "out language text encoding prefix code beams limit scorer min-score max-overlap "
+    "device allow-pickle quiet",
+    "evaluate": f"{SCORING} against tolerance label-map json {RUNNING} "
     "stride limit code language documents prefix beams precision",
     "pretrain": "data from dev test list size architecture objective tokenizer vocabulary layers "
-    f"width heads window set text language code documents encoding out {TRAINING} {RUNNING}",
+    "width heads window set text label positive language code documents encoding out "
+    f"{TRAINING} {RUNNING}",
     "generate": "code length candidates json beams length-penalty temperature top-k top-p penalty "
     f"{RUNNING}",
     "export": "out int8 format data text label json threads quiet",
@@ -48,11 +53,13 @@ def test_the_public_names():
         "CacheState",
         "Classifier",
         "Embedder",
+        "Embedding",
         "Evaluation",
         "Export",
         "Generation",
         "InputError",
         "Inspection",
+        "Paraphrases",
         "Prediction",
         "Predictor",
         "Pretraining",

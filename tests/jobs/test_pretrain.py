@@ -32,6 +32,7 @@ EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
 MINUTE = {"layers": 1, "width": 16, "window": 32, "vocabulary": 300, "batch_size": 8}
 MINUTE_FLAGS = [f"--{name.replace('_', '-')}={value}" for name, value in MINUTE.items()]
 TRANSLATING = ("transformer", "evolved-transformer", "cove")
+ON_PAIRS = ("paraphrase", "infersent", "sbert")
 SUITE = """
 [[tasks]]
 name = "trees"
@@ -164,7 +165,7 @@ def wikitext(shared, tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("recipe", [name for name in SYSTEMS if name not in TRANSLATING])
+@pytest.mark.parametrize("recipe", [name for name in SYSTEMS if name not in TRANSLATING + ON_PAIRS])
 def test_a_monolingual_recipe_runs_on_wikitext_with_no_flags(recipe, wikitext):
     run = regraft.pretrain(recipe, data=wikitext, steps=1)
     assert "documents under = titles =" in " ".join(run.results.description)

@@ -18,7 +18,9 @@ from regraft.training.stepping import Stepper
 
 ONE_WAY = {"gpt", "gpt2", "ctrl", "lstm", "transformer-xl"}
 SPLIT = {"split-lstm", "split-transformer"}
-TWO_SIDED = set(ARCHITECTURES) - ONE_WAY
+IN_CONTEXT = set(ARCHITECTURES) - {"average"}
+TWO_SIDED = IN_CONTEXT - ONE_WAY
+IN_ORDER = ("next-sentence", "sentence-order", "sentence-neighbour", "span-corruption")
 LIMITS = {  # Who can learn it, and why the others cannot. Any encoder can learn the rest.
     "next-word": (ONE_WAY | {"xlm"}, "sees the word that is to be predicted|backward stack"),
     "both-ways": (SPLIT, "separate forward and backward stacks"),
@@ -28,8 +30,9 @@ LIMITS = {  # Who can learn it, and why the others cannot. Any encoder can learn
     "shuffled-trigrams": (TWO_SIDED, "reads only one"),
     "replaced-token": (TWO_SIDED, "reads only one"),
     "permutation": ({"xlnet"}, "two streams"),
+    **dict.fromkeys((*IN_ORDER, "translation"), (IN_CONTEXT, "in their context")),
 }
-TEXTS = {}
+TEXTS, PAIRS = {}, tiny_text.pairs()
 
 
 def idle(architecture, objective):
@@ -54,13 +57,15 @@ def test_a_pairing_takes_a_step_or_is_refused_at_once_with_the_reason(architectu
     assert suits(OBJECTIVES[objective], ARCHITECTURES[architecture]) == (architecture in able)
     pairing = {"architecture": architecture, "objective": objective}
     if architecture not in able:
+        why = "in their context" if architecture == "average" else why
         with pytest.raises(regraft.InputError, match=f"({why}).* goes with .*{min(able)}"):
             regraft.pretrain(data="never opened.txt", quiet=True, **pairing)
         return
     sizes = {"layers": 1, "width": WIDTH, "window": WINDOW, "dropout": 0.0}
     plan = make_plan(None, continued=None, size=None, overrides=sizes, **pairing)
     model = tiny_text.new_model(architecture, plan.context(), languages=LANGUAGES, **sizes)
-    (subject,) = Course(plan, model, {"train": texts_for(model)}, Options()).subjects
+    pairs = PAIRS if plan.needs("pairs") else None
+    (subject,) = Course(plan, model, {"train": texts_for(model)}, Options(), pairs).subjects
     taken, stepper = subject.member.objective, Stepper(model, torch.float32, None)
     stepper.begin(toys.stage(model, [taken], 1))
     loss = stepper.take(Step(taken, np.arange(4)), DRAW, 1.0).loss

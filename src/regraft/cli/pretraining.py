@@ -26,7 +26,9 @@ def pretrain(
     recipe: Annotated[str | None, flag("A name from --list, or a TOML file.")] = None,
     /,
     *,
-    data: Annotated[Texts, flag("Files or folders of text.", consume_multiple=True)] = None,
+    data: Annotated[
+        Texts, flag("Files or folders of text or pairs.", consume_multiple=True)
+    ] = None,
     from_: Annotated[str | None, flag("Continue this model, and not a new one.", "--from")] = None,
     dev: Annotated[Texts, flag("Text to choose on. Held out of --data when left out.")] = None,
     test: Annotated[Texts, flag("Text to report on.")] = None,
@@ -57,7 +59,13 @@ def pretrain(
         Texts, flag("Any field, such as mask_rate=0.4. Repeatable.", "--set", group=RECIPE)
     ] = None,
     text: Annotated[
-        Texts, flag("A table's text column. Twice for parallel text.", group=TEXT)
+        Texts, flag("A table's text column. Twice for parallel text or pairs.", group=TEXT)
+    ] = None,
+    label: Annotated[
+        str | None, flag("The column of a pair's class or score, or none.", group=TEXT)
+    ] = None,
+    positive: Annotated[
+        str | None, flag("The label of like pairs, or their least score.", group=TEXT)
     ] = None,
     language: Annotated[
         Texts, flag("Use only these. Repeatable; the first is the source.", group=TEXT)
@@ -136,7 +144,7 @@ def _print_losses(run: "Pretraining") -> None:
         rows.append(
             [task.name, list(task.targets)[-1], *(f"{row.test:.3f}" for row in own), interval]
         )
-    headers = ["Loss, in nats", "On", *map(str.capitalize, methods), "95% interval"]
+    headers = ["Loss", "On", *map(str.capitalize, methods), "95% interval"]
     output.print_table(headers, rows, [0, 1])
     folder = shlex.quote(str(run.folder))
     output.print_lines(

@@ -81,11 +81,13 @@ def read_documents(data: TextData, reading: TextReading = _INFERRED) -> Iterator
     return documents()
 
 
-def read_held_out(data: TextData, reading: TextReading, findings: Findings) -> Iterator[Document]:
-    """Of a folder with splits, the test files or else the dev files. Of other text, all."""
+def read_split(
+    data: TextData, reading: TextReading, findings: Findings, roles: Sequence[Role]
+) -> Iterator[Document]:
+    """Of a folder with splits, the first of `roles` that it has. Of other text, all."""
     files = find_files(_sources(data), reading, findings)
     with_splits = with_roles(files, Findings()) if all(file.found for file in files) else []
-    for role in ("test", "dev"):
+    for role in roles:
         if own := [file for file in with_splits if file.role == role]:
             if len(own) < len(files):
                 findings.warn(str(Path(own[0].name).parent), f"only its {role} files are read.")

@@ -112,6 +112,11 @@ class RunningText:
         return any(origin.targets for origin in self._sizes("train"))
 
     @property
+    def is_aligned(self) -> bool:
+        """Whether it has files that match line by line. That takes no census."""
+        return any(len(part.files) > 1 for part in self._parts)
+
+    @property
     def documents_by_language(self) -> Mapping[str | None, int]:
         """Of the training text, before holding some out cuts any in two."""
         counts: Counter[str | None] = Counter()

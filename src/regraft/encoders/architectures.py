@@ -10,16 +10,19 @@ from regraft.encoders.bodies.base import Body
 from regraft.encoders.bodies.catalogue import BODIES
 from regraft.encoders.built import build
 from regraft.encoders.shape import Blueprint, Shape
+from regraft.encoders.sources import Source
+from regraft.encoders.table import untrained_table
 from regraft.text.lexicon import Frame
 
 DecoderKind = Literal["recurrent", "transformer", "evolved"]
+TABLE = "table"
 
 
 @dataclass(frozen=True)
 class Architecture:
     name: str
     maker: str | type[Body]
-    """A model type of transformers, or a body."""
+    """A model type of transformers, `TABLE`, or a body."""
     contexts: tuple[Context, ...]
     """Those that it can be built with, the usual one first."""
     abilities: frozenset[Ability] = frozenset()
@@ -40,6 +43,9 @@ class Architecture:
     def new(self, blueprint: Blueprint) -> Encoder:
         if not isinstance(self.maker, str):
             return build(self.maker, blueprint)
+        if self.maker == TABLE:
+            source, width = Source.new(blueprint.name, "table"), blueprint.shape.width
+            return untrained_table(blueprint.pieces, width, source, blueprint.tokenizer)
         # transformers takes seconds to import.
         from regraft.encoders.huggingface.families import new_pretrained
 
@@ -66,6 +72,7 @@ ARCHITECTURES = {
         Architecture("gpt2", "gpt2", ("causal",)),
         Architecture("ctrl", "ctrl", ("causal",)),
         *(_of_body(name, body) for name, body in BODIES.items()),
+        Architecture("average", TABLE, ("none",), decoder="recurrent", frame="none"),
     )
 }
 

@@ -178,16 +178,7 @@ def build(body: type[Body], blueprint: Blueprint) -> Built:
         front=front,
         segments=body.context == "full",
     )
-    prefix = blueprint.tokenizer.settings.prefix
-    source = Source(
-        name=name,
-        base=name,
-        folder=Path(),
-        revision=None,
-        licence=None,
-        prefix=prefix,
-        kind="built",
-    )
+    source = Source.new(name, "built", blueprint.tokenizer.settings.prefix)
     return Built(new_body(body, plan, code), plan, source, blueprint.tokenizer, code)
 
 

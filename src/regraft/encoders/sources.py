@@ -69,6 +69,19 @@ class Source:
     """Whether a sentence head lies beside it: see `sentence_files`."""
     allow_pickle: bool = False
 
+    @classmethod
+    def new(cls, name: str, kind: str, prefix: str = "") -> "Source":
+        """That of an encoder which has no files yet."""
+        return cls(
+            name=name,
+            base=name,
+            folder=Path(),
+            revision=None,
+            licence=None,
+            prefix=prefix,
+            kind=kind,
+        )
+
     @property
     def untrained(self) -> bool:
         return "untrained" in self.variants

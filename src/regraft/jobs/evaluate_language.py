@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from regraft.core import progress
 from regraft.core.errors import InputError, require_choice
 from regraft.core.types import StrPath
-from regraft.corpus.languages import SOURCE
-from regraft.corpus.opening import TextData, read_held_out
+from regraft.corpus.opening import TextData, read_split
 from regraft.corpus.passages import Findings
 from regraft.corpus.reading import Documents, TextReading
 from regraft.corpus.running import Document
 from regraft.corpus.sentences import sentence_starts
+from regraft.data.splits import Role
 from regraft.data.table import listed
 from regraft.jobs.arguments import several
 from regraft.jobs.evaluation import Evaluation, LanguageFacts
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from regraft.generation.measures import Measured, Text
     from regraft.generation.voice import Voice
 
+_HELD_OUT: tuple[Role, ...] = ("test", "dev")
 T = TypeVar("T")
 
 
@@ -169,7 +170,7 @@ def _running_text(
     reading, under = replace(reading, codes=coded, documents=documents), cache(voice.under)
 
     def texts() -> Iterator["Text"]:
-        for document in read_held_out(data, reading, findings):
+        for document in read_split(data, reading, findings, _HELD_OUT):
             sides = document.translations.items()
             for language, text in [(document.language, document.text), *sides]:
                 own = under(options.code or _code_of(voice, document, language, coded))
@@ -214,27 +215,14 @@ def _translations(
     seed: int,
 ) -> _Found:
     from regraft.generation import measures
+    from regraft.generation.translating import aimed
 
-    own, asked = voice.model.upbringing, reading.languages
-    if len(asked) not in (0, 2):
-        raise InputError("--language is given twice for BLEU: the source, then the target.")
-    translates = "translation" in own.objectives and own.languages[1:]
-    named = translates and own.languages[0] != SOURCE
-    code = options.code or (asked[1] if asked and named else None)
-    voice = voice.under(code)
-    if named:
-        learned = (own.languages[0], code or own.languages[1])
-        if asked and tuple(asked) != learned:
-            raise InputError(
-                f"{voice.name} would translate {' to '.join(learned)}, not {' to '.join(asked)}."
-            )
-        asked = learned
-    if not (translates or options.prefix or options.code):
-        voice.warn("a published T5 must be told its task: --prefix 'translate English to German: '")
+    voice, asked = aimed(voice, reading.languages, options.code, options.prefix)
     targets: list[str] = []
 
     def pairs() -> Iterator[tuple[str, str]]:
-        for line in read_held_out(data, replace(reading, languages=asked, parallel=True), findings):
+        both = replace(reading, languages=asked, parallel=True)
+        for line in read_split(data, both, findings, _HELD_OUT):
             if not line.translations:
                 raise InputError(
                     "BLEU needs parallel text: two files that translate each other line by line, "

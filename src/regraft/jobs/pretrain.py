@@ -10,14 +10,17 @@ from regraft.core import progress
 from regraft.core.errors import InputError, require_choice
 from regraft.core.runs import Pretraining, run_folder, unfinished_folder
 from regraft.core.timing import Stopwatch
-from regraft.core.types import StrPath
+from regraft.core.types import LabelValue, StrPath
 from regraft.corpus.files import sources_in
 from regraft.corpus.opening import TextData, open_text
+from regraft.corpus.pair_sources import PairReading
+from regraft.corpus.pairs import open_pairs
 from regraft.corpus.reading import Documents, TextReading
 from regraft.data.extras import require_extra
 from regraft.encoders.sources import Source, locate
 from regraft.jobs import runs
 from regraft.jobs.arguments import parse_duration, several
+from regraft.tasks.cells import spelling
 from regraft.tasks.splits import Corpus, make_splits
 
 if TYPE_CHECKING:
@@ -48,6 +51,8 @@ def pretrain(
     window: int | None = None,
     settings: Mapping[str, Any] | None = None,
     text: str | Sequence[str] | None = None,
+    label: str | int | None = None,
+    positive: LabelValue | None = None,
     language: str | Sequence[str] | None = None,
     code: str | None = None,
     documents: Documents | None = None,
@@ -101,6 +106,22 @@ def pretrain(
                 **({} if code is None else {"codes": True}),
             },
         )
+        pairs = None
+        if plan.needs("pairs"):
+            if data is None:
+                raise InputError("there are no pairs to train on. Give them with --data.")
+            how = PairReading(
+                text=several(text),
+                label=label,
+                positive=None if positive is None else spelling(positive),
+                encoding=encoding,
+            )
+            pairs = open_pairs(data, dev=dev, test=test, reading=how)
+        elif label is not None or positive is not None:
+            raise InputError(
+                "--label and --positive are for objectives on pairs. To learn a file's labels, "
+                "give the file as an --objective."
+            )
         reading = TextReading(
             text=several(text),
             languages=several(language),
@@ -110,8 +131,11 @@ def pretrain(
             parallel=plan.wants_parallel,
             codes=plan.recipe.codes,
         )
-        opened = open_text(_or_task_text(data, plan, seed), dev=dev, test=test, reading=reading)
-        name = f"{Path(start.base).name if start else plan.title}-{opened.name}"
+        if pairs:
+            opened = pairs.as_text()
+        else:
+            opened = open_text(_or_task_text(data, plan, seed), dev=dev, test=test, reading=reading)
+        name = f"{Path(start.base).name if start else plan.title}-{(pairs or opened).name}"
         folder, where = run_folder(out, name), choose_device(device)
         options = Options(
             seed=seed, precision=choose_precision(precision, where), tensorboard=tensorboard
@@ -120,7 +144,7 @@ def pretrain(
             running = Running(
                 options=options, device=where, budget=seconds, clock=clock, workshop=workshop
             )
-            with Session(plan, start, opened, running) as session:
+            with Session(plan, start, opened, pairs, running) as session:
                 session.train()
                 if out is None:  # Another run may have taken the name meanwhile.
                     folder = run_folder(None, name)

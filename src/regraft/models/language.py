@@ -19,9 +19,12 @@ from regraft.encoders.bodies.decoders import new_decoder
 from regraft.encoders.companions import Companion, companions_of
 from regraft.encoders.decoder import Decoder
 from regraft.encoders.loading import Loading, load_encoder
+from regraft.encoders.sentence_design import SentenceDesign
 from regraft.encoders.shape import Shape
 from regraft.encoders.sources import Source
 from regraft.models.language_heads import Centre, Pieces
+from regraft.models.sentence_head import SentenceHead
+from regraft.text.batches import Pooling
 from regraft.text.lexicon import Lexicon
 from regraft.text.new_tokenizers import commonest_words
 
@@ -29,7 +32,7 @@ FORMAT = 1
 HEADS = "heads.safetensors"
 WORDS = "words.json"
 WORDS_TO_PREDICT = 30_000
-PIECES, DECODER, CENTRE = "pieces", "decoder", "centre"
+PIECES, DECODER, CENTRE, SENTENCE = "pieces", "decoder", "centre", "sentence"
 
 M = TypeVar("M", bound=nn.Module)
 
@@ -65,6 +68,7 @@ class LanguageModel(nn.Module):
         lexicon: Lexicon,
         upbringing: Upbringing,
         stored: Mapping[str, Tensor] | None = None,
+        source: Source | None = None,
     ) -> None:
         super().__init__()
         self.encoder, self.lexicon, self.upbringing = encoder, lexicon, upbringing
@@ -72,6 +76,7 @@ class LanguageModel(nn.Module):
         self.untrained: list[str] = []
         """The heads that no weights came for."""
         self.companions, self._stored = companions_of(encoder), stored or {}
+        self._source = source
         self.eval()
 
     @classmethod
@@ -96,7 +101,7 @@ class LanguageModel(nn.Module):
             )
         elif spells and text:
             words = commonest_words(text(), size=WORDS_TO_PREDICT)
-        return cls(encoder, Lexicon(encoder.tokenizer, words), upbringing, stored)
+        return cls(encoder, Lexicon(encoder.tokenizer, words), upbringing, stored, source)
 
     @classmethod
     def load(cls, source: Source, loading: Loading) -> "LanguageModel":
@@ -135,7 +140,20 @@ class LanguageModel(nn.Module):
 
     def decoder(self) -> Decoder:
         own = self._theirs(DECODER, self.companions.decoder)
-        return cast(Decoder, own or self.head(DECODER, self._new_decoder))
+        return cast(Decoder, own or self.head(DECODER, self.new_decoder))
+
+    def sentence(self, pooling: Pooling | None = None) -> SentenceHead:
+        """The head that the encoder came with, unless another `pooling` is asked for."""
+        if SENTENCE not in self.heads:
+            source, width = self._source, self.encoder.traits.width
+            if source is None:
+                head = SentenceHead(SentenceDesign(width=width, poolings=(pooling or "mean",)))
+            else:
+                head = SentenceHead.of(source, width)
+                if pooling and head.design.poolings != (pooling,):
+                    head = SentenceHead.plain(source, width, pooling)
+            self.heads[SENTENCE] = head.to(self.encoder.device).train(self.training)
+        return cast(SentenceHead, self.heads[SENTENCE])
 
     def head(self, name: str, build: Callable[[], M]) -> M:
         if name not in self.heads:
@@ -159,9 +177,11 @@ class LanguageModel(nn.Module):
 
     def save(self, folder: Path) -> None:
         saved = self.companions.save(folder, self.heads)
+        if SENTENCE in self.heads:
+            self.sentence().save(folder)
         weights = {
             f"{name}.{key}": weight.detach().to("cpu", copy=True).contiguous()
-            for name in self.heads.keys() - saved
+            for name in self.heads.keys() - {*saved, SENTENCE}
             for key, weight in self._own_weights(name).items()
         }
         (folder / HEADS).write_bytes(safetensors.torch.save(weights))
@@ -180,14 +200,14 @@ class LanguageModel(nn.Module):
         weights = self.heads[name].state_dict(keep_vars=True)
         return {key: weight for key, weight in weights.items() if id(weight) not in shared}
 
-    def _new_decoder(self) -> Decoder:
+    def new_decoder(self, source_width: int | None = None) -> Decoder:
         traits, lexicon = self.encoder.traits, self.lexicon
         heads = next(count for count in (8, 4, 2, 1) if traits.width % count == 0)
         shape = Shape(width=traits.width, heads=heads, window=self.window)
         return new_decoder(
             self.upbringing.decoder,
             shape=self.upbringing.shape or shape,
-            source_width=traits.width,
+            source_width=source_width or traits.width,
             pieces=lexicon.size,
             start_id=cast(int, lexicon.end),
             table=self.encoder.piece_table,

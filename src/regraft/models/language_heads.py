@@ -39,6 +39,21 @@ class Classes(nn.Module):
         return logits
 
 
+class Relation(nn.Module):
+    """A pair's class from its two vectors and their distance, as in InferSent and SBERT."""
+
+    def __init__(self, width: int, classes: int, products: bool, hidden: int) -> None:
+        super().__init__()
+        self._products, inputs = products, (3 + products) * width
+        below = [nn.Linear(inputs, hidden), nn.ReLU()] if hidden else []
+        self.layers = nn.Sequential(*below, nn.Linear(hidden or inputs, classes))
+
+    def forward(self, first: Tensor, second: Tensor) -> Tensor:
+        parts = [first, second, (first - second).abs(), *[first * second] * self._products]
+        logits: Tensor = self.layers(torch.cat(parts, -1))
+        return logits
+
+
 class Centre(nn.Module):
     """context2vec: a word from the forward state before it and the backward state after it."""
 

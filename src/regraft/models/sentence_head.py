@@ -68,14 +68,16 @@ class SentenceHead(nn.Module):
         width = widths[-1] if widths else design.width * len(design.poolings)
         return min(width, design.dimensions or width)
 
-    def tokenizer(self, own: Tokenizer, prompt: str, *, whole: bool = False) -> Prompted:
+    def tokenizer(
+        self, own: Tokenizer, prompt: str, *, whole: bool = False, longest: int | None = None
+    ) -> Prompted:
         """The encoder's `own`, as this model uses it. `whole` overrules its cutting of texts."""
         design = self.design
         return Prompted(
             own,
             prompt,
             cuts=design.cuts and not whole,
-            longest=None if whole else design.longest,
+            longest=None if whole else longest or design.longest,
             pools_prompt=design.pools_prompt,
             lower_case=design.lower_case,
         )

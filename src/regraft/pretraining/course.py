@@ -10,12 +10,16 @@ import torch
 
 from regraft.core.errors import InputError
 from regraft.core.runs import folder_names
+from regraft.corpus.pairs import Pairs
 from regraft.corpus.streams import Texts
 from regraft.encoders.surgery import sinusoids
 from regraft.models.language import LanguageModel
+from regraft.objectives.sentence_pairs import PairLesson
+from regraft.objectives.sentence_vectors import SentenceVectors
 from regraft.objectives.text.catalogue import in_passes
 from regraft.objectives.text.settings import Lesson
 from regraft.objectives.together import Together
+from regraft.pretraining.pair_subject import PairSubject
 from regraft.pretraining.plan import Plan
 from regraft.pretraining.subjects import LabelledSubject, Losses, Subject, TextSubject
 from regraft.training.loop import History, Measured, Options, Validation, seconds_per_step, train
@@ -34,12 +38,17 @@ _SCORING_COST = 1 / 3  # Of a position, beside training on it.
 
 class Course:
     def __init__(
-        self, plan: Plan, model: LanguageModel, texts: Mapping[str, Texts], options: Options
+        self,
+        plan: Plan,
+        model: LanguageModel,
+        texts: Mapping[str, Texts],
+        options: Options,
+        pairs: Pairs | None = None,
     ) -> None:
         """`texts` has `train`, `dev` and perhaps `test`."""
         self.model, self.recipe, self.options = model, plan.recipe, options
         self.continues = plan.architecture is None
-        self.subjects = _subjects(plan, model, texts, options.seed)
+        self.subjects = _subjects(plan, model, texts, pairs, options.seed)
         self.terms = {name: facts for each in self.subjects for name, facts in each.terms.items()}
         self._objective = Together([each.member for each in self.subjects])
         shapes = self._objective.shapes
@@ -127,13 +136,22 @@ class Course:
 
 
 def _subjects(
-    plan: Plan, model: LanguageModel, texts: Mapping[str, Texts], seed: int
+    plan: Plan, model: LanguageModel, texts: Mapping[str, Texts], pairs: Pairs | None, seed: int
 ) -> Sequence[Subject]:
     lesson = Lesson(model, texts["train"], plan.recipe, plan.recipe.window)
     held = {split: each for split, each in texts.items() if split != "train"}
     subjects: list[Subject] = [
         TextSubject(parts, held) for parts in in_passes(plan.entries, lesson)
     ]
+    if pairs:
+        head = model.sentence(plan.recipe.pooling)
+        vectors = SentenceVectors(model, head, pairs.texts, plan.recipe.window)
+        paired = PairLesson(model, pairs, vectors, plan.recipe)
+        subjects += [
+            PairSubject(entry.on_pairs, weight, paired)
+            for entry, weight in plan.entries.items()
+            if entry.on_pairs
+        ]
     taken = [name for each in subjects for name in each.terms]
     if repeated := {name for name in taken if taken.count(name) > 1}:
         raise InputError(f"two objectives are called {min(repeated)}. Give each a name of its own.")

@@ -16,7 +16,7 @@ from regraft.core.types import StrPath
 from regraft.encoders.architectures import ARCHITECTURES, Architecture, find_architecture
 from regraft.encoders.base import Context
 from regraft.encoders.bodies.base import Body
-from regraft.models.language import Upbringing
+from regraft.models.language import SENTENCE, Upbringing
 from regraft.objectives.text.base import TextObjective
 from regraft.objectives.text.catalogue import OBJECTIVES, Entry
 from regraft.pretraining.recipe_file import USUAL_RECIPE, read_recipe
@@ -29,6 +29,7 @@ from regraft.tasks.task import Task
 
 Wanted = StrPath | type[TextObjective]
 Objectives = Wanted | Sequence[Wanted] | Mapping[Any, float]
+_USUAL_FOR_PAIRS = {"alike": "contrastive", "class": "entailment", "number": "cosine"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,6 +89,21 @@ class Plan:
         for entry in self.entries.keys() - kept:
             progress.say(f"The text is not parallel, so {entry.name} is left out.")
         return self.learning(kept)
+
+    def fitted_to_pairs(self, kind: str) -> "Plan":
+        """A model that is continued takes the loss that its pairs suit, unless one was named."""
+        entries = dict(self.entries)
+        for entry, weight in self.entries.items():
+            if entry.on_pairs is None or kind in entry.on_pairs.kinds:
+                continue
+            usual = OBJECTIVES[_USUAL_FOR_PAIRS[kind]]
+            needs = f"{entry.name} needs {entry.on_pairs.wants}"
+            if self.chosen or self.architecture:
+                raise InputError(f"{needs}. These suit --objective {usual.name}.")
+            progress.say(f"As {needs}, {usual.name} takes its place.")
+            del entries[entry]
+            entries[usual] = weight
+        return self if entries == self.entries else self.learning(entries)
 
     def learning(self, entries: dict[Entry, float]) -> "Plan":
         names = {entry.name: weight for entry, weight in entries.items()}
@@ -237,6 +253,7 @@ def _own_entry(objective: type[TextObjective]) -> Entry:
     if not issubclass(objective, TextObjective) or inspect.isabstract(objective):
         raise InputError(f"{objective.__name__} must be a regraft.TextObjective with a `mark`.")
     taken = {part.name for entry in OBJECTIVES.values() for part in entry.parts}
+    taken |= {*OBJECTIVES, SENTENCE}
     if not isinstance(name, str) or not name or "." in name or name in taken:
         raise InputError(
             f"{objective.__name__} needs a `name` of its own, with no full stop in it."

@@ -73,10 +73,11 @@ def continued_model(
     model.upbringing = old.model_copy(
         update={"codes": codes, "languages": old.languages or tuple(text.languages)}
     )
+    epochs = 1 if plan.needs("pairs") else CONTINUED_EPOCHS
     return model, plan.changed(
         window=recipe.window if asked else min(model.window, CONTINUED_WINDOW),
         rate=recipe.rate or float(f"{usual_rate(encoder.traits.width):.2g}"),
-        epochs=recipe.epochs or (None if recipe.steps else CONTINUED_EPOCHS),
+        epochs=recipe.epochs or (None if recipe.steps else epochs),
     )
 
 

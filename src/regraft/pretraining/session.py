@@ -14,6 +14,7 @@ from regraft.core.pretraining import Origin, PretrainingResults, coverage
 from regraft.core.runs import LOGS, MODEL
 from regraft.core.stamps import now, versions
 from regraft.core.timing import Stopwatch
+from regraft.corpus.pairs import Pairs
 from regraft.corpus.running import RunningText
 from regraft.corpus.streams import Texts
 from regraft.corpus.tokenising import tokenise
@@ -50,8 +51,15 @@ class Session:
     """Entering it does all that can refuse the input. `train` and `write` do the rest."""
 
     def __init__(
-        self, plan: Plan, start: Source | None, text: RunningText, running: Running
+        self,
+        plan: Plan,
+        start: Source | None,
+        text: RunningText,
+        pairs: Pairs | None,
+        running: Running,
     ) -> None:
+        """With `pairs`, `text` is their sentences."""
+        self._pairs = pairs
         self._plan, self._start, self._text, self._running = plan, start, text, running
         self._description, self._warnings = list[str](), list[str]()
         self._open = ExitStack()
@@ -61,7 +69,11 @@ class Session:
         with ExitStack() as stack, torch.random.fork_rng([]):
             stack.push(self._tidy_after_refusal)
             torch.manual_seed(running.options.seed)
-            self._say(*self._text.describe())
+            pairs = self._pairs
+            self._say(*(pairs or self._text).describe())
+            if pairs:
+                self._warn(*pairs.warnings)
+                self._plan = self._plan.fitted_to_pairs(pairs.kind)
             with running.clock("load"):
                 self._plan = self._plan.fitted_to(parallel=self._text.is_parallel)
                 if self._plan.needs("documents"):
@@ -74,7 +86,7 @@ class Session:
                         )
                 else:
                     model = new_model(self._plan, self._text, running.device)
-            self._identity = (self._text.identity, model.lexicon.fingerprint)
+            self._identity = ((pairs or self._text).identity, model.lexicon.fingerprint)
             with running.clock("tokenise"):
                 bench = running.workshop.bench("text", *self._identity)
                 corpus = stack.enter_context(tokenise(self._text, model.lexicon, bench / "pieces"))
@@ -85,7 +97,7 @@ class Session:
                 present: Mapping[str, Texts] = {
                     split: each for split, each in texts.items() if each
                 }
-                self._course = Course(self._plan, model, present, running.options)
+                self._course = Course(self._plan, model, present, running.options, pairs)
             self._open = stack.pop_all()
         return self
 
@@ -199,7 +211,7 @@ class Session:
 
     def _announce(self) -> None:
         course, model = self._course, self._course.model
-        self._warn(*(note for subject in course.subjects for note in subject.notes))
+        self._warn(*dict.fromkeys(note for subject in course.subjects for note in subject.notes))
         if self._start and model.untrained:
             self._warn(
                 f"{self._start.name} came without its head for {', '.join(model.untrained)}. A new "

@@ -90,7 +90,7 @@ def _doubts(name: str, rows: list[Scored], steady: bool) -> list[str]:
     trivial, *before, trained = rows
     if trivial.tied or trivial.dev < trained.dev:
         return [
-            f"at {name}, the model is not clearly better than the answers' frequencies alone. "
+            f"at {name}, the model is not clearly better than a trivial predictor. "
             "It needs more steps or more text."
         ]
     if before and steady and (before[0].tied or before[0].dev < trained.dev):

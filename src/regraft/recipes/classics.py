@@ -90,6 +90,13 @@ ELMO = System(
     sizes=_sizes(_ELMO | {"inner": 4096}, original=(2, 512, 1)),
     small=_RECURRENT,
 )
+_WORDS = {"tokenizer": "words", "lowercase": True}
+AUTOENCODER = System(
+    summary="An LSTM that rebuilds a sentence from its last state",
+    fields={**_WORDS, "architecture": "lstm", "objectives": {"autoencoder": 1}, "pooling": "last"},
+    sizes=_sizes(_paper(50_000, 400, 500_000, 2**15, 1e-3) | {"embedding": 512}, imdb=(1, 1024, 1)),
+    small={**_RECURRENT, "layers": 1},
+)
 
 SYSTEMS: dict[str, System] = {
     "transformer": TRANSFORMER,
@@ -231,5 +238,47 @@ SYSTEMS: dict[str, System] = {
         fields={**GPT.fields, "architecture": "lstm", "tokenizer": "words", "segments": 2},
         sizes=_sizes(_paper(30_000, 70, 300_000, 4480, 1e-3) | {"inner": 1150}, awd=(3, 400, 1)),
         small=_RECURRENT,
+    ),
+    "autoencoder": AUTOENCODER,
+    "skip-thought": AUTOENCODER.but(
+        "The sentences before and after, from a sentence's vector",
+        _sizes(_paper(20_000, 64, 580_000, 2048, 2e-4) | {"embedding": 620}, uni=(1, 2400, 1)),
+        objectives={"skip-thought": 1},
+    ),
+    "paraphrase": System(
+        summary="Word averaging, with a margin over the hardest negative",
+        fields={
+            **_WORDS,
+            "architecture": "average",
+            "objectives": {"paraphrase": 1},
+            "batch_size": 100,
+            "weight_decay": 0,
+        },
+        sizes=_sizes(
+            _paper(100_000, 64, 250_000, 4096, 1e-3) | {"pooled_batches": 40}, paranmt=(1, 300, 1)
+        ),
+        small={"pooled_batches": 8, "vocabulary": 16384},
+    ),
+    "infersent": System(
+        summary="A max-pooled BiLSTM, trained on entailment",
+        fields={
+            **_WORDS,
+            "architecture": "bilstm",
+            "objectives": {"entailment": 1},
+            "pooling": "max",
+            "products": True,
+            "hidden": 512,
+            "batch_size": 64,
+        },
+        sizes=_sizes(
+            _paper(100_000, 128, 100_000, 2048, 1e-3) | {"embedding": 300}, original=(1, 2048, 1)
+        ),
+        small={"layers": 1},
+    ),
+    "sbert": System(
+        summary="A sentence encoder, best made --from a pretrained one",
+        fields={"architecture": "bert", "objectives": {"entailment": 1}, "batch_size": 16},
+        sizes=_sizes(_paper(30_522, 128, 60_000, 512, 2e-5), base=_BASE, large=_LARGE),
+        small={"rate": 5e-4, "batch_size": 64},
     ),
 }

@@ -33,9 +33,8 @@ class Term:
         start = f"At {self.record.name}, its loss on {self.split} data"
         if self.before:
             return f"{start} went from {self.before.test:.2f} to {self.trained.test:.2f}."
-        return (
-            f"{start} is {self.trained.test:.2f}, where frequencies give {self.trivial.test:.2f}."
-        )
+        trivial = self.trivial.test
+        return f"{start} is {self.trained.test:.2f}, where a trivial predictor has {trivial:.2f}."
 
 
 @dataclass(frozen=True)
@@ -92,10 +91,10 @@ class Schooling:
         plot = Plot("Held-out loss against steps")
         name, points = term.record.name, self.results.training.curve
         points = [point for point in points if name in point.terms]
-        with drawing(plot, "steps", "dev loss, in nats") as axes:
+        with drawing(plot, "steps", "dev loss") as axes:
             steps, losses = [each.step for each in points], [each.terms[name] for each in points]
             axes.plot(steps, losses, linewidth=1.6, **style_of(plot, 0, "on part of the sample"))
-            start, what = (term.before, "before") if term.before else (term.trivial, "frequencies")
+            start, what = (term.before, "before") if term.before else (term.trivial, "trivial")
             axes.plot(self.results.training.chosen_step, term.trained.dev, "*", color=INK, ms=10)
             axes.axhline(start.dev, color=INK, linewidth=1, linestyle="--")
             plot.legend.append(("★", "currentColor", "kept, on the whole sample"))
@@ -106,7 +105,7 @@ class Schooling:
     def total(self) -> Plot:
         plot = Plot("Training loss against steps", note="The weighted sum of the objectives.")
         points = self.results.training.curve
-        with drawing(plot, "steps", "training loss, in nats") as axes:
+        with drawing(plot, "steps", "training loss") as axes:
             steps, losses = [each.step for each in points], [each.loss for each in points]
             axes.plot(steps, losses, linewidth=1.6, marker="s", markersize=4, color=COLOURS[1])
             axes.set_xlim(left=0)

@@ -34,6 +34,8 @@ LEARNERS = {
     "masked-translation": "xlm",
 }
 
+ON_TEXT = [name for name, each in OBJECTIVES.items() if each.parts]
+
 
 def learner(objective):
     return new_model(LEARNERS[objective], languages=LANGUAGES, dropout=0.0)
@@ -48,7 +50,7 @@ def step(model, taken, examples, positions=None):
     return loss, {name: each.grad.clone() for name, each in weights if each.grad is not None}
 
 
-@pytest.mark.parametrize("objective", OBJECTIVES)
+@pytest.mark.parametrize("objective", ON_TEXT)
 def test_one_batch_and_one_example_at_a_time_give_the_same_loss_and_gradients(objective):
     model = learner(objective)
     taken = one_pass(model, objective, packing="sentences")
@@ -59,7 +61,7 @@ def test_one_batch_and_one_example_at_a_time_give_the_same_loss_and_gradients(ob
     assert any(name.startswith("encoder.") and each.any() for name, each in whole[1].items())
 
 
-@pytest.mark.parametrize("objective", OBJECTIVES)
+@pytest.mark.parametrize("objective", ON_TEXT)
 def test_the_count_that_comes_first_is_that_of_the_losses(objective):
     model = learner(objective)
     taken = one_pass(model, objective)
@@ -90,7 +92,8 @@ def test_masked_words_on_200_one_word_lines_at_batch_1():
     [
         name
         for name, each in OBJECTIVES.items()
-        if "sentence" not in name and "parallel" not in each.needs
+        if each.parts and "parallel" not in each.needs
+        if not any("sentence" in part.name for part in each.parts)
     ],
 )
 def test_a_line_of_one_word_known_or_not_has_a_finite_loss(objective):

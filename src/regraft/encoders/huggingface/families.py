@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import tokenizers
@@ -163,12 +162,8 @@ def new_pretrained(family: str, plan: Blueprint) -> Pretrained:
         if shape.neighbours and family in LEARNED_POSITIONS and plan.context == "full":
             attend_to_neighbours(model, heads=shape.heads, window=shape.window)
         original = _their_tokenizer(plan, segments=getattr(stated, "type_vocab_size", 0) > 1)
-    source = Source(
-        name=plan.name, base=plan.name, folder=Path(), revision=None, licence=None, prefix=""
-    )
-    encoder = Pretrained(
-        model, replace(source, variants=("untrained",)), plan.tokenizer, original, stated
-    )
+    source = replace(Source.new(plan.name, "transformers"), variants=("untrained",))
+    encoder = Pretrained(model, source, plan.tokenizer, original, stated)
     encoder.traits = Traits(
         context=plan.context, depth=shape.layers, width=shape.width, abilities=encoder.abilities
     )

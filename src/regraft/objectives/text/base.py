@@ -16,7 +16,7 @@ from regraft.objectives.softmax import cross_entropy
 from regraft.objectives.text.passages import NO_TARGET, Passage, Passages, packed
 from regraft.objectives.text.settings import Lesson
 
-Need = Literal["streams", "mask", "sentinels", "end", "parallel", "documents"]
+Need = Literal["streams", "mask", "sentinels", "end", "parallel", "documents", "pairs"]
 _ENCODER_INPUTS = ("languages", "positions")
 
 

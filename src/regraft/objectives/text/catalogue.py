@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from regraft.core.errors import InputError
 from regraft.encoders.base import Context
 from regraft.models.language import LanguageModel
-from regraft.objectives.text import masking, next_words, sentences, writing
+from regraft.objectives import sentence_pairs
+from regraft.objectives.text import masking, next_words, sentences, thoughts, writing
 from regraft.objectives.text.base import Need, TextObjective
 from regraft.objectives.text.permutation import Permutation
 from regraft.objectives.text.settings import Lesson
@@ -18,15 +19,18 @@ _TOKENS: dict[Need, str] = {"mask": "a mask token", "sentinels": "sentinels", "e
 class Entry:
     name: str
     summary: str
-    parts: tuple[type[TextObjective], ...]
+    parts: tuple[type[TextObjective], ...] = ()
+    on_pairs: type[sentence_pairs.PairObjective] | None = None
+    """In place of any parts."""
 
     @property
     def needs(self) -> set[Need]:
-        return {need for part in self.parts for need in part.needs}
+        return {"pairs"} if self.on_pairs else {need for part in self.parts for need in part.needs}
 
     def objection(self, context: Context, abilities: Collection[str]) -> str | None:
         """Why it does not suit such an encoder."""
-        lead = self.parts[0]
+        if self.on_pairs or issubclass(lead := self.parts[0], thoughts.FromVector):
+            return None
         if context == "split" and lead is next_words.NextWord:
             return "would leave the backward stack untrained, where both-ways trains the two"
         if context == "none":
@@ -45,6 +49,10 @@ class Entry:
 
 def _entry(summary: str, *parts: type[TextObjective], name: str | None = None) -> Entry:
     return Entry(name or parts[-1].name, summary, parts)
+
+
+def _on_pairs(summary: str, objective: type[sentence_pairs.PairObjective]) -> Entry:
+    return Entry(objective.name, summary, on_pairs=objective)
 
 
 OBJECTIVES = {
@@ -68,6 +76,18 @@ OBJECTIVES = {
         _entry("Write the missing spans", writing.SpanCorruption),
         _entry("Write the translation", writing.Translation),
         _entry("Hidden pieces in a sentence beside its translation", masking.MaskedTranslation),
+        _entry("Write a sentence again, from its vector", thoughts.Autoencoder),
+        _entry(
+            "Write the sentences around it, from its vector",
+            thoughts.Before,
+            thoughts.After,
+            name="skip-thought",
+        ),
+        _on_pairs("A paraphrase is nearer than the nearest other", sentence_pairs.Paraphrase),
+        _on_pairs("A pair's class, from its two vectors", sentence_pairs.Entailment),
+        _on_pairs("A pair's score, as the cosine of its vectors", sentence_pairs.Cosine),
+        _on_pairs("A like text is nearer than an unlike one", sentence_pairs.Triplet),
+        _on_pairs("A text's partner, among those of its batch", sentence_pairs.InBatch),
     )
 }
 
@@ -90,7 +110,8 @@ def in_passes(entries: Mapping[Entry, float], lesson: Lesson) -> list[dict[TextO
     """A pass has one layout, and masks come before whatever keeps clear of them."""
     shared: dict[TextObjective, float] = {}
     passes = []
-    for entry in sorted(entries, key=lambda entry: entry.parts[0] is not masking.Masked):
+    on_text = (entry for entry in entries if entry.parts)
+    for entry in sorted(on_text, key=lambda entry: entry.parts[0] is not masking.Masked):
         parts = {part(lesson): entries[entry] for part in entry.parts}
         layouts = [type(each).passages is not TextObjective.passages for each in shared | parts]
         if entry.parts[0].shares and sum(layouts) <= 1:

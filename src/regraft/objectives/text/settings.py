@@ -5,12 +5,14 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
-from pydantic import Field, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from regraft.core.records import Record
 from regraft.core.types import Array
 from regraft.corpus.streams import Texts
 from regraft.models.language import LanguageModel
+from regraft.objectives.similarity import SCALE
+from regraft.text.batches import Pooling
 
 _COUNTED_AT_ONCE = 2**20
 
@@ -36,6 +38,17 @@ class Settings(Record):
     """Languages are drawn by their share of the text to this power."""
     codes: bool = False
     """Whether each passage opens with its document's control code."""
+    pooling: Pooling | None = None
+    """How a sentence becomes one vector. By default as the model has it, or else the mean."""
+    products: bool = False
+    """Whether a pair's classifier also reads the product of its two vectors."""
+    hidden: NonNegativeInt = 0
+    """The units of that classifier's hidden layer."""
+    scale: PositiveFloat = SCALE
+    """What cosines are multiplied by, to be the logits of a batch's candidates."""
+    margin: PositiveFloat | None = None
+    pooled_batches: PositiveInt = 1
+    """How many batches' worth of texts a hardest negative is chosen from."""
 
 
 @dataclass(frozen=True)

@@ -20,9 +20,9 @@ class Written(TextObjective):
         return model.decoder()
 
     def logits(self, model: LanguageModel, batch: Marked, states: Tensor) -> Tensor:
-        decoder, targets = model.decoder(), batch.targets[self.name]
+        decoder, targets = self.head(model), batch.targets[self.name]
         before = functional.pad(targets[:, :-1].clamp(min=0), (1, 0), value=decoder.start_id)
-        memory = decoder.begin(states, batch.mask)
+        memory = decoder.begin(states, batch.mask[:, : states.shape[1]])
         logits: Tensor = decoder(before, memory, batch.wanted(self.name))[0]
         return logits
 
