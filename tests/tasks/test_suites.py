@@ -1,13 +1,18 @@
 """Suites, and the public corpora of the built-in one read to their published counts."""
 
+from collections import Counter
+from dataclasses import replace
+
 import pytest
 from corpus_samples import CONLLU, PENN
 
 from regraft.core.errors import InputError
 from regraft.jobs.inspect import inspect
 from regraft.tasks import suites
+from regraft.tasks.limiting import limited
 from regraft.tasks.rules.catalogue import RULES
 from regraft.tasks.suites import is_suite, load_suite
+from regraft.tasks.task import Examples, Task
 
 TWO_TASKS = """
 [[tasks]]
@@ -133,3 +138,60 @@ def test_supersense_targets_are_the_published_ones_less_the_multiword(shared):
     every = inspect(path, kind="sparse", label="ss").labels
     assert sum(count for label, count in every.items() if label.startswith("p.")) == 462
     assert inspect(path, task="ps-role").targets == 433
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        ('metrics = ["acuracy"]', "Did you mean 'accuracy'"),
+        ("folds = 1", "folds has the wrong value"),
+        ('trim.deprel = "("', "no regular expression"),
+        ('submit = [{ file = "../x.tsv", data = "x" }]', "must be a plain name"),
+        ('diagnostics = [{ name = "arcs", data = "x", metrics = ["f1"] }]', "its own name"),
+        ('metrics = ["pearson"]', "task relations: metrics 'pearson' is not one of"),
+    ],
+)
+def test_mistakes_in_how_a_task_is_scored(tmp_path, more, message):
+    write(tmp_path / "mine.conllu", CONLLU)
+    with pytest.raises(InputError, match=message):
+        load_suite(write(tmp_path / "own.toml", TWO_TASKS + more))
+
+
+def test_a_sample_keeps_classes_sets_and_splits():
+    def examples(name, labels, sets=None):
+        texts = [(f"{name} {number}",) for number in range(len(labels))]
+        return Examples(
+            source=name, inputs=texts, targets=labels, lines=[0] * len(texts), sets=sets
+        )
+
+    train = examples("train", ["a"] * 2400 + ["b"] * 600 + ["rare"] * 5)
+    test = examples("test", ["a", "b", "b"] * 40, [str(number // 3) for number in range(120)])
+    task = Task(name="", kind="class", metric="accuracy", text=(), label=(), train=train)
+    assert limited(task, 3005, 0) is task
+    cut = limited(replace(task, tests={"test": test}), 50, 0)
+    assert Counter(cut.train.targets) == {"a": 39, "b": 10, "rare": 1}
+    assert Counter(cut.dev.targets) == {"a": 40, "b": 10}
+    assert list(Counter(cut.tests["test"].sets).values()) == [3] * 16
+    cut = limited(task, 50, 0)
+    assert len({*cut.train.inputs, *cut.dev.inputs, *cut.tests["test"].inputs}) == 150
+    assert cut == limited(task, 50, 0) != limited(task, 50, 1)
+
+
+@pytest.mark.parametrize(
+    ("suite", "task", "sizes", "partial"),
+    [
+        ("glue", "cola", [8551, 1043], ("hidden",)),
+        ("glue", "mrpc", [3668, 408], ("hidden",)),
+        ("glue", "mnli", [8999, 1000, 1000], ("hidden", "stand-in")),
+        ("superglue", "wsc", [554, 104], ("hidden",)),
+        ("superglue", "boolq", [32, 3270], ("hidden", "stand-in")),
+        ("sentences", "stsb", [5749, 1379], ()),
+        ("sentences", "trec", [5452, 500], ()),
+    ],
+)
+def test_the_public_copies_of_the_benchmarks(shared, suite, task, sizes, partial):
+    found = load_suite(suite, corpora=shared, only=[task])
+    [read] = found.tasks
+    assert list(map(len, [read.train, *read.tests.values()])) == sizes
+    assert found.terms[task].partial == partial
+    assert read.kind != "class" or len(set(read.train.targets)) <= 6

@@ -10,6 +10,7 @@ from regraft.cli.embedding import embed
 from regraft.cli.evaluation import evaluate
 from regraft.cli.flags import ENCODERS, PROBES, RESULT, flag, options
 from regraft.cli.generation import generate
+from regraft.cli.paraphrasing import paraphrase
 from regraft.cli.pretraining import pretrain
 from regraft.cli.shipping import export
 from regraft.cli.tuning import tune
@@ -37,13 +38,13 @@ def probe(
     data: Annotated[
         str,
         flag(
-            "A labelled file or folder, - for standard input, or a suite: probing, or a .toml.",
+            "A labelled file or folder, - for standard input, or a suite: probing, glue, "
+            "superglue, sentences or a .toml.",
             allow_leading_hyphen=True,
         ),
     ],
     /,
     *,
-    corpora: Annotated[str | None, flag("The folder of a suite's corpora.", "--data")] = None,
     dev: flags.Dev = None,
     test: flags.Test = None,
     like: flags.Like = None,
@@ -100,12 +101,12 @@ def probe(
     refit: Annotated[
         bool, flag("Fit the saved model on every row, dev and test too.", group=RESULT)
     ] = False,
-    save_models: Annotated[bool, flag("Save each task's model in a suite.", group=RESULT)] = False,
     no_examples: flags.NoExamples = False,
     seed: flags.Seed = 0,
     device: flags.Device = None,
     allow_pickle: flags.AllowPickle = False,
     quiet: flags.Quiet = False,
+    suite: flags.SuiteFlags | None = None,
     reading: flags.TaskFlags | None = None,
 ) -> None:
     """Rank encoders and their layers; write a report and the winning model.
@@ -114,7 +115,6 @@ def probe(
     """
     run = regraft.probe(
         data,
-        corpora=corpora,
         dev=dev,
         test=test,
         like=like,
@@ -135,12 +135,12 @@ def probe(
         tolerance=tolerance,
         pick=pick,
         refit=refit,
-        save_models=save_models,
         examples=not no_examples,
         seed=seed,
         device=device,
         allow_pickle=allow_pickle,
         quiet=quiet,
+        **options(suite),
         **options(reading),
     )
     output.print_run(run)
@@ -207,6 +207,7 @@ app.command(export, group=EVERYDAY, sort_key=4)
 app.command(embed, group=EVERYDAY, sort_key=5)
 app.command(pretrain, group=RESEARCH, sort_key=0)
 app.command(generate, group=RESEARCH, sort_key=1)
+app.command(paraphrase, group=RESEARCH, sort_key=2)
 
 
 @app.command(group=HOUSEKEEPING)

@@ -10,6 +10,7 @@ ENCODERS = Group("Encoders", sort_key=1)
 COLUMNS = Group("Columns (inferred when left out)", sort_key=2)
 FILE = Group("File format (inferred when left out)", sort_key=3)
 PROBES = Group("Probes and controls", sort_key=3.5)
+SUITES = Group("Suites", sort_key=3.7)
 RESULT = Group("Result", sort_key=4)
 RUNNING = Group("Running", sort_key=5)
 
@@ -19,9 +20,8 @@ def _worth_showing(default: object) -> str | None:
 
 
 def flag(description: str, *names: str, group: Group = MAIN, **more: Any) -> Parameter:
-    return Parameter(
-        help=description, name=names or None, group=group, show_default=_worth_showing, **more
-    )
+    more.setdefault("show_default", _worth_showing)
+    return Parameter(help=description, name=names or None, group=group, **more)
 
 
 Data = Annotated[
@@ -53,10 +53,33 @@ AllowPickle = Annotated[
 
 @Parameter(name="*")
 @dataclass(kw_only=True)
+class SuiteFlags:
+    corpora: Annotated[str | None, flag("The folder of the corpora.", "--data", group=SUITES)] = (
+        None
+    )
+    limit: Annotated[
+        int | None, flag("Use so many examples of each split, for a partial score.", group=SUITES)
+    ] = None
+    submit: Annotated[
+        bool, flag("Label the hidden test sets, as the leaderboard wants.", group=SUITES)
+    ] = False
+    save_models: Annotated[bool, flag("Save each task's model.", group=SUITES)] = False
+
+
+@Parameter(name="*")
+@dataclass(kw_only=True)
 class InputFlags:
     text: Annotated[
         list[str] | None,
         flag("The text column: a name, or a position from 1. Twice for a pair.", group=COLUMNS),
+    ] = None
+    option: Annotated[
+        list[str] | None,
+        flag("The column of a list of options, or repeated, a column for each.", group=COLUMNS),
+    ] = None
+    mark: Annotated[
+        list[str] | None,
+        flag("A column that marks the words a label is about. Twice for two.", group=COLUMNS),
     ] = None
     format: Annotated[str | None, flag("csv, json, conll, fasttext or lines.", group=FILE)] = None
     sheet: Annotated[str | None, flag("A workbook's sheet, by name or position.", group=FILE)] = (
@@ -85,7 +108,8 @@ class ScoringFlags(InputFlags):
     metric: Annotated[
         str | None,
         flag(
-            "accuracy, macro_f1, micro_f1, f1, matthews, pearson, spearman, span_f1, las or uas.",
+            "accuracy, macro_f1, micro_f1, f1, matthews, pearson, spearman, span_f1, las, uas, "
+            "token_f1, exact_match, average_precision, ndcg@10, mrr@10 or recall@1, @10, @100.",
             group=COLUMNS,
         ),
     ] = None
@@ -103,7 +127,8 @@ class TaskFlags(ScoringFlags):
     kind: Annotated[
         str | None,
         flag(
-            "class, multilabel, number, tags, spans, tree, sparse, wordnumber or wordpair.",
+            "class, multilabel, number, tags, spans, tree, sparse, wordnumber, wordpair, choice, "
+            "answer, similarity or retrieval.",
             group=COLUMNS,
         ),
     ] = None
@@ -119,5 +144,5 @@ class TaskFlags(ScoringFlags):
     )
 
 
-def options(flags: InputFlags | None) -> dict[str, Any]:
+def options(flags: InputFlags | SuiteFlags | None) -> dict[str, Any]:
     return {} if flags is None else vars(flags)

@@ -1,8 +1,16 @@
-"""A suite's best-layer table, as text."""
+"""A suite's results, as text: its scoreboard, or else its table of best layers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from regraft.cli.output import print_prose, print_table
+from regraft.core.progress import plain_console
 from regraft.core.results import Row
+from regraft.core.runs import Run
+from regraft.core.scoreboard import Event
+from regraft.reporting.capacity import diagnoses_of
+from regraft.reporting.controls import perplexities
+from regraft.reporting.findings import findings_of
+from regraft.reporting.standings import Entrant, Standings
 from regraft.reporting.study import Column, Line, Study
 
 _GAP = 2
@@ -11,13 +19,74 @@ _Cells = list[str]
 """One column of the table, from its heading down."""
 
 
+def print_suite(run: Run) -> None:
+    results, console = run.results, plain_console(stderr=False)
+    study, width = Study([results]), console.width if console.is_terminal else 120
+    board = next(iter(study.boards), None)
+    for headers, *rows in scoreboard(board, width) if board else tables(study, width):
+        print()
+        print_table(headers, rows, left=(0,))
+    if board:
+        key = "; ".join(["Dev data chose each layer (L)", *board.legend]) + "."
+        notes = [" ".join(board.findings(average)) for average in board.averages]
+    else:
+        key = legend(study)
+        notes = [sentence for each in findings_of(study) for sentence in each.sentences]
+    notes += [
+        f"{line.name}: {each.sentence}"
+        for line in study.lines
+        for each in diagnoses_of(line.outcomes[0])
+    ]
+    partial = " ".join([f"Partial: this is not the score of {results.suite}.", *results.partial])
+    paragraphs = [
+        notes + perplexities(results),
+        [partial] * bool(results.partial),
+        [f"Skipped {task}: {reason}" for task, reason in study.skipped.items()],
+        [Standings.submission_note(results)] * bool(results.submission),
+    ]
+    print_prose([key, *(line for lines in paragraphs if lines for line in ["", *lines])])
+
+
+def scoreboard(board: Standings, width: int) -> Iterator[list[tuple[str, ...]]]:
+    def name(event: Event) -> str:
+        return f"{event.name} {board.signs(event)}".strip()
+
+    names = ["task"]
+    for average in board.averages:
+        names += [*map(name, board.counting(average)), board.heading(average)]
+    names += map(name, board.counting(None))
+    return _fitted(names, [[_marks(board, each)] for each in board.entrants], width)
+
+
+def _marks(board: Standings, entrant: Entrant) -> _Cells:
+    places = {x.name: "" if entrant.baseline else entrant.place(x) for x in board.events}
+    room = max(len(place) + bool(place) for place in places.values())
+
+    def cell(event: Event) -> str:
+        mark = entrant.mark(event)
+        return board.measures(mark) + _padded(places[event.name], room) if mark else ""
+
+    cells = [f"{entrant.name}\n{entrant.detail}"]
+    for average in board.averages:
+        total = entrant.total(average)
+        cells += map(cell, board.counting(average))
+        cells.append(_mean(total and board.value(total)) + _padded("", room))
+    return cells + list(map(cell, board.counting(None)))
+
+
 def tables(study: Study, width: int) -> Iterator[list[tuple[str, ...]]]:
-    """Headings and then rows. What does not fit across goes into a further table."""
     tasks = ["task", *(line.name + " +" * line.stands_in for line in study.lines)]
     tasks += [each.title.lower() for each in study.means]
     baselines = [_score(line.baseline) for line in study.lines]
     groups = [_group(study, column) for column in study.columns]
     groups.append([["best\nbaseline", *baselines, *(_mean(x.baseline) for x in study.means)]])
+    return _fitted(tasks, groups, width)
+
+
+def _fitted(
+    tasks: _Cells, groups: Sequence[list[_Cells]], width: int
+) -> Iterator[list[tuple[str, ...]]]:
+    """Headings and then rows. What does not fit across goes into a further table."""
     table = [tasks]
     for group in groups:
         if table[1:] and sum(map(_width, table + group)) > width:

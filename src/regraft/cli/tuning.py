@@ -38,7 +38,10 @@ class TrainingFlags:
 def tune(
     data: Annotated[
         str,
-        flag("A labelled file or folder, or a run to carry on from.", allow_leading_hyphen=True),
+        flag(
+            "A labelled file or folder, a suite such as glue, or a run to carry on from.",
+            allow_leading_hyphen=True,
+        ),
     ],
     /,
     *,
@@ -105,6 +108,7 @@ def tune(
     allow_pickle: flags.AllowPickle = False,
     quiet: flags.Quiet = False,
     training: TrainingFlags | None = None,
+    suite: flags.SuiteFlags | None = None,
     reading: flags.TaskFlags | None = None,
 ) -> None:
     """Fine-tune, compare with the frozen encoder, and write a report and the better model.
@@ -140,6 +144,7 @@ def tune(
         allow_pickle=allow_pickle,
         quiet=quiet,
         **vars(training or TrainingFlags()),
+        **options(suite),
         **options(reading),
     )
     output.print_run(run)

@@ -1,8 +1,10 @@
 """The schema of `results.json`, which every job that fits or trains writes."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
+from regraft.core.asking import NOTHING_ASKED, Asking
 from regraft.core.records import Record
+from regraft.core.scoreboard import Scoreboard, Shortfall, Submission
 from regraft.core.types import Kind
 
 FORMAT = 1
@@ -143,6 +145,8 @@ class Row(Scored):
     weighting: Literal["none", "balanced"] = "none"
     dev_interval: Interval
     tests: dict[str, float] = {}
+    others: dict[str, float] = {}
+    """Beside `test`, its scores by the task's other metrics, for similarity and retrieval."""
     corrected: bool = False
     """Whether `test` was corrected for this row's having been chosen among many."""
     standing: Standing
@@ -203,6 +207,7 @@ class EncoderRecord(Record):
     pooling: list[str]
     precision: str
     prefix: str
+    document_prefix: str = ""
     window: int
     depth: int
     context: str
@@ -312,6 +317,14 @@ class Verdict(Record):
     forced: bool
     """Whether `--pick` or `--like`, and not the scores, chose between frozen and tuned."""
 
+    def shifted(self, first: int) -> Self:
+        """For a task whose rows start there."""
+        contests = [
+            each.model_copy(update={"rows": [first + row for row in each.rows]})
+            for each in self.contests
+        ]
+        return self.model_copy(update={"frozen": first + self.frozen, "contests": contests})
+
 
 class Published(Record):
     """A paper's score on the same corpus, by the same metric."""
@@ -343,6 +356,7 @@ class Skipped(Record):
 class TaskRecord(Record):
     name: str
     corpus: Provenance | None = None
+    partial: list[Shortfall] = []
     kind: Kind
     metric: str
     warnings: list[str]
@@ -352,6 +366,7 @@ class TaskRecord(Record):
     positive: str | None
     derived: str | None = None
     """The linguistic task by whose rule the files gave the examples."""
+    asking: Asking = NOTHING_ASKED
     description: list[str]
     scheme: Scheme
     folds: int
@@ -385,6 +400,10 @@ class Results(RunRecord):
     options: dict[str, Any]
     """Those of its options that a run which follows from this one takes over."""
     suite: str | None = None
+    partial: list[str] = []
+    """Each reason why this run does not give the suite's own score."""
+    scoreboard: Scoreboard | None = None
+    submission: Submission | None = None
     tasks: list[TaskRecord]
     skipped: list[Skipped] = []
     encoders: list[EncoderRecord]

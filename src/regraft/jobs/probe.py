@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from regraft.core import progress
 from regraft.core.errors import InputError, require_choice
-from regraft.core.runs import MODELS, PREDICTIONS, Run, folder_names, run_folder, unfinished_folder
+from regraft.core.runs import Run, run_folder, unfinished_folder
 from regraft.core.timing import Stopwatch
 from regraft.core.types import PROBES, StrPath
 from regraft.data.sources import Data
@@ -20,9 +20,9 @@ from regraft.tasks.task import Task
 
 if TYPE_CHECKING:
     from regraft.probing.comparison import Comparison
-    from regraft.probing.write_up import Part
+    from regraft.probing.write_up import Choice
 
-_NOT_CODED = ("number", "wordnumber", "multilabel")
+_NOT_CODED = ("number", "wordnumber", "multilabel", "choice", "answer", "similarity", "retrieval")
 _AS_GIVEN = (
     *("prefix", "window", "device", "dtype", "allow_pickle", "tolerance", "seed", "refit"),
     *("control", "code_length", "perplexity"),
@@ -33,6 +33,8 @@ def probe(
     data: Data,
     *,
     corpora: StrPath | None = None,
+    limit: int | None = None,
+    submit: bool = False,
     encoder: StrPath | Sequence[StrPath] | None = None,
     dev: Data | None = None,
     test: Data | Sequence[Data] | None = (),
@@ -72,43 +74,44 @@ def probe(
     asked = given if like is None else _like(like, given)
     with progress.showing(not quiet):
         with clock("read"):
-            workload = load_workload(data, corpora, dev, test, asked["reading"])
+            workload = load_workload(data, asked)
             plan = _plan(workload, asked)
-            folder = run_folder(out, workload.name)
+            folder = run_folder(out, workload.suite.name)
             prepared = workload.prepare(seed)
 
         # Imported only now, so that a mistake in the call or the file is answered at once.
         with clock("load"), progress.step("starting"):
+            from regraft.jobs.finishing import Finished
             from regraft.probing.fitting import Problem
             from regraft.probing.lineup import Lineup
-            from regraft.probing.write_up import Call, write_up
             from regraft.tuning.probes import Training
             from regraft.tuning.workshop import Workshop
 
         problems = [Problem(each.corpus, each.splits) for each in prepared]
         with ExitStack() as stack:
-            workshop = stack.enter_context(Workshop(unfinished_folder(out, workload.name)))
+            workshop = stack.enter_context(Workshop(unfinished_folder(out, workload.suite.name)))
             lineup = stack.enter_context(Lineup(problems, plan, clock))
             lineup.run(training := Training(workshop, seed))
-            call = Call(
-                command="probe",
-                invocation=_invocation(given | {"encoder": lineup.names}),
+            finished = Finished(
+                job=_JOB,
+                given=given | {"encoder": lineup.names},
                 options=sequels.carried(asked),
-                suite=workload.name if workload.is_suite else None,
-                skipped=workload.skipped,
+                workload=workload,
+                prepared=prepared,
+                lineup=lineup,
+                choices=[_choice(comparison, pick) for comparison in lineup.comparisons],
             )
-            names = folder_names([task.name for task in workload.tasks])
-            parts = [
-                _part(comparison, each.description, name if workload.is_suite else None, asked)
-                for comparison, each, name in zip(lineup.comparisons, prepared, names, strict=True)
-            ]
             if out is None:  # Another run may have taken the name meanwhile.
-                folder = run_folder(None, workload.name)
+                folder = run_folder(None, workload.suite.name)
             with runs.drafting(folder) as draft:
-                results = write_up(draft, lineup, call, parts)
+                results = finished.write(draft)
                 training.keep_logs(draft, results)
                 runs.publish(draft, results)
     return Run(folder, results)
+
+
+_JOB = probe
+"""Inside it, its own name is that of an argument."""
 
 
 def _check(given: Mapping[str, Any]) -> None:
@@ -127,12 +130,12 @@ def _like(like: StrPath, given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _plan(workload: Workload, asked: Mapping[str, Any]) -> Plan:
-    tasks, usual_sample = workload.tasks, SAMPLE if workload.is_suite else 0
+    tasks, usual_sample = workload.suite.tasks, SAMPLE if workload.is_suite else 0
     plan = Plan(
         encoders=several(map(str, several(asked["encoder"]))),
         layers=parse_layers(asked["layers"]),
         poolings=runs.poolings_for(tasks, several(asked["pooling"])),
-        pairing=runs.pairing_for(tasks, asked["pairing"]),
+        pairing=runs.pairing_for(workload.suite, asked["pairing"]),
         probes=several(asked["probe"]) or ["linear"],
         width=asked["project"],
         sample=usual_sample if asked["sample"] is None else asked["sample"],
@@ -168,27 +171,11 @@ def _check_suitable(plan: Plan, tasks: Sequence[Task]) -> None:
         raise InputError("--code-length is for classes and tags, which this data does not have.")
 
 
-def _part(
-    comparison: "Comparison", description: list[str], name: str | None, asked: Mapping[str, Any]
-) -> "Part":
-    """In a suite, a task's files go in folders of that `name`."""
-    from regraft.probing.write_up import Choice, Part
+def _choice(comparison: "Comparison", pick: Any) -> "Choice":
+    from regraft.probing.write_up import Choice
 
-    choice = Choice(pick=asked["pick"])
-    if choice.pick == "encoder":
-        probes = [row for row, each in enumerate(comparison.candidates) if not each.baseline]
-        row = comparison.best(probes)
-        choice = Choice(pick="encoder", row=row, chosen_among={row: probes})
-    if name is None:
-        return Part(comparison=comparison, choice=choice, description=description)
-    return Part(
-        comparison=comparison,
-        choice=choice,
-        description=description,
-        predictions=f"{PREDICTIONS}/{name}",
-        model=f"{MODELS}/{name}" if asked["save_models"] else None,
-    )
-
-
-def _invocation(given: Mapping[str, Any]) -> str:
-    return runs.invocation(probe, given)
+    if pick != "encoder":
+        return Choice(pick=pick)
+    probes = [row for row, each in enumerate(comparison.candidates) if not each.baseline]
+    row = comparison.best(probes)
+    return Choice(pick="encoder", row=row, chosen_among={row: probes})

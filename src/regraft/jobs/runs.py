@@ -15,6 +15,7 @@ from regraft.core.results import Results
 from regraft.core.runs import MODEL, REPORT, RESULTS
 from regraft.jobs.arguments import command_line
 from regraft.tasks.splits import Splits
+from regraft.tasks.suites import Suite
 from regraft.tasks.summary import summarise
 from regraft.tasks.task import Task
 from regraft.text.batches import POOLINGS
@@ -45,19 +46,22 @@ def flag(name: str) -> str:
 
 
 def poolings_for(tasks: Sequence[Task], wanted: list[Any]) -> list[Any]:
-    by_word = any(task.word_level for task in tasks)
+    by_word = any(task.word_level or task.kind == "answer" or task.marks for task in tasks)
     known = [pooling for pooling in POOLINGS if pooling != "max" or not by_word]
     for pooling in wanted:
         require_choice("--pooling", pooling, known)
     return wanted
 
 
-def pairing_for(tasks: Sequence[Task], pairing: Any) -> Layout | None:
+def pairing_for(suite: Suite, pairing: Any) -> Layout | None:
     if pairing is None:
-        return None
+        return suite.pairing
+    tasks = suite.tasks
     require_choice("--pairing", pairing, ("joined", "apart"))
     if not any(task.paired for task in tasks):
         raise InputError("--pairing is for pairs of texts. Give --text twice to read a pair.")
+    if not any(pairing in task.layouts for task in tasks):
+        raise InputError(f"these texts cannot be encoded {pairing}. Leave out --pairing.")
     return cast(Layout, pairing)
 
 

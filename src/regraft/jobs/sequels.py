@@ -50,6 +50,8 @@ def like_winner(like: StrPath, arguments: Mapping[str, Any]) -> tuple[Row, dict[
     reading = {
         "text": task.text,
         "label": task.label,
+        "option": task.asking.options or None,
+        "mark": [name for mark in task.asking.marks for name in mark.columns] or None,
         "kind": task.kind,
         "metric": task.metric,
         "positive": task.positive if task.metric == "f1" else None,

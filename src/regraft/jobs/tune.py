@@ -1,7 +1,7 @@
 """`regraft tune`: fine-tune, compare with the frozen probe, and hand over the better."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Unpack
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Unpack
 
 from regraft.core import progress
 from regraft.core.errors import InputError
@@ -11,18 +11,21 @@ from regraft.core.types import StrPath
 from regraft.data.sources import Data, several_sources
 from regraft.jobs import runs, sequels
 from regraft.jobs.tune_request import Request
-from regraft.tasks.loading import load_task
-from regraft.tasks.reading import Reading, ReadingOptions
-from regraft.tasks.splits import Corpus, make_splits
-from regraft.tasks.suites import is_suite
+from regraft.jobs.workload import Prepared, Workload, load_workload, refuse_suite_flags
+from regraft.tasks.reading import ReadingOptions
+from regraft.tasks.splits import Corpus
 
 if TYPE_CHECKING:
     from regraft.probing.comparison import Comparison
+    from regraft.probing.lineup import Lineup
 
 
 def tune(
     data: Data,
     *,
+    corpora: StrPath | None = None,
+    limit: int | None = None,
+    submit: bool = False,
     encoder: StrPath | Sequence[StrPath] | None = None,
     from_: StrPath | None = None,
     strategy: str | Sequence[str] | None = None,
@@ -53,6 +56,7 @@ def tune(
     seeds: int = 1,
     tolerance: float = 1.0,
     pick: str | None = None,
+    save_models: bool = False,
     examples: bool = True,
     seed: int = 0,
     device: str | None = None,
@@ -62,85 +66,98 @@ def tune(
 ) -> Run:
     """Train each strategy and a linear probe; write a report and the model that the verdict picks.
 
-    `data` is a path, a table in memory, or the folder of a run to carry on from. `from_` is
-    `--from`, and every other argument is the flag of that name in `regraft tune --help`.
+    `data` is a path, a table in memory, a suite, or the folder of a run to carry on from. `from_`
+    is `--from`, `corpora` is `--data`, and every other argument is the flag of that name in
+    `regraft tune --help`.
     """
     given = dict(locals())
     clock = Stopwatch("load", "extract", "fit", "train")
     asked = Request.of(given)
     asked = asked if like is None else asked.like(like)
     with progress.showing(not quiet):
-        if is_suite(data):
-            raise InputError(
-                "`regraft tune` takes one task. Give its files, and --task if need be."
-            )
         if earlier := sequels.run_in(data):
-            _refuse_other_data(earlier, dev=dev, test=test, like=like, reading=reading)
+            _refuse_other_data(earlier, given)
             task, splits = sequels.data_of(earlier)
-            corpus, asked = Corpus(task), asked.carrying_on(earlier, splits)
+            workload, asked = Workload.of(task.name, [task]), asked.carrying_on(earlier, splits)
         else:
-            task = load_task(data, dev=dev, test=test, reading=Reading.of(**asked.reading))
-            splits = make_splits(corpus := Corpus(task), seed)
-        plan, tuning = asked.probing_plan(task), asked.tuning_plan(task)
-        folder = run_folder(out, task.name)
-        description = runs.announce(task, splits)
+            workload = load_workload(data, given | {"reading": asked.reading})
+        name, tasks = workload.suite.name, workload.suite.tasks
+        plan, tuning = asked.probing_plan(workload), asked.tuning_plan(tasks)
+        folder = run_folder(out, name)
+        if earlier:
+            prepared = [Prepared(Corpus(task), splits, runs.announce(task, splits))]
+        else:
+            prepared = workload.prepare(seed)
 
         # Imported only now, so that a mistake in the call or the file is answered at once.
         with clock("load"), progress.step("starting"):
+            from regraft.jobs.finishing import Finished
             from regraft.probing.fitting import Problem
             from regraft.probing.lineup import Lineup
-            from regraft.probing.ranking import rank as ranked
-            from regraft.probing.write_up import Call, Part, write_up
             from regraft.tuning.tuner import Tuner
             from regraft.tuning.verdict import decide
             from regraft.tuning.workshop import Workshop
 
         with (
-            Lineup([Problem(corpus, splits)], plan, clock) as lineup,
-            Workshop(unfinished_folder(out, task.name)) as workshop,
+            Lineup([Problem(each.corpus, each.splits) for each in prepared], plan, clock) as lineup,
+            Workshop(unfinished_folder(out, name)) as workshop,
         ):
             lineup.run()
-            (comparison,), names = lineup.comparisons, [each.name for each in lineup.encoders]
-            if not plan.encoders and task.kind == "tree":
-                names = names[:1]
-            elif not plan.encoders:
-                problem = comparison.problem
-                rows, _ = ranked(problem, comparison.candidates, {}, tolerance=tolerance, seed=seed)
-                names = [row.encoder for row in sequels.leading_probes(rows)]
             if earlier:
-                _mind_the_cut(earlier, comparison)
-            tuner = Tuner(lineup, tuning, workshop)
-            choice = decide(lineup, tuner.run(names), asked.pick or "auto")
-            call = Call(
-                command="tune",
-                invocation=runs.invocation(tune, given),
+                _mind_the_cut(earlier, lineup.comparisons[0])
+            encoders, choices = _worth_tuning(lineup), []
+            tuners = [Tuner(lineup, each, tuning, workshop) for each in lineup.comparisons]
+            for tuner, comparison in zip(tuners, lineup.comparisons, strict=True):
+                choices.append(decide(comparison, plan, tuner.run(encoders), asked.pick or "auto"))
+            finished = Finished(
+                job=tune,
+                given=given,
                 options=sequels.carried(vars(asked)),
+                workload=workload,
+                prepared=prepared,
+                lineup=lineup,
+                choices=choices,
             )
             if out is None:  # Another run may have taken the name meanwhile.
-                folder = run_folder(None, task.name)
+                folder = run_folder(None, name)
             with runs.drafting(folder) as draft:
-                part = Part(comparison=comparison, choice=choice, description=description)
-                results = write_up(draft, lineup, call, [part])
-                tuner.keep_logs(draft)
+                results = finished.write(draft)
+                for tuner in tuners:
+                    tuner.keep_logs(draft)
                 runs.publish(draft, results)
     return Run(folder, results)
 
 
-def _refuse_other_data(
-    run: Run,
-    *,
-    dev: Data | None,
-    test: Data | Sequence[Data] | None,
-    like: StrPath | None,
-    reading: ReadingOptions,
-) -> None:
-    given = {"dev": dev, "test": several_sources(test) or None, "like": like, **reading}
-    if clashing := [name for name, value in given.items() if value is not None]:
+def _refuse_other_data(run: Run, given: Mapping[str, Any]) -> None:
+    refuse_suite_flags(given)
+    sources = {"dev": given["dev"], "test": several_sources(given["test"]) or None}
+    others = sources | {"data": given["corpora"], "like": given["like"], **given["reading"]}
+    if clashing := [name for name, value in others.items() if value is not None]:
         raise InputError(
             f"a run brings its own data and splits, so {runs.flag(clashing[0])} does not apply. "
             "Leave it out, or give the data itself.",
             file=run.folder,
         )
+
+
+def _worth_tuning(lineup: "Lineup") -> list[str]:
+    """All that were named. Of the short list, the leaders, or for a suite the best on average."""
+    from regraft.probing.ranking import rank
+
+    names, plan = [each.name for each in lineup.encoders], lineup.plan
+    probed = [each for each in lineup.comparisons if each.probes]
+    if plan.encoders or not probed:
+        return names if plan.encoders else names[:1]
+    if lineup.comparisons[1:]:
+        return [max(names, key=lambda name: sum(_best_dev(each, name) for each in probed))]
+    problem, candidates = probed[0].problem, probed[0].candidates
+    rows, _ = rank(problem, candidates, {}, tolerance=plan.tolerance, seed=plan.seed)
+    return [row.encoder for row in sequels.leading_probes(rows)]
+
+
+def _best_dev(comparison: "Comparison", encoder: str) -> float:
+    own = (row for row in comparison.probes if comparison.candidates[row].name == encoder)
+    return max(comparison.dev_tally(row).score for row in own)
 
 
 def _mind_the_cut(earlier: Run, comparison: "Comparison") -> None:

@@ -12,6 +12,7 @@ from regraft.core.types import PROBES, StrPath
 from regraft.data.extras import require_extra
 from regraft.jobs import runs, sequels
 from regraft.jobs.arguments import parse_duration, several
+from regraft.jobs.workload import Workload
 from regraft.probing.plan import Plan
 from regraft.runtime.manifest import model_folder, read_manifest
 from regraft.tasks.reading import ReadingOptions
@@ -95,13 +96,13 @@ class Request(Asked):
             pooling=asked.pooling or [row.pooling for row in again],
         )
 
-    def probing_plan(self, task: Task) -> Plan:
+    def probing_plan(self, workload: Workload) -> Plan:
         up_to_the_cut = range(self.layers + 1) if self.layers else ()
         return Plan(
             encoders=several(self.encoder),
             layers=self.probed or up_to_the_cut,
-            poolings=runs.poolings_for([task], several(self.pooling)),
-            pairing=runs.pairing_for([task], self.pairing),
+            poolings=runs.poolings_for(workload.suite.tasks, several(self.pooling)),
+            pairing=runs.pairing_for(workload.suite, self.pairing),
             prefix=self.prefix,
             width=self.project,
             window=self.window,
@@ -114,11 +115,12 @@ class Request(Asked):
             with_text=self.examples,
         )
 
-    def tuning_plan(self, task: Task) -> TuningPlan:
+    def tuning_plan(self, tasks: Sequence[Task]) -> TuningPlan:
         names = ["full"] if self.strategy is None else several(self.strategy)
         strategies = [STRATEGIES[name] for name in names]
-        if self.crf and task.kind not in ("tags", "spans"):
-            raise InputError(f"--crf is for tags and spans, and this task's kind is {task.kind}.")
+        for task in tasks:
+            if self.crf and task.kind not in ("tags", "spans"):
+                raise InputError(f"--crf is for tags and spans, and {task.name} is {task.kind}.")
         if self.rank and not any(each.rank for each in strategies):
             raise InputError("--rank is for --strategy lora and --strategy adapters.")
         for flag, given in (
@@ -144,7 +146,7 @@ class Request(Asked):
             layers=self.layers,
             asked=self,
             steps=self.steps,
-            budget=None if self.budget is None else parse_duration(self.budget),
+            budget=None if self.budget is None else parse_duration(self.budget) / len(tasks),
             precision=self.precision,
             tensorboard=self.tensorboard,
         )

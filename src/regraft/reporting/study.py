@@ -10,8 +10,10 @@ from statistics import mean
 
 from regraft.core.results import EncoderRecord, Published, Results, Row, TaskRecord
 from regraft.core.types import PROBES
+from regraft.reporting.contests import outcomes_of
 from regraft.reporting.names import PROBE_TITLES, counted, short_names, split_variants
 from regraft.reporting.scores import chosen, is_probe
+from regraft.reporting.standings import standings_of
 from regraft.reporting.verdict import Outcome
 
 _FILE_NAME = re.compile(r".*?\b(glove\.840B\.300d|elmo_2x4096_512_2048cnn_2xhighway(?!_5))[^/\\]*$")
@@ -105,7 +107,7 @@ class Study:
     def __init__(self, runs: Sequence[Results]) -> None:
         self.runs = runs
         self.name = ", ".join(dict.fromkeys(run.suite or "" for run in runs))
-        self.lines = _lines(runs)
+        self.lines, self.boards = _lines(runs), standings_of(runs)
         self.columns: list[Column] = []
         names = short_names(each.name for run in runs for each in run.encoders)
         for run in runs:
@@ -164,11 +166,25 @@ class Study:
 
     def _means(self, title: str, lines: list[Line]) -> Means:
         scores = [_mean([column.best(line) for line in lines]) for column in self.columns]
+        title += ", partial" * bool(self.partial)
         return Means(title, scores, _mean([line.baseline for line in lines]))
 
     @property
     def cells(self) -> list[Row]:
         return [chosen(rows) for column in self.columns for rows in column.rows.values()]
+
+    @property
+    def partial(self) -> list[str]:
+        """Why its means are not the suite's."""
+        return list(dict.fromkeys(reason for run in self.runs for reason in run.partial))
+
+    def place_of(self, run: Results, task: str) -> int:
+        """That of the task's line, from 1."""
+        return next(
+            place
+            for place, line in enumerate(self.lines, 1)
+            if line.task.name == task and any(each.results is run for each in line.outcomes)
+        )
 
     def number(self, run: Results) -> int:
         return [each is run for each in self.runs].index(True) + 1
@@ -229,9 +245,10 @@ def _lines(runs: Sequence[Results]) -> list[Line]:
     """Runs share a line only where they scored the same data in the same way."""
     groups = defaultdict(list)
     for run in runs:
-        for task in run.tasks:
+        for outcome in outcomes_of(run):
+            task = outcome.task
             key = task.name, task.corpus and task.corpus.title, task.metric, *task.sizes.items()
-            groups[key].append(Outcome(run, task))
+            groups[key].append(outcome)
     lines, seen = [], Counter[str]()
     for outcomes in groups.values():
         name = outcomes[0].task.name

@@ -1,14 +1,17 @@
 """What the TOML file of a suite may say."""
 
+import re
 import tomllib
 from pathlib import Path
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from regraft.core.errors import InputError, suggestion
+from regraft.core.errors import InputError, require_choice, suggestion
 from regraft.core.types import LabelValue
 from regraft.data.streams import open_stream
 from regraft.data.text import Text
+from regraft.metrics.names import TITLES
 from regraft.tasks.reading import ColumnRef, Reading, ReadingOptions
 from regraft.tasks.rules.catalogue import rule_named
 
@@ -19,38 +22,14 @@ class _Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True, defer_build=True)
 
 
-class Files(_Section):
-    data: str | None = None
-    """A file, or a folder of splits."""
-    dev: str | None = None
-    test: str | list[str] = []
+class Reads(_Section):
+    """How files are read. But for the last two, these are the flags of the same names."""
 
-
-class Corpus(Files):
-    title: str
-    credit: str = ""
-    note: str = ""
-    where: str = ""
-    """Where to get it."""
-
-
-class Choice(_Section):
-    """A corpus that a task can be run on."""
-
-    corpus: str
-    stands_in_for: str | None = None
-    note: str = ""
-    published: dict[str, dict[str, float]] = {}
-    """Scores by probe, and then by system."""
-
-
-class Entry(Files):
-    name: str
-    corpora: list[Choice] = []
-    """In order of preference, in place of files of its own."""
     task: str | None = None
     text: _Columns = None
     label: _Columns = None
+    option: _Columns = None
+    mark: _Columns = None
     kind: str | None = None
     metric: str | None = None
     positive: LabelValue | None = None
@@ -63,9 +42,91 @@ class Entry(Files):
     encoding: str | None = None
     header: bool | None = None
     quoting: bool | None = None
+    columns: list[str] = []
+    """Names for the columns of files that have no header. Those after `...` are the last."""
+    trim: dict[str, str] = {}
+    """By column, a pattern to remove from each cell."""
 
     def reading(self) -> Reading:
         return Reading.of(**self.model_dump(include=set(ReadingOptions.__annotations__)))
+
+    def stated(self, section: type["Reads"]) -> dict[str, Any]:
+        """Those keys of `section` that the file gives here."""
+        return {key: getattr(self, key) for key in self.model_fields_set & {*section.model_fields}}
+
+
+class Files(Reads):
+    data: str | None = None
+    """A file, or a folder of splits."""
+    dev: str | None = None
+    test: str | list[str] | dict[str, str | list[str]] = []
+    """In a table, each test set has a name and may be made of several files."""
+
+    @property
+    def tests(self) -> list[str]:
+        named = self.test.values() if isinstance(self.test, dict) else [self.test]
+        return [name for each in named for name in as_list(each)]
+
+
+class Corpus(Files):
+    title: str = ""
+    credit: str = ""
+    note: str = ""
+    where: str = ""
+    """Where to get it."""
+
+
+class Choice(Corpus):
+    """A corpus that a task can be run on: one that is named, or one that is described here."""
+
+    corpus: str | None = None
+    stands_in_for: str | None = None
+    published: dict[str, dict[str, float]] = {}
+    """Scores by probe, and then by system."""
+
+
+class Diagnostic(Reads):
+    """A further test of a task's model, which counts towards no average."""
+
+    name: str
+    data: str
+    metrics: list[str]
+    where: str = ""
+    phenomena: list[str] = []
+    """Columns that are filled for the examples which show some phenomenon."""
+
+
+class Submit(Reads):
+    """A file that a leaderboard takes."""
+
+    file: str
+    data: str | list[str]
+    """The examples to label, wherever they are first found."""
+    spelling: dict[str, str] = {}
+    """The labels that the leaderboard spells in a way of its own."""
+
+
+class Entry(Files):
+    name: str
+    corpora: list[Choice] = []
+    """In order of preference, in place of files of its own."""
+    metrics: list[str] = []
+    """Its score is their mean. Choices are made by `metric`, or else by the first of these."""
+    average: str | None = None
+    folds: int | None = Field(None, ge=2)
+    diagnostics: list[Diagnostic] = []
+    submit: list[Submit] = []
+
+    def choices(self, suite: "SuiteFile") -> list[Choice]:
+        """Each in full. What it says itself comes first, then its corpus, and then the task."""
+        own = {"metric": next(iter(self.metrics), None)} | self.stated(Files)
+        found = []
+        for choice in self.corpora or [Choice()]:
+            corpus = Corpus() if choice.corpus is None else suite.corpora[choice.corpus]
+            note = "; ".join(filter(None, [corpus.note, choice.note]))
+            given = own | corpus.stated(Corpus) | choice.stated(Choice) | {"note": note}
+            found.append(Choice.model_validate(given))
+        return found
 
 
 class SuiteFile(_Section):
@@ -74,10 +135,19 @@ class SuiteFile(_Section):
     corpora: dict[str, Corpus] = {}
     folders: list[str] = []
     """Subfolders of `--data` that are searched as well."""
+    average: str | None = None
+    """The name of the mean over its tasks, for those that name no other."""
+    hidden: bool = False
+    """Whether its test labels are hidden, so that each `test` here is really a dev set."""
+    pairing: Literal["joined", "apart"] | None = None
     source: str = ""
     """The paper that the published scores are from."""
     systems: dict[str, list[str]] = {}
     """The encoders that are a published system."""
+
+
+def as_list(names: str | list[str]) -> list[str]:
+    return [names] if isinstance(names, str) else names
 
 
 def read_suite_file(path: Path) -> SuiteFile:
@@ -105,7 +175,7 @@ def read_suite_file(path: Path) -> SuiteFile:
 def _first_mistake(error: ValidationError) -> str:
     # A misspelt key is also a missing one, and the spelling is what to point at.
     first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-    sections = (SuiteFile, Entry, Corpus, Choice)
+    sections = (SuiteFile, Entry, Choice, Diagnostic, Submit)
     known = {key for section in sections for key in section.model_fields}
     path = list(first["loc"])
     if first["type"].endswith("_type"):
@@ -117,7 +187,8 @@ def _first_mistake(error: ValidationError) -> str:
         return f"the key {key} is unknown here.{suggestion(name, known - {name}) or ' Remove it.'}"
     if first["type"] == "missing":
         return f"the key {key} is missing. Each task starts with [[tasks]], and has name and data."
-    return f"the key {key} has the wrong type: {first['msg'].lower()}."
+    what = "type" if first["type"].endswith("_type") else "value"
+    return f"the key {key} has the wrong {what}: {first['msg'].lower()}."
 
 
 def _check(entry: Entry, suite: SuiteFile, earlier: list[str]) -> None:
@@ -125,11 +196,37 @@ def _check(entry: Entry, suite: SuiteFile, earlier: list[str]) -> None:
         raise InputError("the name is blank or taken. Give each task its own.")
     if bool(entry.data) == bool(entry.corpora):
         raise InputError("give either the key data, a file or a folder of splits, or corpora.")
-    for name in (choice.corpus for choice in entry.corpora):
-        if name not in suite.corpora or not suite.corpora[name].data:
+    for name in (choice.corpus for choice in entry.corpora if choice.corpus is not None):
+        if name not in suite.corpora:
             raise InputError(
-                f"corpus {name!r} needs a [corpora.{name}] with the key data."
-                + suggestion(name, suite.corpora.keys() - {name})
+                f"corpus {name!r} needs a [corpora.{name}].{suggestion(name, suite.corpora)}"
             )
-    if task := entry.reading().task:
+    for choice in entry.choices(suite):
+        if entry.corpora and not (choice.data and choice.title):
+            raise InputError("each of its corpora needs the keys title and data.")
+        _check_reads(choice)
+    for each in (*entry.diagnostics, *entry.submit):
+        _check_reads(each)
+    for metric in (*entry.metrics, *(name for each in entry.diagnostics for name in each.metrics)):
+        require_choice("metrics", metric, TITLES)
+    for each in entry.diagnostics:
+        if not each.metrics or each.name in _names_beside(each, suite):
+            raise InputError(f"the diagnostic set {each.name!r} needs metrics and its own name.")
+    for file in (each.file for each in entry.submit):
+        if not re.fullmatch(r"\w[\w.-]*\.(tsv|jsonl)", file):
+            raise InputError(f"the file {file!r} must be a plain name ending in .tsv or .jsonl.")
+
+
+def _names_beside(diagnostic: Diagnostic, suite: SuiteFile) -> set[str]:
+    named = (each for entry in suite.tasks for each in (entry, *entry.diagnostics))
+    return {"train", "dev", "test", *(each.name for each in named if each is not diagnostic)}
+
+
+def _check_reads(reads: Reads) -> None:
+    if task := reads.reading().task:
         rule_named(task)
+    for pattern in reads.trim.values():
+        try:
+            re.compile(pattern)
+        except re.error as error:
+            raise InputError(f"trim {pattern!r} is no regular expression: {error}.") from None

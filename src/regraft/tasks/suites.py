@@ -1,32 +1,67 @@
 """A suite: many tasks, listed in a TOML file that is built in or the user's own."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from regraft.core.errors import InputError, require_choice
 from regraft.core.progress import step
 from regraft.core.results import Provenance, Published, Skipped
+from regraft.core.scoreboard import Shortfall
 from regraft.core.types import StrPath
 from regraft.data.held import Held
+from regraft.data.reshaping import reshaped
 from regraft.data.sources import Data, Source, open_table
 from regraft.data.table import Hints, Table, counted
-from regraft.tasks.loading import load_task, no_cycle_collection
+from regraft.metrics.names import METRICS, OF_SETS
+from regraft.tasks.loading import load_for_model, load_task, no_cycle_collection
 from regraft.tasks.opening import Opener
-from regraft.tasks.suite_file import Choice, Entry, Files, SuiteFile, read_suite_file
-from regraft.tasks.task import Task
+from regraft.tasks.reading import Schema
+from regraft.tasks.suite_file import (
+    Choice,
+    Diagnostic,
+    Entry,
+    Files,
+    Submit,
+    SuiteFile,
+    as_list,
+    read_suite_file,
+)
+from regraft.tasks.targets import labels_in
+from regraft.tasks.task import Examples, Task
+from regraft.text.layouts import Layout
 
 _BUILT_IN = Path(__file__).with_name("built_in")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
+class Terms:
+    """How a task counts in its suite."""
+
+    metrics: Sequence[str] = ()
+    average: str | None = None
+    folds: int | None = None
+    partial: tuple[Shortfall, ...] = ()
+    diagnostics: Mapping[str, Diagnostic] = field(default_factory=dict)
+    """Those of the task's tests that count towards nothing, by name."""
+    to_label: Sequence[tuple[Submit, Path]] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
 class Suite:
     name: str
-    tasks: list[Task]
-    skipped: list[Skipped]
+    tasks: Sequence[Task]
+    terms: Mapping[str, Terms]
+    skipped: Sequence[Skipped] = ()
+    listed: Mapping[str, str | None] = field(default_factory=dict)
+    """Every task, run or not, with the average that it counts towards."""
+    files: Sequence[str] = ()
+    """All that its leaderboard wants."""
+    pairing: Layout | None = None
 
 
 class _Paths(NamedTuple):
@@ -55,42 +90,147 @@ def load_suite(data: StrPath, *, corpora: StrPath | None = None, only: Sequence[
     for name in only:
         require_choice("--task", name, [entry.name for entry in suite.tasks])
     roots = _roots(suite, corpora, None if built_in else path.parent)
-    by_files: dict[_Paths, list[tuple[Entry, Provenance | None]]] = defaultdict(list)
+    by_files: dict[_Paths, list[tuple[Entry, Choice]]] = defaultdict(list)
     skipped = []
     for entry in suite.tasks:
         if only and entry.name not in only:
             continue
-        if found := _choose(entry, suite, roots):
+        choices = entry.choices(suite)
+        if found := next(((at, each) for each in choices if (at := _paths(each, roots))), None):
             by_files[found[0]].append((entry, found[1]))
         else:
-            skipped.append(Skipped(task=entry.name, reason=_why_missing(entry, suite, roots)))
+            skipped.append(Skipped(task=entry.name, reason=_why_missing(choices, roots)))
     if not by_files:
         raise InputError(
             f"no task has its data{'' if corpora else '; name the folder with --data'}. "
             f"For {skipped[0].task}: {skipped[0].reason}",
             file=data,
         )
-    tasks = {}
+    tasks, terms = {}, {}
     total = sum(map(len, by_files.values()))
     with step(f"Reading {counted(total, 'task')}", total) as advance, no_cycle_collection():
         for paths, entries in by_files.items():
             opener = _once() if len(entries) > 1 else open_table
-            for entry, provenance in entries:
-                tasks[entry.name] = replace(_load(entry, paths, opener), corpus=provenance)
+            for entry, choice in entries:
+                with _naming(entry):
+                    task = _load(entry, choice, paths, opener)
+                    task = _with_diagnostics(task, entry, roots, skipped)
+                tasks[entry.name] = replace(task, corpus=_provenance(choice, suite))
+                terms[entry.name] = _terms(task, entry, choice, suite, roots)
                 advance(1, entry.name)
-    in_order = [tasks[entry.name] for entry in suite.tasks if entry.name in tasks]
-    return Suite(suite.name or path.stem, in_order, skipped)
+    return Suite(
+        name=suite.name or path.stem,
+        tasks=[tasks[entry.name] for entry in suite.tasks if entry.name in tasks],
+        terms=terms,
+        skipped=skipped,
+        listed={entry.name: entry.average or suite.average for entry in suite.tasks},
+        files=[each.file for entry in suite.tasks for each in entry.submit],
+        pairing=suite.pairing,
+    )
 
 
-def _load(entry: Entry, paths: _Paths, opener: Opener) -> Task:
+@contextmanager
+def _naming(entry: Entry) -> Iterator[None]:
     try:
-        task = load_task(
-            paths.data, dev=paths.dev, test=paths.tests, reading=entry.reading(), opener=opener
-        )
+        yield
     except InputError as error:
         error.args = (f"task {entry.name}: {error}",)
         raise
+
+
+def _load(entry: Entry, choice: Choice, paths: _Paths, opener: Opener) -> Task:
+    task = load_task(
+        paths.data,
+        dev=paths.dev,
+        test=paths.tests,
+        reading=choice.reading(),
+        opener=lambda data, hints: reshaped(opener(data, hints), choice.columns, choice.trim),
+    )
+    if isinstance(choice.test, dict):
+        parts = iter(task.tests.values())
+        tests = {
+            name: _joined([next(parts) for _ in as_list(files)])
+            for name, files in choice.test.items()
+        }
+        task = replace(task, tests=tests)
+    for examples in task.tests.values() or [task.train]:
+        _check_metrics(entry.metrics, task, examples)
     return replace(task, name=entry.name)
+
+
+def _joined(parts: Sequence[Examples]) -> Examples:
+    """Each line keeps the number that it has in its own file."""
+    if not parts[1:]:
+        return parts[0]
+    each = [vars(part) for part in parts]
+    lists: dict[str, Any] = {
+        name: [value for part in each for value in part[name]]
+        for name in each[0]
+        if all(isinstance(part[name], list) for part in each)
+    }
+    slices = {
+        name: [value for part in parts for value in part.slices.get(name, [""] * len(part))]
+        for name in parts[0].slices
+    }
+    return Examples(source=" + ".join(part.source for part in parts), slices=slices, **lists)
+
+
+def _with_diagnostics(
+    task: Task, entry: Entry, roots: Sequence[Path], skipped: list[Skipped]
+) -> Task:
+    for each in entry.diagnostics:
+        if not (path := _locate(each.data, roots)):
+            origin = each.where and f" (from {each.where})"
+            reason = f"Put this diagnostic set{origin} at {roots[0] / each.data}."
+            skipped.append(Skipped(task=each.name, reason=reason))
+            continue
+        if not task.tests:
+            raise InputError(f"the diagnostic set {each.name!r} needs test data beside it.")
+        reading = replace(each.reading(), slices=tuple(each.phenomena))
+        read = load_for_model(path, trained=schema_of_task(task), reading=reading)
+        _check_metrics(each.metrics, task, read.train)
+        tests, warnings = task.tests | {each.name: read.train}, task.warnings + read.warnings
+        task = replace(task, tests=tests, warnings=warnings)
+    return task
+
+
+def _check_metrics(metrics: Sequence[str], task: Task, examples: Examples) -> None:
+    suited = [each for each in METRICS[task.kind] if each != "f1" or task.positive is not None]
+    for metric in metrics:
+        require_choice("metrics", metric, [*suited, *(OF_SETS if examples.sets else ())])
+
+
+def schema_of_task(task: Task) -> Schema:
+    return Schema(
+        kind=task.kind,
+        metric=task.metric,
+        text=task.text,
+        label=task.label,
+        labels=tuple(sorted(labels_in(task.kind, task.train.targets))),
+        positive=task.positive,
+        word_rule=task.word_rule,
+        derived=task.derived,
+        asking=task.asking,
+    )
+
+
+def _terms(
+    task: Task, entry: Entry, choice: Choice, suite: SuiteFile, roots: Sequence[Path]
+) -> Terms:
+    shortfalls: dict[Shortfall, object] = {"hidden": suite.hidden, "stand-in": choice.stands_in_for}
+    to_label = [
+        (each, found[0])
+        for each in entry.submit
+        if (found := [path for name in as_list(each.data) if (path := _locate(name, roots))])
+    ]
+    return Terms(
+        metrics=entry.metrics,
+        average=entry.average or suite.average,
+        folds=entry.folds,
+        partial=tuple(name for name, applies in shortfalls.items() if applies),
+        diagnostics={each.name: each for each in entry.diagnostics if each.name in task.tests},
+        to_label=to_label,
+    )
 
 
 def _once() -> Opener:
@@ -116,8 +256,7 @@ def _roots(suite: SuiteFile, corpora: StrPath | None, beside: Path | None) -> li
 
 
 def _names(files: Files) -> list[str]:
-    tests = [files.test] if isinstance(files.test, str) else files.test
-    return list(filter(None, [files.data, files.dev, *tests]))
+    return list(filter(None, [files.data, files.dev, *files.tests]))
 
 
 def _locate(name: str, roots: Sequence[Path]) -> Path | None:
@@ -134,19 +273,9 @@ def _paths(files: Files, roots: Sequence[Path]) -> _Paths | None:
     return _Paths(found.pop(0), found.pop(0) if files.dev else None, tuple(found))
 
 
-def _choose(
-    entry: Entry, suite: SuiteFile, roots: Sequence[Path]
-) -> tuple[_Paths, Provenance | None] | None:
-    if entry.data and (paths := _paths(entry, roots)):
-        return paths, None
-    for choice in entry.corpora:
-        if paths := _paths(suite.corpora[choice.corpus], roots):
-            return paths, _provenance(choice, suite)
-    return None
-
-
-def _provenance(choice: Choice, suite: SuiteFile) -> Provenance:
-    corpus = suite.corpora[choice.corpus]
+def _provenance(choice: Choice, suite: SuiteFile) -> Provenance | None:
+    if not choice.title:
+        return None
     published = [
         Published(
             system=system,
@@ -159,22 +288,22 @@ def _provenance(choice: Choice, suite: SuiteFile) -> Provenance:
         for system, score in scores.items()
     ]
     return Provenance(
-        title=corpus.title,
-        credit=corpus.credit,
+        title=choice.title,
+        credit=choice.credit,
         stands_in_for=choice.stands_in_for,
-        note="; ".join(filter(None, [corpus.note, choice.note])),
+        note=choice.note,
         published=published,
     )
 
 
-def _why_missing(entry: Entry, suite: SuiteFile, roots: Sequence[Path]) -> str:
+def _why_missing(choices: Sequence[Choice], roots: Sequence[Path]) -> str:
     def places(files: Files) -> str:
         return " and ".join(str(roots[0] / n) for n in _names(files) if not _locate(n, roots))
 
-    if entry.data:
-        return f"There is no {places(entry)}. Put it there, or name its folder with --data."
+    if not choices[0].title:
+        return f"There is no {places(choices[0])}. Put it there, or name its folder with --data."
     ways = [
-        f"{corpus.title}{corpus.where and f' (from {corpus.where})'} at {places(corpus)}"
-        for corpus in (suite.corpora[choice.corpus] for choice in entry.corpora)
+        f"{each.title}{each.where and f' (from {each.where})'} at {places(each)}"
+        for each in choices
     ]
     return f"Put {', or '.join(ways)}."

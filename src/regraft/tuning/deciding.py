@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regraft.core.types import Array
+from regraft.core.types import POINTING_KINDS, Array
 from regraft.probing.calibration import calibrate, mean_loss
 from regraft.probing.fitting import THRESHOLDS, Problem, Settings
 from regraft.probing.solver import prior_logits
@@ -53,6 +53,8 @@ class Rule(NamedTuple):
     def _scaled(self, part: Logits) -> list[Array]:
         if _is_structured(self.decision.kind, part):
             return part.each
+        if self.decision.kind in POINTING_KINDS:
+            return [each * np.float32(self.scale) for each in part.each]
         return [np.concatenate(part.each) * np.float32(self.scale) + np.float32(self.shift)]
 
 
@@ -115,6 +117,10 @@ def _rules(problem: Problem, scale: float, shift: float) -> list[Rule]:
             Rule(Settings(0, weighted, threshold).decision(gold, values), scale, shift, weighted)
             for weighted in sorted({False, problem.lopsided})
             for threshold in THRESHOLDS
+        ]
+    if gold.kind in POINTING_KINDS:
+        return [
+            Rule(Settings(0, False, cut).decision(gold, values), scale) for cut in problem.doubts
         ]
     rules = [Rule(Decision(kind=gold.kind, origin=gold.origin), scale, shift)]
     for power in WEIGHTINGS[1:] if problem.lopsided else ():

@@ -38,10 +38,12 @@ class Strategy:
     schedule: Shape = "linear"
     rank: int | None = None
 
-    def head(self, kind: Kind) -> HeadKind:
+    def head(self, kind: Kind, *, marked: bool = False) -> HeadKind:
+        if marked:  # The marks do the pooling.
+            return "mlp" if self.text_head == "attentive" else "linear"
         if kind == "tree":
             return self.tree_head
-        return self.word_head if kind in WORD_KINDS else self.text_head
+        return self.word_head if kind in (*WORD_KINDS, "answer") else self.text_head
 
 
 PROBE = "linear"

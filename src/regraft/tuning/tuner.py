@@ -14,6 +14,7 @@ from regraft.encoders.base import Encoder
 from regraft.encoders.devices import choose_precision
 from regraft.objectives.inputs import EncodedInputs
 from regraft.probing.candidates import Candidate
+from regraft.probing.comparison import Comparison
 from regraft.probing.lineup import Lineup
 from regraft.probing.supply import Supply
 from regraft.runtime.manifest import Design
@@ -39,13 +40,16 @@ class _Contender(NamedTuple):
 
 
 class Tuner:
-    def __init__(self, lineup: Lineup, plan: TuningPlan, workshop: Workshop) -> None:
-        self._lineup, self._plan, self._workshop = lineup, plan, workshop
-        (self._comparison,) = lineup.comparisons
-        self._problem = self._comparison.problem
+    def __init__(
+        self, lineup: Lineup, comparison: Comparison, plan: TuningPlan, workshop: Workshop
+    ) -> None:
+        self._lineup, self._comparison, self._plan = lineup, comparison, plan
+        self._problem, self._workshop, self._task = comparison.problem, workshop, ""
+        if lineup.comparisons[1:]:
+            self._task = f"{self._problem.task.name}: "
+            self._workshop = workshop.corner("task", self._problem.fingerprint)
         self._precision = choose_precision(plan.precision, lineup.loading.device)
         self._arms: list[Arm] = []
-        self._pricing = Pricing(self._comparison)
 
     def run(self, encoders: Sequence[str]) -> list[list[int]]:
         """Adds to the comparison's candidates, and gives each contender's: one for each seed."""
@@ -55,6 +59,7 @@ class Tuner:
         # All are laid out first, so that a setting which suits no encoder shows at once.
         with self._lineup.clock("load"), progress.step("preparing to train"):
             laid_out = [each for name in encoders for each in self._lay_out(name, strategies)]
+        pricing = Pricing(comparison)
         contenders, sharers = [], len(encoders) * len(self._plan.strategies)
         if self._plan.strategies and self._problem.splits.scheme == "dev-only":
             comparison.warn(
@@ -66,7 +71,7 @@ class Tuner:
                 is_probe = contender.learner.settings.strategy == PROBE
                 steps = None if is_probe else self._affordable(contender, sharers)
                 first = len(comparison.candidates)
-                self._train(contender, self._plan.seeds[: 1 if is_probe else None], steps)
+                self._train(contender, self._plan.seeds[: 1 if is_probe else None], steps, pricing)
                 contender.learner.inputs.forget()
                 if not is_probe:
                     contenders.append(list(range(first, len(comparison.candidates))))
@@ -147,9 +152,10 @@ class Tuner:
                 "layout": layout,
                 "links": task.kind == "wordpair",
                 "mix": strategy.moves == "head",
-                "head": strategy.head(task.kind),
+                "head": strategy.head(task.kind, marked=bool(task.marks)),
+                "marks": task.marks,
                 "width": encoder.traits.width,
-                "outputs": max(1, self._problem.gold.known),
+                "outputs": self._problem.gold.outputs,
             }
         )
 
@@ -193,10 +199,12 @@ class Tuner:
     def _options(self, seed: int) -> Options:
         return Options(seed=seed, precision=self._precision, tensorboard=self._plan.tensorboard)
 
-    def _train(self, contender: _Contender, seeds: Sequence[int], steps: int | None) -> None:
+    def _train(
+        self, contender: _Contender, seeds: Sequence[int], steps: int | None, pricing: Pricing
+    ) -> None:
         (name, learner, identity), cost = contender, None
         for seed in seeds:
-            title = f"{name}, {learner.settings.strategy}"
+            title = f"{self._task}{name}, {learner.settings.strategy}"
             title += f", seed {seed}" if len(self._plan.seeds) > 1 else ""
             arm = Arm(
                 learner=learner,
@@ -209,7 +217,7 @@ class Tuner:
                 warn=self._comparison.warn,
             )
             fitted = arm.fitted()
-            cost = cost or self._pricing(learner, fitted.decision)
+            cost = cost or pricing(learner, fitted.decision)
             self._arms.append(arm)
             self._enter(title, arm.candidate(fitted, cost))
 

@@ -6,18 +6,12 @@ import numpy as np
 
 from regraft.core.results import Contest, Interval, Verdict, rounded
 from regraft.core.types import Array
+from regraft.metrics.averages import Alongside
 from regraft.metrics.bootstrap import Resampled, finding
 from regraft.metrics.scores import Tally
-from regraft.probing.lineup import Lineup
+from regraft.probing.comparison import Comparison
+from regraft.probing.plan import Plan
 from regraft.probing.write_up import Choice
-
-
-class _Mean(Tally):
-    def __init__(self, tallies: Sequence[Tally]) -> None:
-        self._tallies, self.examples = tallies, tallies[0].examples
-
-    def scores(self, weights: Array) -> Array:
-        return np.asarray(np.mean([tally.scores(weights) for tally in self._tallies], axis=0))
 
 
 def gain(frozen: Tally, seeds: Sequence[Tally], units: Array, seed: int) -> tuple[float, Interval]:
@@ -27,7 +21,7 @@ def gain(frozen: Tally, seeds: Sequence[Tally], units: Array, seed: int) -> tupl
     """
     from scipy.stats import t
 
-    resampled = Resampled([frozen, _Mean(seeds)], units, seed)
+    resampled = Resampled([frozen, Alongside(seeds)], units, seed)
     ahead = resampled.scores[1] - resampled.scores[0]
     low, high = resampled.difference(1, 0)
     doubt, count = 0.0, len(seeds)
@@ -42,12 +36,11 @@ def favours_tuning(contest: Contest) -> bool:
     return contest.finding == "better" or (contest.finding == "undecided" and contest.gain > 0)
 
 
-def decide(lineup: Lineup, contenders: list[list[int]], pick: str) -> Choice:
+def decide(comparison: Comparison, plan: Plan, contenders: list[list[int]], pick: str) -> Choice:
     """`pick` is `auto`, the side to hand over whatever the scores, or `as before`.
 
     That one keeps to the tuned side, as an earlier run did, unless it has failed this time.
     """
-    (comparison,), plan = lineup.comparisons, lineup.plan
     problem, candidates = comparison.problem, comparison.candidates
     dev, best, probes = comparison.dev_tally, comparison.best, comparison.probes
     frozen = best(probes)
@@ -82,10 +75,9 @@ def decide(lineup: Lineup, contenders: list[list[int]], pick: str) -> Choice:
     tuned = bool(contests) and (pick == "tuned" or (pick == "auto" and favours_tuning(contests[0])))
     row = best(contests[0].rows) if tuned else frozen
     trained = candidates[frozen].training
-    seconds = lineup.clock.seconds()
     verdict = Verdict(
         frozen=frozen,
-        frozen_seconds=trained.seconds if trained else seconds["extract"] + seconds["fit"],
+        frozen_seconds=trained.seconds if trained else round(comparison.seconds, 2),
         contests=contests,
         forced=pick != "auto",
     )

@@ -61,5 +61,6 @@ class Workshop:
         """A measured number, which a resumed run must not measure anew."""
         path = self.bench(name, *identity) / "count.txt"
         if not path.is_file():
+            path.parent.mkdir(exist_ok=True)
             write_text(path, str(count()))
         return int(path.read_text(encoding="utf-8"))
