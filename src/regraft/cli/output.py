@@ -11,7 +11,6 @@ from regraft.metrics.names import TITLES
 
 if TYPE_CHECKING:
     from regraft import Evaluation, Run
-    from regraft.core.results import Results
     from regraft.jobs.evaluation import Against
     from regraft.reporting.contests import TunedOutcome
     from regraft.reporting.verdict import Outcome
@@ -63,7 +62,9 @@ def print_run(run: "Run") -> None:
     from regraft.reporting.contests import outcomes_of
 
     if run.results.suite:
-        _print_suite(run.results)
+        from regraft.cli.suite_table import print_suite
+
+        print_suite(run)
     else:
         for outcome in outcomes_of(run.results):
             _print_outcome(outcome)
@@ -73,28 +74,6 @@ def print_run(run: "Run") -> None:
         others = "Each task's model is in a folder beside that one."
         use = f"Use it: regraft predict {shlex.quote(str(run.model))} FILE"
         print_lines([use, others] if run.results.tasks[1:] else [use])
-
-
-def _print_suite(results: "Results") -> None:
-    from regraft.cli import suite_table
-    from regraft.reporting.capacity import diagnoses_of
-    from regraft.reporting.controls import perplexities
-    from regraft.reporting.findings import findings_of
-    from regraft.reporting.study import Study
-
-    study, console = Study([results]), plain_console(stderr=False)
-    for headers, *rows in suite_table.tables(study, console.width if console.is_terminal else 120):
-        print()
-        print_table(headers, rows, left=(0,))
-    notes = [sentence for each in findings_of(study) for sentence in each.sentences]
-    notes += [
-        f"{line.name}: {each.sentence}"
-        for line in study.lines
-        for each in diagnoses_of(line.outcomes[0])
-    ]
-    notes += perplexities(results)
-    skipped = [f"Skipped {task}: {reason}" for task, reason in study.skipped.items()]
-    print_prose([suite_table.legend(study), "", *notes, *[""] * bool(skipped), *skipped])
 
 
 def _print_outcome(outcome: "Outcome") -> None:

@@ -24,15 +24,15 @@ from regraft.jobs.label_matching import LabelMap, parse_label_map, suited
 from regraft.jobs.load import find_model, gives_labels, load_scorer, schema_of
 from regraft.jobs.outside import Outside
 from regraft.metrics.bootstrap import Resampled, finding
-from regraft.metrics.names import METRICS
 from regraft.runtime.manifest import Manifest
 from regraft.runtime.predictor import LARGEST_CHUNK
+from regraft.runtime.requests import is_detailed
 from regraft.tasks.breakdown import Judged
 from regraft.tasks.checks import label_name
 from regraft.tasks.labels import Spellings
 from regraft.tasks.loading import load_for_model
 from regraft.tasks.reading import Reading, ReadingOptions, Schema
-from regraft.tasks.scoring import label_counts
+from regraft.tasks.scoring import label_counts, metrics_for
 from regraft.tasks.seen import run_of, seen_by
 from regraft.tasks.splits import Corpus
 from regraft.tasks.targets import Gold
@@ -119,7 +119,7 @@ def evaluate(
             only_other_right=alone[1],
             classes=_changes(breakdowns[0].classes, breakdowns[1].classes),
         )
-    metrics = [each for each in METRICS[task.kind] if each != "f1" or task.positive is not None]
+    metrics = metrics_for(task, corpus.gold)
     return Evaluation(
         metric=task.metric,
         score=round(resampled.scores[0], 2),
@@ -179,7 +179,9 @@ def _shared_schema(model: _Saved, other: _Saved) -> Schema:
 def _task_title(schema: Schema) -> str:
     if schema.word_level:
         return f"kind {schema.kind}"
-    return f"kind {schema.kind} for {'pairs of texts' if len(schema.text) == 2 else 'one text'}"
+    marks = " and ".join(f"a mark in text {mark.text + 1}" for mark in schema.asking.marks)
+    texts = "pairs of texts" if len(schema.text) == 2 else "one text"
+    return f"kind {schema.kind} for {texts}{marks and ' with '}{marks}"
 
 
 def _differences(model: _Saved, other: _Saved) -> list[str]:
@@ -202,7 +204,7 @@ def _answers(
 ) -> tuple[Array, Array]:
     """The model's answers, in the corpus's numbering of labels, and its confidence in them."""
     manifest, inputs = model.manifest, corpus.inputs
-    if corpus.task.paired and manifest.text == schema.text[::-1]:
+    if corpus.task.paired and manifest.text == schema.text[::-1] and not is_detailed(manifest):
         inputs = [pair[::-1] for pair in inputs]
     with progress.step("loading the model"):
         scorer = load_scorer(model.folder, manifest, device)
@@ -222,7 +224,7 @@ def _answers(
 
 
 def _renumbered(answers: Array, labels: tuple[str, ...], gold: Gold) -> Array:
-    if gold.kind == "number":
+    if not labels:
         return answers
     number, spellings = {label: at for at, label in enumerate(gold.labels)}, Spellings(gold.labels)
     numbers = np.array([number[spellings.of(label)] for label in labels], np.int32)

@@ -101,4 +101,5 @@ def schema_of(manifest: Manifest) -> Schema:
         positive=manifest.positive,
         word_rule=manifest.word_rule,
         derived=manifest.derived,
+        asking=manifest.asking,
     )

@@ -28,10 +28,8 @@ class Inputs(ABC):
     pieces: Array
     """Every piece that the encoder is to be run on."""
 
-    def __init__(
-        self, inputs: Sequence[Input], layout: Layout = "text", by_word: bool = False
-    ) -> None:
-        self._inputs, self._layout = inputs, "words" if by_word else layout
+    def __init__(self, inputs: Sequence[Input], layout: Layout) -> None:
+        self._inputs, self._layout = inputs, layout
 
     @abstractmethod
     def store(self, model: Model, title: str) -> None:

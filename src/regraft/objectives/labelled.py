@@ -1,5 +1,6 @@
 """Learning a task's own labels."""
 
+from functools import partial
 from typing import cast
 
 import numpy as np
@@ -11,6 +12,7 @@ from regraft.core.arcs import unpack_arcs
 from regraft.core.types import Array
 from regraft.models.biaffine import Biaffine
 from regraft.models.crf import CRF
+from regraft.models.grid import log_shares
 from regraft.models.model import MAIN, Model
 from regraft.objectives.base import Batch, Draw, Objective, Term
 from regraft.objectives.inputs import Inputs
@@ -31,6 +33,8 @@ class Labelled(Objective):
 
     def batch(self, examples: Array, draw: Draw) -> Batch:
         examples = examples % len(self.shapes)
+        if self._gold.keys is not None:
+            return Batch({MAIN: Term(len(examples))}, partial(self._pointing, examples))
         lengths = self._gold.lengths[examples]
         places = np.arange(lengths.max())
         real = places < lengths[:, None]
@@ -41,6 +45,17 @@ class Labelled(Objective):
             return {MAIN: self._loss(model, self._examples[examples], targets, real)}
 
         return Batch({MAIN: Term(int(lengths.sum()))}, sums)
+
+    def _pointing(self, examples: Array, model: Model) -> dict[str, Tensor]:
+        """The mean, over an example's outputs, of the loss of a softmax down its rows."""
+        gold = self._gold
+        grid = self._inputs.vectors(model, self._examples[examples], frozen=self._frozen)
+        logits = model.read(*grid, None).float()
+        logits = logits[:, 0] if gold.kind == "choice" else logits[grid[1]]
+        owners = np.repeat(np.arange(len(examples)), gold.sizes[examples])
+        logs = log_shares(logits, torch.from_numpy(owners).to(logits.device))
+        shares = torch.from_numpy(gold.to_learn(gold.vectors(examples))).to(logits.device)
+        return {MAIN: -(shares * logs).sum() / gold.outputs}
 
     def _loss(self, model: Model, examples: Array, targets: Array, real: Array) -> Tensor:
         vectors, present = self._inputs.vectors(model, examples, frozen=self._frozen)

@@ -11,18 +11,24 @@ _NAMES: dict[Baseline, str] = {
     "majority": "majority label",
     "tfidf": "TF-IDF",
     "lexicon": "most frequent tag",
+    "overlap": "word overlap",
 }
-_FOR_NUMBERS: dict[Baseline, str] = {"majority": "mean value", "lexicon": "mean by word"}
+_RENAMED: dict[str, dict[Baseline, str]] = {
+    "number": {"majority": "mean value", "lexicon": "mean by word"},
+    "choice": {"majority": "first option"},
+}
 
 
 def fit_baselines(problem: Problem) -> list[Candidate]:
     methods: list[Baseline] = ["majority", "lexicon" if problem.task.word_level else "tfidf"]
+    if problem.task.kind == "answer":
+        methods = ["overlap"]
     return [_fit(problem, method) for method in methods]
 
 
 def _fit(problem: Problem, method: Baseline) -> Candidate:
     task, inputs = problem.task, problem.corpus.inputs
-    make: MakeLearner = linear if method == "tfidf" else Counter
+    make: MakeLearner = linear if method in ("tfidf", "overlap") else Counter
     most = None
     if method == "tfidf":
         most = MOST_WEIGHTS // max(1, problem.gold.known) // (4 if task.paired else 1)
@@ -41,7 +47,7 @@ def _fit(problem: Problem, method: Baseline) -> Candidate:
 
     operations = matrix.nnz / len(inputs) * len(fit.head.bias)
     return Candidate(
-        name=(_NAMES | _FOR_NUMBERS if problem.gold.kind == "number" else _NAMES)[method],
+        name=(_NAMES | _RENAMED.get(problem.gold.kind, {}))[method],
         method=method,
         baseline=True,
         penalty=fit.settings.penalty,

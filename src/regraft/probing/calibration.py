@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from regraft.core.types import Array
+from regraft.models.grid import log_shares
 from regraft.tasks.targets import Gold
 
 MOST_ROWS = 20_000
@@ -26,6 +27,8 @@ def calibrate(logits: Array, gold: Gold, offsets: Array | float = 0.0) -> tuple[
         )
         scale = float(np.clip(slope, *_SCALES))
         return scale, float(gold.to_learn().mean() - scale * predicted.mean())
+    if gold.keys is not None:
+        return _pointing_scale(logits, gold), 0.0
     outputs, values = _scorable(logits, gold)
     if not len(values):
         return 1.0, 0.0
@@ -49,11 +52,29 @@ def calibrate(logits: Array, gold: Gold, offsets: Array | float = 0.0) -> tuple[
 def mean_loss(logits: Array, gold: Gold) -> float:
     if gold.kind == "number":
         return float(np.mean((logits[:, 0] - gold.to_learn()) ** 2))
+    if gold.keys is not None:
+        logs = log_shares(torch.tensor(logits).double(), torch.from_numpy(gold.owners)).numpy()
+        return float(-(gold.to_learn() * logs).sum() / max(1, gold.to_learn().sum()))
     outputs, values = _scorable(logits, gold)
     if gold.kind == "multilabel":
         each = torch.nn.functional.binary_cross_entropy_with_logits(outputs, values.double())
         return float(each) * outputs.shape[1]
     return float(torch.nn.functional.cross_entropy(outputs, values.long())) if len(values) else 0.0
+
+
+def _pointing_scale(logits: Array, gold: Gold) -> float:
+    outputs, owners = torch.tensor(logits).double(), torch.from_numpy(gold.owners)
+    reachable = np.array([bool(key.right) for key in gold.keys or ()])
+    if not reachable.any() or not np.ptp(logits):
+        return 1.0
+    counted, doubt = reachable[gold.owners, None], 1 / (reachable.sum() + 2)
+    softened = (1 - doubt) * gold.to_learn() + doubt / gold.sizes[gold.owners, None]
+
+    def excess(scale: float) -> float:
+        chances = log_shares(scale * outputs, owners).exp().numpy()
+        return float((counted * (chances - softened) * logits).sum())
+
+    return _scale_where_zero(excess)
 
 
 def _scorable(logits: Array, gold: Gold) -> tuple[Tensor, Tensor]:

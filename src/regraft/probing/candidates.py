@@ -73,7 +73,7 @@ class Candidate:
 
 def refitted_head(problem: Problem, matrix: Matrix, make: MakeLearner, settings: Settings) -> Head:
     gold = everything_known(problem.gold)
-    head = settings.fit(make(matrix, np.arange(len(gold.values)), gold), gold)
+    head = settings.fit(make(matrix, np.arange(gold.sizes.sum()), gold), gold)
     return settings.calibrated(head, gold, gold.values)
 
 
@@ -91,6 +91,7 @@ def manifest_of(problem: Problem, built: Built, method: str, *, refit: bool = Fa
         label_values=task.label_values,
         word_rule=task.word_rule,
         derived=task.derived,
+        asking=task.asking,
         method=method,
         encoder=model.part() if isinstance(model, Model) else None,
         decision=built.decision,

@@ -15,6 +15,8 @@ class Comparison:
         self.problem = problem
         self.candidates: list[Candidate] = []
         self.warnings: list[str] = []
+        self.seconds = 0.0
+        """Spent encoding and fitting its probes."""
 
     def add_baselines(self) -> None:
         if self.problem.task.kind != "tree":

@@ -14,6 +14,7 @@ from regraft.core.cache import Cache
 from regraft.core.errors import InputError
 from regraft.core.files import size_text
 from regraft.core.results import Tokenizing
+from regraft.core.sites import rows_of
 from regraft.core.types import Array, Input
 from regraft.encoders.base import Encoder
 from regraft.encoders.devices import batch_tokens
@@ -26,6 +27,7 @@ from regraft.probing.shelf import (
     new_matrix,
 )
 from regraft.text.batches import Pooling
+from regraft.text.layouts import has_two_sides, parts_in, places_in
 from regraft.text.tokenizer import Layout, Shape, Tokenizer, encoder_inputs
 
 RECIPE = 1  # Raise it when tokenising or pooling changes, so that stored vectors are not reused.
@@ -84,7 +86,9 @@ class Features:
             content_keys(parts), return_index=True, return_inverse=True
         )
         self._inputs = [parts[index] for index in first]
-        self._rows = np.array([len(item) if layout == "words" else 1 for item in self._inputs])
+        self._rows = np.array([places_in(item, self._shape) for item in self._inputs])
+        self._parts = np.array([parts_in(item, layout) for item in inputs])
+        self._two_sided = has_two_sides(inputs[0], layout)
         lengths = _measure(encoder.tokenizer, self._inputs, self._shape)
         self._positions, self.tokenizing = lengths.positions, lengths.tokenizing
         self._shelves: dict[View, Shelf] = {}
@@ -97,8 +101,13 @@ class Features:
         return f"{self.encoder.name} ({self.layout})" if paired else self.encoder.name
 
     def mean_positions(self, examples: Array) -> float:
-        order = self._order.reshape(-1, 2 if self.layout == "apart" else 1)
-        return float(self._positions[order[examples]].mean())
+        return float(self._positions[self._order[rows_of(self._parts, examples)]].mean())
+
+    @cached_property
+    def starts(self) -> Array:
+        """Each example's first row among `vectors`."""
+        rows = self._rows[self._order]
+        return np.asarray((np.cumsum(rows) - rows)[np.cumsum(self._parts) - self._parts])
 
     def identity(self, view: View) -> str:
         """A name for everything but the inputs that decides a view's vectors."""
@@ -109,7 +118,7 @@ class Features:
         """The views in as few groups as fit the cache's limit and the disk, one group at a time."""
         under_limit, on_disk = self._cache.capacity()
         gathered = int(self._rows[self._order].sum()) * self.encoder.traits.width * 4
-        gathered *= 3 if self.layout == "apart" else 1
+        gathered *= 3 if self._two_sided else 1
         on_disk -= gathered if gathered > RESIDENT_BYTES else 0
         room = max(0, min(under_limit, on_disk))
         sizes = self._sizes(views, room)
@@ -154,9 +163,9 @@ class Features:
 
     @contextmanager
     def matrix(self, view: View) -> Iterator[Array]:
-        """What a head sees: one row per example, or per word."""
+        """What a head sees: one row per example, option or word."""
         with self.vectors([view]) as (vectors,), ExitStack() as stack:
-            if self.layout != "apart":
+            if not self._two_sided:
                 yield vectors
                 return
             shape = (len(vectors) // 2, 4 * vectors.shape[1] + 1)
@@ -170,7 +179,7 @@ class Features:
 
     @contextmanager
     def vectors(self, views: Sequence[View]) -> Iterator[list[Array]]:
-        """For each view, a row per word, per text, or per side of a pair that is encoded apart."""
+        """For each view, a row per word, mark or text, or per side of a pair encoded apart."""
         with ExitStack() as stack:
             yield [self._gather(view, RESIDENT_BYTES // len(views), stack) for view in views]
 

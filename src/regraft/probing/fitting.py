@@ -19,6 +19,7 @@ from regraft.runtime.head import Answers, Decision, Head
 from regraft.tasks.scoring import tally
 from regraft.tasks.splits import Corpus, Splits
 from regraft.tasks.targets import Gold
+from regraft.text.places import NO_ANSWER
 
 RUNGS = range(-2, 4)
 """At rung r the penalty is the features' energy over 10 ** r."""
@@ -26,6 +27,9 @@ WORTH_ANOTHER_RUNG = 0.1
 MANY_ROWS = 20_000
 UNDERCONFIDENT = 1.15  # The scale from which calibration shows that the penalty holds a probe back.
 THRESHOLDS = (0.5, 0.4, 0.3, 0.24, 0.18, 0.13, 0.08)
+DOUBTS = (0.0, 0.7, -0.7, 1.5, -1.5, 2.5, -2.5, 4.0, -4.0)
+"""The thresholds for giving no answer from a passage."""
+LONG_ANSWER = 30  # Words. Longer ones are given only where they are usual.
 _MINDS_RARE_LABELS = ("macro_f1", "f1", "matthews")
 
 Purpose = Literal["model", "answers", "probabilities"]
@@ -68,6 +72,11 @@ class Problem:
         return digest.hexdigest()[:32]
 
     @cached_property
+    def doubts(self) -> tuple[float, ...]:
+        """The thresholds to try for a kind that points."""
+        return DOUBTS if _may_abstain(self.gold, self.train_values) else DOUBTS[:1]
+
+    @cached_property
     def lopsided(self) -> bool:
         """Whether weighting could pay: labels are uneven (two to one, say) and the metric minds."""
         if self.by_loss or self.task.metric not in _MINDS_RARE_LABELS:
@@ -76,6 +85,16 @@ class Problem:
         counts = values.sum(0) if self.task.kind == "multilabel" else np.bincount(values)
         shares = counts[counts > 0] / counts.sum()
         return bool(np.exp(-shares @ np.log(shares)) < 0.95 * len(shares))
+
+
+def _may_abstain(gold: Gold, values: Array) -> bool:
+    return gold.kind == "answer" and bool((values == NO_ANSWER).any())
+
+
+def _longest_answer(values: Array) -> int:
+    first, last = values[values[:, 0] > NO_ANSWER].T
+    words = np.append(last - first + 1, 1)
+    return int(min(words.max(), max(LONG_ANSWER, np.percentile(words, 99))))
 
 
 def everything_known(gold: Gold) -> Gold:
@@ -93,10 +112,13 @@ class Settings(NamedTuple):
         """A fit with balanced classes has lost their frequencies, which these logits put back."""
         if self.balanced and gold.kind != "multilabel":
             return prior_logits(gold.kind, values, gold.known)
-        return np.zeros(max(1, gold.known), np.float32)
+        return np.zeros(gold.outputs, np.float32)
 
     def decision(self, gold: Gold, values: Array) -> Decision:
         """The rule for the calibrated logits of a head that was fitted to `values`."""
+        if gold.kind == "answer":
+            doubt = (self.threshold * self.scale,) if _may_abstain(gold, values) else ()
+            return Decision(kind=gold.kind, cuts=doubt, longest=_longest_answer(values))
         if gold.kind != "multilabel":
             cuts = self.offsets(gold, values) if self.balanced else np.zeros(0)
             return Decision(kind=gold.kind, cuts=tuple(cuts.tolist()), origin=gold.origin)
@@ -180,7 +202,7 @@ class _Search:
         gold = problem.gold
         self._problem, self._matrix = problem, matrix
         self._folds = [
-            (make(matrix, gold.rows(fit), gold), gold.rows(held))
+            (make(matrix, gold.vectors(fit), gold), gold.vectors(held))
             for fit, held in problem.splits.folds
         ]
         self._energy = self._folds[0][0].energy
@@ -235,8 +257,11 @@ class _Search:
                 for weighted in sorted({False, problem.lopsided})
                 for threshold in THRESHOLDS
             ]
-        offset = logits + plain.offsets(problem.gold, problem.train_values)
-        answers = [each.decision(problem.gold, problem.train_values)(offset) for each in options]
+        elif problem.task.kind == "answer":
+            options = [plain._replace(threshold=doubt) for doubt in problem.doubts]
+        values = problem.train_values
+        outputs = problem.dev.by_example(logits + plain.offsets(problem.gold, values))
+        answers = [each.decision(problem.gold, values).values(outputs) for each in options]
         scores = [
             problem.tally(problem.dev, each).score * (not problem.by_loss) for each in answers
         ]
@@ -261,15 +286,19 @@ def fit_candidate(
     scale, shift = calibrate(best.logits, problem.dev, offsets)
     settings, head = best.settings._replace(scale=scale, shift=shift), best.head
     if len(splits.folds) > 1:
-        head = settings.fit(make(matrix, gold.rows(splits.train), gold), gold)
+        head = settings.fit(make(matrix, gold.vectors(splits.train), gold), gold)
     head = settings.calibrated(head, gold, problem.train_values)
     decision = settings.decision(gold, problem.train_values)
-    tests = [apply_head(matrix, gold.rows(each), head) for each in splits.tests.values()]
+    tests = [apply_head(matrix, gold.vectors(each), head) for each in splits.tests.values()]
+    dev = best.logits.astype(np.float64) * scale + shift + offsets
     return Fit(
         settings=settings,
         head=head,
-        dev=Answers.of(decision, best.logits.astype(np.float64) * scale + shift + offsets),
-        tests=[Answers.of(decision, logits) for logits in tests],
+        dev=decision.answers(problem.dev.by_example(dev)),
+        tests=[
+            decision.answers(part.by_example(logits))
+            for part, logits in zip(problem.tests.values(), tests, strict=True)
+        ],
         rivals=np.array(search.rivals),
         test_loss=decision.loss(tests[:1], problem.tests["test"].values) if problem.by_loss else 0,
     )

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from regraft.core.types import Array
 from regraft.probing.designs import Matrix, design_of
-from regraft.probing.solver import Solver, prior_logits
+from regraft.probing.solver import PointingSolver, Solver, prior_logits
 from regraft.runtime.head import Head
 from regraft.tasks.targets import Gold
 
@@ -24,13 +24,11 @@ MakeLearner = Callable[[Matrix, Array, Gold], Learner]
 """From the matrix, the rows to fit, and the answers for all of its rows."""
 
 
-def _outputs(gold: Gold) -> int:
-    return 1 if gold.kind == "number" else gold.known
-
-
 def linear(matrix: Matrix, rows: Array, gold: Gold, *, ends_in_cosine: bool = False) -> Learner:
     design = design_of(matrix, rows, ends_in_cosine=ends_in_cosine)
-    return Solver(design, gold.kind, gold.to_learn(rows), _outputs(gold))
+    if gold.keys is not None:
+        return PointingSolver(design, gold.kind, gold.to_learn(rows), gold.owners[rows])
+    return Solver(design, gold.kind, gold.to_learn(rows), gold.outputs)
 
 
 class Counter:
@@ -39,10 +37,10 @@ class Counter:
     energy = 0.0
 
     def __init__(self, matrix: Matrix, rows: Array, gold: Gold) -> None:
-        values = gold.values[rows]
+        values = gold.to_learn(rows) if gold.keys else gold.values[rows]
         # For a number, calibration supplies the mean. Each fold's own would seem to correlate.
-        bias = np.zeros(1, np.float32)
-        if gold.kind != "number":
+        bias = np.zeros(gold.outputs, np.float32)
+        if gold.known:
             bias = prior_logits(gold.kind, values, gold.known)
         weight = np.zeros((matrix.shape[1], len(bias)))
         if matrix.shape[1] and gold.kind == "number":

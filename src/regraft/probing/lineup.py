@@ -1,6 +1,7 @@
 """The encoders of a run, put to each of its tasks in turn."""
 
 import logging
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Self
@@ -98,7 +99,10 @@ class Lineup:
             scan = Scan(supply, self.plan, self.comparisons[0], self._solving, training)
             with self.clock("fit"):
                 for pool in pools:
+                    start = time.perf_counter()
                     scan.probe(pool)
+                    for comparison in pool.members:
+                        comparison.seconds += time.perf_counter() - start
             with self.clock("latency"), progress.step(f"{source.name}: timing"):
                 candidates = scan.candidates()
             self.encoders.append(scan.record())

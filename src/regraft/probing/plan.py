@@ -40,6 +40,5 @@ class Plan:
     perplexity: bool = False
 
     def layouts_for(self, task: Task) -> list[Layout]:
-        if task.paired:
-            return [self.pairing] if self.pairing else ["joined", "apart"]
-        return ["words" if task.word_level else "text"]
+        """In a suite, a task that cannot be read as `pairing` asks keeps its own way."""
+        return [self.pairing] if self.pairing in task.layouts else task.layouts

@@ -28,7 +28,7 @@ class Pool:
 
     def suits(self, comparison: Comparison) -> bool:
         task, inputs = comparison.problem.task, comparison.problem.corpus.inputs
-        alike = (task.word_level, task.paired) == (self.task.word_level, self.task.paired)
+        alike = (task.layouts, task.marks) == (self.task.layouts, self.task.marks)
         return alike and sum(item in self._places for item in inputs) >= SHARED_ENOUGH * len(inputs)
 
     def add(self, comparison: Comparison) -> None:

@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from regraft.core.inputs import details_of
 from regraft.core.results import Row
 from regraft.core.sites import Marked
 from regraft.core.types import Target
 from regraft.probing.candidates import Candidate
 from regraft.probing.fitting import Answered, Problem
+from regraft.tasks.keys import Key
 
 
 def write_predictions(
@@ -26,7 +28,7 @@ def write_predictions(
     own.mkdir(parents=True)
     _write_lines(own / "examples.jsonl", _examples(problem, with_text))
     for candidate, row in zip(candidates, rows, strict=True):
-        _write_lines(folder / row.predictions, _answers(problem, candidate.fit))
+        _write_lines(folder / row.predictions, _answers(problem, candidate.fit, with_text))
 
 
 def _examples(problem: Problem, with_text: bool) -> Iterator[dict[str, Any]]:
@@ -40,12 +42,16 @@ def _examples(problem: Problem, with_text: bool) -> Iterator[dict[str, Any]]:
             file, line = corpus.places[index]
             entry = {"example": index, "split": split, "fold": fold, "file": file, "line": line}
             entry["gold"] = _as_given(problem, corpus.targets[index])
+            if corpus.gold.keys and not with_text:
+                entry["gold"] = list(
+                    map(corpus.gold.keys[index].place, corpus.gold.keys[index].right)
+                )
             if isinstance(item := corpus.inputs[index], Marked):
                 entry["sites"] = (item.sites + 1).tolist()
-            yield entry | ({"input": corpus.inputs[index]} if with_text else {})
+            yield entry | ({"input": item, **details_of(item)} if with_text else {})
 
 
-def _answers(problem: Problem, fit: Answered) -> Iterator[dict[str, Any]]:
+def _answers(problem: Problem, fit: Answered, with_text: bool) -> Iterator[dict[str, Any]]:
     splits = problem.splits
     for split, examples, gold, answers in zip(
         ["dev", *splits.tests],
@@ -57,6 +63,8 @@ def _answers(problem: Problem, fit: Answered) -> Iterator[dict[str, Any]]:
         confidence = answers.confidence.astype(np.float64).round(4).tolist()
         starts = (np.cumsum(gold.lengths) - gold.lengths).tolist()
         targets = gold.targets(answers.values)
+        if gold.keys and not with_text:  # Options and answers are the user's text too.
+            targets = list(map(Key.place, gold.keys, answers.values.tolist()))
         spans = zip(starts, gold.lengths.tolist(), strict=True)
         for index, (start, length), target in zip(examples.tolist(), spans, targets, strict=True):
             entry = {"example": index, "split": split, "predicted": _as_given(problem, target)}

@@ -83,10 +83,10 @@ def _build(problem: Problem, layer: Layer, fit: Fit, refit: bool) -> Built:
 
 def _design(problem: Problem, layer: Layer, head: Head) -> Design:
     """The width is the head's, as an encoder's embeddings may be narrower than its layers."""
-    parts = 4 if layer.layout == "apart" else 3 if problem.task.kind == "wordpair" else 1
+    parts = 4 if layer.two_sided else 3 if problem.task.kind == "wordpair" else 1
     shape = {"width": len(head.weight) // parts, "outputs": len(head.bias)}
     return layer.design(problem, "linear", trained=False).model_copy(update=shape)
 
 
 def _learner(layer: Layer) -> MakeLearner:
-    return partial(linear, ends_in_cosine=layer.layout == "apart")
+    return partial(linear, ends_in_cosine=layer.two_sided)

@@ -7,6 +7,8 @@ from functools import partial
 from itertools import product
 from typing import Literal
 
+import numpy as np
+
 from regraft.core import progress
 from regraft.core.errors import InputError
 from regraft.core.results import Code, Control, EncoderRecord, Sampled, Tokenizing
@@ -24,6 +26,7 @@ from regraft.probing.probers import Fitted, Prober
 from regraft.probing.sampling import sampled
 from regraft.probing.supply import Layer, Supply
 from regraft.text.batches import Pooling
+from regraft.text.layouts import parts_in
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,8 +122,8 @@ class Scan:
         if self._plan.poolings:
             return self._plan.poolings
         # A causal model has seen the whole word only at its last piece.
-        causal_words = pool.task.word_level and self._supply.traits.context == "causal"
-        return ["last" if causal_words else "mean"]
+        by_word = pool.task.word_level or pool.task.kind == "answer" or pool.task.marks
+        return ["last" if by_word and self._supply.traits.context == "causal" else "mean"]
 
     def _wanted_layers(self) -> list[int | Literal["mix"]]:
         if self._first.problem.task.kind == "tree":  # `tune` trains the probe for a parser.
@@ -185,7 +188,7 @@ class Scan:
         if plan.control and problem.task.word_level:
             real = fitted if problem is sample else fit(sample)
             control = diagnosis.control(real, partial(fit, like=real))
-        coded = plan.code_length and problem.gold.kind not in ("number", "multilabel")
+        coded = plan.code_length and problem.gold.kind in ("class", "tags", "spans")
         return _Entry(
             probe=probe,
             layer=layer,
@@ -225,10 +228,10 @@ class Scan:
         ]
         decisions = [each.fitted.decision for each in entries]
         times = latencies(problem, list(map(Built, models, decisions)))
-        candidates = []
+        candidates, inputs = [], problem.corpus.inputs
         for entry, model, latency in zip(entries, models, times, strict=True):
             layer, fitted = entry.layer, entry.fitted
-            passes = 2 if layer.layout == "apart" else 1
+            passes = float(np.mean([parts_in(item, layer.layout) for item in inputs]))
             count = operations(model, problem, passes, entry.positions)
             candidates.append(
                 Candidate(

@@ -1,7 +1,6 @@
 """The cached vectors of one layer of one encoder, found by the content of each input."""
 
 import hashlib
-import json
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,6 +9,7 @@ import numpy as np
 import torch
 
 from regraft.core.cache import Cache
+from regraft.core.inputs import spelled_out
 from regraft.core.types import Array, Input
 
 _KEY = np.dtype("S32")
@@ -20,7 +20,7 @@ class LostFeaturesError(Exception):
 
 
 def content_keys(inputs: Sequence[Input]) -> Array:
-    digests = (hashlib.sha256(json.dumps(item).encode()).hexdigest()[:32] for item in inputs)
+    digests = (hashlib.sha256(spelled_out(item)).hexdigest()[:32] for item in inputs)
     return np.fromiter(digests, _KEY, len(inputs))
 
 

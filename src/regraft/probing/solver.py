@@ -13,7 +13,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from regraft.core.types import Array, Kind
+from regraft.core.types import POINTING_KINDS, Array, Kind
+from regraft.models.grid import log_shares
 from regraft.probing.designs import Design
 from regraft.probing.newton import newton_direction
 from regraft.runtime.head import Head
@@ -88,13 +89,13 @@ class Solver:
         if kind == "number":
             self._scale, self._shift = float(values.std()) or 1.0, float(values.mean())
             self._targets = torch.from_numpy((values - self._shift) / self._scale).float()
-        elif kind == "multilabel":
+        elif kind == "multilabel" or kind in POINTING_KINDS:
             self._targets = torch.from_numpy(values[:, :outputs])
         else:
             self._targets = torch.from_numpy(values).long()
             self._counts = torch.bincount(self._targets, minlength=outputs)
         self._start = torch.zeros(outputs, len(design.variances) + 1)
-        if kind != "number":
+        if kind != "number" and kind not in POINTING_KINDS:
             self._start[:, -1] = torch.from_numpy(prior_logits(kind, values, outputs))
         self._solved: dict[tuple[float, bool], Tensor] = {}
 
@@ -201,6 +202,30 @@ class Solver:
             parabola = -slope * step / (2 * (rise - slope * step)) if np.isfinite(rise) else 0
             step *= min(0.5, max(0.1, parabola))
         return None
+
+
+class PointingSolver(Solver):
+    """Each output is a softmax down an example's own rows, which no bias can change."""
+
+    def __init__(self, design: Design, kind: Kind, shares: Array, owners: Array) -> None:
+        super().__init__(design, kind, shares, shares.shape[1])
+        self._owners = torch.from_numpy(np.cumsum(np.diff(owners, prepend=owners[0]) != 0))
+        # It is 0 for an example whose answer cannot be pointed at.
+        totals = torch.zeros(int(self._owners[-1]) + 1, shares.shape[1])
+        self._wholes = totals.index_add_(0, self._owners, self._targets)[self._owners]
+
+    def _evaluate(self, parameters: Tensor, penalty: float, weights: Tensor | None) -> _Point:
+        """A block may end inside an example, so the logits take a sweep of their own."""
+        coefficients, logits = parameters[:, :-1].contiguous(), torch.empty_like(self._targets)
+        self._design.sweep(coefficients, lambda found, part: logits.T[:, part].copy_(found))
+        logs = log_shares(logits, self._owners)
+        chances = logs.clamp(min=-60).exp() * self._wholes
+        errors = (chances - self._targets).T.contiguous()
+        slopes = self._design.sweep(coefficients, lambda _, part: errors[:, part])
+        gradient = torch.nn.functional.pad(slopes + penalty * coefficients, (0, 1))
+        size = penalty / 2 * float(coefficients.square().sum())
+        loss = -float((self._targets * logs).sum(dtype=torch.float64))
+        return _Point(parameters, size + loss, gradient, (chances * (1 - chances)).sum(0), [])
 
 
 def _direction(

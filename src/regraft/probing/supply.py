@@ -10,6 +10,7 @@ import numpy as np
 
 from regraft.core.cache import Cache
 from regraft.core.errors import InputError
+from regraft.core.sites import runs_from
 from regraft.core.timing import Stopwatch
 from regraft.core.types import Array
 from regraft.encoders.base import Encoder
@@ -21,6 +22,7 @@ from regraft.probing.fitting import Problem
 from regraft.probing.pools import Pool
 from regraft.runtime.manifest import Design, HeadKind
 from regraft.text.batches import Pooling
+from regraft.text.layouts import has_two_sides
 from regraft.text.tokenizer import Layout
 
 T = TypeVar("T")
@@ -62,7 +64,7 @@ class Supply:
 
     def vectors(self, pool: Pool, layout: Layout, views: Sequence[View]) -> list[Array]:
         features = self.features(pool, layout)
-        if len(views) == 1 and layout != "apart":
+        if len(views) == 1 and not has_two_sides(pool.inputs[0], layout):
             return [self.matrix(pool, layout, *views)]
         return self._hold((pool, layout, tuple(views)), lambda: features.vectors(views))
 
@@ -112,22 +114,24 @@ class Layer:
     @cached_property
     def starts(self) -> Array:
         """Each example's first row among the pool's vectors."""
-        if self.layout != "words":
-            return self.places * (2 if self.layout == "apart" else 1)
-        lengths = np.fromiter(map(len, self.pool.inputs), np.int64)
-        return np.asarray((np.cumsum(lengths) - lengths)[self.places])
+        return np.asarray(self.supply.features(self.pool, self.layout).starts[self.places])
+
+    @property
+    def two_sided(self) -> bool:
+        return has_two_sides(self.pool.inputs[0], self.layout)
 
     def vectors(self) -> list[Array]:
         """For each of `views`, a row for every word or text of the pool."""
         return self.supply.vectors(self.pool, self.layout, self.views)
 
     def matrix(self, problem: Problem) -> Matrix:
-        """A row for each of the problem's targets."""
+        """A row for each of the problem's targets, or each option or word to point at."""
         matrix = self.supply.matrix(self.pool, self.layout, *self.views)
         if self.half is not None:
             matrix = np.hsplit(matrix, 2)[self.half]
         if self.layout != "words":
-            return AtSites(matrix, self.places[:, None])
+            firsts = self.starts // (1 + self.two_sided)
+            return AtSites(matrix, runs_from(firsts, problem.gold.sizes)[:, None])
         offsets = np.repeat(self.starts, problem.gold.lengths)
         return AtSites(matrix, problem.corpus.sites + offsets[:, None])
 
@@ -136,11 +140,12 @@ class Layer:
             pooling=self.pooling,
             layout=self.layout,
             links=problem.task.kind == "wordpair",
+            marks=problem.task.marks,
             mix=self.number == "mix",
             head=head,
             probe=trained,
             width=self.supply.traits.width,
-            outputs=max(1, problem.gold.known),
+            outputs=problem.gold.outputs,
         )
 
 

@@ -65,7 +65,8 @@ def write_up(folder: Path, lineup: Lineup, call: Call, parts: Sequence[Part]) ->
         task, own, chosen = _write_task(folder, plan, part)
         first = len(rows)
         handover = task.model.model_copy(update={"row": first + task.model.row})
-        tasks.append(task.model_copy(update={"model": handover}))
+        verdict = task.verdict and task.verdict.shifted(first)
+        tasks.append(task.model_copy(update={"model": handover, "verdict": verdict}))
         picks[task.name] = Picks(best=first + chosen.best, lean=first + chosen.lean)
         rows += own
     if plan.with_text and call.suite is None:
@@ -132,6 +133,7 @@ def _write_task(folder: Path, plan: Plan, part: Part) -> tuple[TaskRecord, list[
         labels=list(labels),
         positive=task.positive,
         derived=task.derived,
+        asking=task.asking,
         description=part.description,
         scheme=splits.scheme,
         folds=len(splits.folds),

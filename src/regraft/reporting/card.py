@@ -1,8 +1,9 @@
 """A saved model's card: a README.md with the front matter that Hugging Face reads."""
 
+import json
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -27,7 +28,10 @@ _ANSWERS: dict[Kind, str] = {
     "sparse": "a tag for each word, though it learned only from words that had one",
     "wordnumber": "a number for each word, though it learned only from words that had one",
     "wordpair": "a label for each given pair of words",
+    "choice": "one of the options",
+    "answer": "the stretch of the passage that answers the question",
 }
+_PIPELINES = {"choice": "multiple-choice", "answer": "question-answering"}
 # The hub refuses a licence that is not on its list, unless it comes as `other` with a name.
 _COMMON_LICENCE = re.compile(
     r"mit|other|apache-2\.0|bsd-[23]-clause|cc0-1\.0|cc-by(-nc)?(-sa|-nd)?-4\.0|[al]?gpl-3\.0"
@@ -56,10 +60,34 @@ def write_card(folder: Path, results: Results, task: TaskRecord) -> None:
         encoder=encoder,
         answer=_ANSWERS[task.kind],
         head=None if row.baseline else _HEADS.get(row.method),
-        paired=task.kind not in WORD_KINDS and len(task.text) == 2,
+        usage=_usage(task),
         most_labels=MOST_LABELS,
     )
     write_text(folder / CARD, card)
+
+
+class _Usage(NamedTuple):
+    reads: str
+    request: str
+    """In Python."""
+
+
+def _usage(task: TaskRecord) -> _Usage:
+    paired = task.kind not in WORD_KINDS and len(task.text) == 2
+    texts = ["Ada wrote to Charles.", "Ada never wrote again."]
+    reads, text = ("a pair of texts", texts) if paired else ("a text", texts[0])
+    request: object = text
+    if task.kind == "wordpair":
+        reads, request = "a list of words", {"words": ["Dogs", "bark"], "pairs": [[2, 1]]}
+    elif task.kind == "answer":
+        reads, request = "a question and a passage", {"question": "Who wrote?", "passage": texts[0]}
+    elif task.kind == "choice":
+        asked = [texts[0], "Who wrote?"] if paired else "Who wrote?"
+        reads, request = f"{reads} with options", {"text": asked, "options": ["Ada", "Charles"]}
+    elif marks := task.asking.marks:
+        reads += " with two marked stretches" if marks[1:] else " with a marked stretch"
+        request = {"text": text, "marks": ["Ada", "wrote"][: len(marks)]}
+    return _Usage(reads, json.dumps(request))
 
 
 def write_pretraining_card(folder: Path, results: PretrainingResults) -> None:
@@ -91,6 +119,7 @@ def _lineage(encoder: EncoderRecord | Origin) -> dict[str, str]:
 def _front_matter(outcome: Outcome, encoder: EncoderRecord | None) -> dict[str, Any]:
     task, row = outcome.task, outcome.saved
     pipeline = "token-classification" if task.kind in WORD_KINDS else "text-classification"
+    pipeline = _PIPELINES.get(task.kind, pipeline)
     fields: dict[str, Any] = {"library_name": "regraft", "pipeline_tag": pipeline}
     if encoder:
         fields |= _lineage(encoder)

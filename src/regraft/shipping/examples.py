@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from regraft.core.errors import InputError
+from regraft.core.inputs import Focused, with_details
 from regraft.core.runs import MODEL, RESULTS
 from regraft.core.sites import Marked
 from regraft.core.types import Input, Target
@@ -85,6 +86,7 @@ def of_run(model: Path, manifest: Manifest) -> Labelled | None:
         text=manifest.text,
         label=manifest.label,
         positive=manifest.positive,
+        asking=manifest.asking,
         train=examples,
     )
     held_out = split != "dev" and not refit
@@ -94,7 +96,7 @@ def of_run(model: Path, manifest: Manifest) -> Labelled | None:
 def _stored_input(entry: dict[str, Any]) -> Input:
     if "sites" in entry:
         return Marked(entry["input"], np.array(entry["sites"]) - 1)
-    return tuple(entry["input"])
+    return with_details(entry["input"], entry)
 
 
 def _target(gold: Any, manifest: Manifest) -> Target:
@@ -107,7 +109,7 @@ def _target(gold: Any, manifest: Manifest) -> Target:
 
 def made_up(feeder: Feeder) -> list[Input]:
     chance, words = random.Random(0), _PROSE.split()
-    return [_input(feeder, chance.choices(words, k=4 + count)) for count in range(24)]
+    return [input_of(feeder, chance.choices(words, k=4 + count)) for count in range(24)]
 
 
 def of_many_shapes(feeder: Feeder) -> list[list[Input]]:
@@ -122,7 +124,7 @@ def of_many_shapes(feeder: Feeder) -> list[list[Input]]:
 
 def _of_length(feeder: Feeder, words: list[str], positions: int) -> Input:
     def made(count: int) -> Input:
-        return _input(feeder, list(islice(cycle(words), count)))
+        return input_of(feeder, list(islice(cycle(words), count)))
 
     def length(count: int) -> int:
         return sum(len(each.ids) for each in feeder.tokenize([made(count)])[0][0].windows)
@@ -130,10 +132,18 @@ def _of_length(feeder: Feeder, words: list[str], positions: int) -> Input:
     return made(bisect_left(range(positions), positions, lo=1, key=length))
 
 
-def _input(feeder: Feeder, words: list[str]) -> Input:
+def input_of(feeder: Feeder, words: list[str]) -> Input:
+    """For a model of options, the pair that one option makes."""
     if feeder.links:
         return Marked(words, [(word, len(words) // 2) for word in range(0, len(words), 2)])
     if feeder.layout == "words":
         return tuple(words)
-    text = " ".join(words)
-    return (text,) if feeder.layout == "text" else (text, " ".join(words[::-4]))
+    parts = [words] if feeder.layout == "text" else [words, words[::-4]]
+    if feeder.layout == "passage":
+        parts.reverse()
+    texts = tuple(map(" ".join, parts))
+    if not feeder.marks:
+        return texts
+    first, last = feeder.marks[0], feeder.marks[-1]
+    ends = len(texts[last]) - len(parts[last][-1]), len(texts[last])
+    return Focused(texts, [(first, 0, len(parts[first][0])), (last, *ends)][: len(feeder.marks)])

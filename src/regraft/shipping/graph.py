@@ -16,11 +16,13 @@ from regraft.models.grid import Tensors
 from regraft.models.model import MAIN, Model
 from regraft.runtime.exported import averages, graph_inputs
 from regraft.runtime.manifest import GRAPH
+from regraft.shipping.examples import input_of
 from regraft.text.tokenizer import NO_ROW
 
 OPSET = 18
 LARGEST_FILE = 2_000_000_000  # A protocol buffer ends at 2 GiB.
 _AXES = {"pairs": ["examples", "pair_count"]}
+_BY_WORD = ("words", "passage")
 
 
 class _Averaging(nn.Module):
@@ -68,7 +70,7 @@ class _Placing(nn.Module):
         present = torch.arange(counts.max()) < counts[:, None]
         slots = (texts[:, None] * counts.max() + places).masked_fill(~counted, NO_ROW)
         logits: Tensor = self.model(Tensors(ids, mask, segments, slots, present, pairs))
-        return logits[:, 0] if words is None else logits
+        return logits if self.model.design.layout in _BY_WORD else logits[:, 0]
 
 
 def _counted(places: Tensor, pooling: str) -> Tensor:
@@ -85,10 +87,7 @@ def trace(model: Model, scratch: Path) -> onnx.ModelProto:
     """The graph, with its weights in memory. `scratch` is an empty folder to work in."""
     design = model.design
     texts = ["Ships leave Bergen at seven", "Do they?", "They do, most days"]
-    if design.layout == "words":
-        sample = [tuple(text.split()) for text in texts]
-    else:
-        sample = [(text,) if design.layout == "text" else (text, "Yes") for text in texts]
+    sample = [input_of(model.feeder, text.split()) for text in texts]
     feed = model.feeder(model.feeder.tokenize(sample))
     if design.links:
         feed = feed._replace(pairs=np.tile([0, 1], (len(sample), 4, 1)))
@@ -134,7 +133,7 @@ def save(graph: onnx.ModelProto, folder: Path) -> None:
 def _name_output_axes(graph: onnx.ModelProto, model: Model) -> None:
     design, output = model.design, graph.graph.output[0]
     axes: list[str | int] = ["batch", "length"] if averages(design) else ["examples", "words"]
-    if design.layout != "words":
+    if design.layout not in _BY_WORD:
         axes.pop()
     elif design.links:
         axes[-1] = _AXES["pairs"][1]

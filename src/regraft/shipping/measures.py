@@ -35,7 +35,7 @@ def difference(decision: Decision, wanted: Sequence[Array], found: Sequence[Arra
     pairs = list(zip(wanted, found, strict=True))
     if any(left.shape != right.shape or np.isnan(right).any() for left, right in pairs):
         return np.inf
-    if decision.kind == "number":
+    if decision.kind in ("number", "choice"):  # A lone option is certain, whatever its logit.
         largest = max(1.0, *(np.abs(left).max() for left, _ in pairs))
         return float(max(np.abs(left - right).max() for left, right in pairs) / largest)
 

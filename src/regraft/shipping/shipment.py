@@ -9,6 +9,7 @@ import torch
 
 from regraft.core import progress
 from regraft.core.errors import InputError, reason
+from regraft.core.inputs import Choices
 from regraft.core.records import write_record
 from regraft.core.results import rounded
 from regraft.core.types import Array, Input
@@ -48,6 +49,8 @@ class Shipment:
         rows = np.flatnonzero(self._format.takes(labelled.inputs)).tolist() if labelled else []
         self._labelled = labelled.subset(rows) if labelled and rows else None
         invented = self._taken(made_up(self._model.feeder))
+        if manifest.kind == "choice":
+            invented = [Choices(pair[: len(manifest.text)], pair) for pair in invented]
         self._inputs = self._labelled.inputs if self._labelled else invented
         self._before: list[Array] = []
         self._after: list[Array] = []

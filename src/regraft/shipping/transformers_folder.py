@@ -20,12 +20,13 @@ from regraft.runtime.predictor import Scorer
 from regraft.shipping.formats import Check, Format
 
 _NO_MODEL_FOR = {"tree": "trees", "wordnumber": "a number for each word", "wordpair": "word pairs"}
+_NO_MODEL_FOR |= {"choice": "options scored this way", "answer": "answers found word by word"}
 
 
 class TransformersFolder(Format):
     def __init__(self, source: Path, manifest: Manifest, model: Model) -> None:
         super().__init__(source, manifest, model)
-        if missing := _NO_MODEL_FOR.get(manifest.kind):
+        if missing := "marked words" if model.design.marks else _NO_MODEL_FOR.get(manifest.kind):
             self._refuse([(f"transformers has no model for {missing}", "")])
         projected = model.encoder if isinstance(model.encoder, Projected) else None
         if not isinstance(projected.inner if projected else model.encoder, Pretrained):

@@ -136,20 +136,25 @@ class Splits:
         return f"splits {choosing}{testing}"
 
 
-def make_splits(corpus: Corpus, seed: int) -> Splits:
-    """Keep the user's splits and make the missing ones from the main file."""
+def make_splits(corpus: Corpus, seed: int, folds: int | None = None) -> Splits:
+    """Keep the user's splits and make the missing ones from the main file.
+
+    Given `folds` and no dev data, it is cross-validated whatever its size.
+    """
     task, (main, *others) = corpus.task, corpus.parts
     dev = others.pop(0) if task.dev else None
     names = [f"{name} (test)" if name in ("train", "dev") else name for name in task.tests]
     tests = dict(zip(names, others, strict=True))
     missing = (dev is None) + (not tests)
-    if len(main) < ENOUGH_FOR_HOLDOUT and task.train.times is None and missing:
+    small = len(main) < ENOUGH_FOR_HOLDOUT and task.train.times is None
+    if (small and missing) or (folds and dev is None):
         if dev is not None:
             return Splits(scheme="dev-only", train=main, folds=[Fold(main, dev)], tests={})
-        held = _divide(corpus, [1 / FOLDS] * FOLDS, seed)
-        folds = [Fold(np.setdiff1d(main, part), part) for part in held]
+        count = folds or FOLDS
+        held = _divide(corpus, [1 / count] * count, seed)
+        each = [Fold(np.setdiff1d(main, part), part) for part in held]
         scheme: Scheme = "cross-validation-and-test" if tests else "cross-validation"
-        return Splits(scheme=scheme, train=main, folds=folds, tests=tests)
+        return Splits(scheme=scheme, train=main, folds=each, tests=tests)
     share = min(HELD_SHARE, MOST_HELD / len(main))
     shares = [1 - share * missing] + [share] * missing
     train, *made = _divide(corpus, shares, seed) if missing else [main]

@@ -134,7 +134,7 @@ class Session:
         if gold.kind == "number":
             spread, mean = learner.units
             gold = replace(gold, values=(gold.to_learn() - mean) / spread)
-        elif isinstance(head, Readout):
+        elif isinstance(head, Readout) and gold.known:
             head.bias.copy_(torch.from_numpy(prior_logits(gold.kind, gold.values, gold.known)))
         if learner.settings.crf:
             allowed, values = constrained(gold)

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from regraft.core.results import Results, Tuning
+from regraft.core.sites import runs_from
 from regraft.core.types import Array, Probe
 from regraft.encoders.devices import choose_precision
 from regraft.models.model import Model
@@ -18,6 +19,7 @@ from regraft.probing.candidates import Built
 from regraft.probing.fitting import Problem
 from regraft.probing.probers import Fitted
 from regraft.probing.supply import Layer
+from regraft.text.layouts import parts_in, places_in
 from regraft.training.loop import Options
 from regraft.tuning.arms import Arm
 from regraft.tuning.learner import Learner
@@ -35,11 +37,12 @@ class _CachedInputs(Inputs):
     """The encoder never runs: its vectors come from the feature cache."""
 
     def __init__(self, problem: Problem, layer: Layer) -> None:
-        inputs, by_word = problem.corpus.inputs, layer.layout == "words"
-        super().__init__(inputs, by_word=by_word)
-        self._layer, self._sides = layer, 2 if layer.layout == "apart" else 1
-        self._places = np.array([len(item) if by_word else 1 for item in inputs])
-        self.shapes = np.stack([np.full(len(inputs), self._sides), self._places], axis=1)
+        inputs, layout = problem.corpus.inputs, layer.layout
+        super().__init__(inputs, layout)
+        self._layer = layer
+        self.shapes = np.array(
+            [(parts_in(each, layout), places_in(each, layout)) for each in inputs]
+        )
         self.pieces = np.zeros(0, int)
 
     def store(self, model: Model, title: str) -> None:
@@ -49,8 +52,9 @@ class _CachedInputs(Inputs):
         self._layer.supply.release()
 
     def vectors(self, model: Model, examples: Array, *, frozen: bool) -> tuple[Tensor, Tensor]:
-        starts = (self._layer.starts[examples][:, None] + np.arange(self._sides)).ravel()
-        places = np.repeat(self._places[examples], self._sides)
+        parts, places = self.shapes[examples].T
+        # An example in several parts has one place in each.
+        starts, places = runs_from(self._layer.starts[examples], parts), np.repeat(places, parts)
         present = np.arange(places.max()) < places[:, None]
         rows = starts[:, None] + np.arange(places.max()) * present
         layers = [torch.from_numpy(vectors[rows]) for vectors in self._layer.vectors()]
