@@ -4,6 +4,7 @@ import json
 import shutil
 
 import pytest
+import tiny
 import torch
 import transformers
 from numpy.testing import assert_allclose
@@ -117,3 +118,52 @@ def test_pickled_weights_need_consent(made):
         regraft.load(folder)
     found = regraft.load(folder, allow_pickle=True).predict(TEXTS)
     assert_allclose(scores(found), scores(expected), atol=1e-5)
+
+
+@pytest.fixture
+def judged(made):
+    """A model of two classes, texts that get both, and which class each gets."""
+    texts = [row["text"] for row in tiny.rows("class", 40)]
+
+    def judged(labels):
+        folder, model, tokenizer = made(labels)
+        gaps = logits(model, tokenizer, texts).diff()[:, 0]
+        model.classifier.bias.data[1] -= gaps.sort().values[19:21].mean()
+        model.save_pretrained(folder)
+        return folder, texts, logits(model, tokenizer, texts).argmax(1).tolist()
+
+    return judged
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "label_map"),
+    [
+        (["NEGATIVE", "POSITIVE"], ["neg", "pos"], None),
+        (["POSITIVE", "NEGATIVE"], [1, 0], None),
+        (["LABEL_0", "LABEL_1"], [0, 1], None),
+        (["cat", "dog"], ["y", "x"], ["cat=y", "dog=x"]),
+    ],
+)
+def test_evaluate_matches_labels_by_name_number_or_meaning(judged, ours, theirs, label_map):
+    folder, texts, answers = judged(ours)
+    rows = [
+        {"review": text, "label": theirs[answer ^ (at < 30)]}  # Most are wrong, and stay so.
+        for at, (text, answer) in enumerate(zip(texts, answers, strict=True))
+    ]
+    found = regraft.evaluate(folder, iter(rows), metric="accuracy", label_map=label_map, quiet=True)
+    assert found.score == 25
+
+
+def test_labels_that_could_match_either_way_are_asked_about(judged):
+    folder, texts, answers = judged(["cat", "dog"])
+    rows = [{"text": text, "label": "xy"[at]} for text, at in zip(texts, answers, strict=True)]
+    with pytest.raises(InputError, match="--label-map cat=x"):
+        regraft.evaluate(folder, rows, quiet=True)
+
+
+def test_predict_finds_the_texts_of_a_table(made):
+    folder, model, tokenizer = made("abc")
+    pairs = list(zip(TEXTS, TEXTS[::-1], strict=True))
+    rows = [{"id": at, "premise": a, "hypothesis": b} for at, (a, b) in enumerate(pairs)]
+    expected = logits(model, tokenizer, pairs).softmax(1)
+    assert_allclose(scores(regraft.predict(folder, rows)), expected, atol=2e-5)

@@ -19,6 +19,8 @@ from regraft.training.stages import Step
 from regraft.training.stepping import Stepper
 
 LEARNERS = {
+    "autoencoder": "lstm",
+    "skip-thought": "bert",
     "next-word": "gpt2",
     "both-ways": "split-lstm",
     "centre-word": "split-transformer",
