@@ -184,6 +184,9 @@ def predict(
     out: Annotated[
         str | None, flag("Write your table here instead, with new columns, or trees to a .conllu.")
     ] = None,
+    documents: Annotated[
+        str | None, flag("For retrieval, search these and not the model's own documents.")
+    ] = None,
     device: flags.Device = None,
     allow_pickle: flags.AllowPickle = False,
     reading: flags.InputFlags | None = None,
@@ -193,6 +196,7 @@ def predict(
     Example: echo "Where is my parcel?" | regraft predict runs/tickets
     """
     given = {"device": device, "allow_pickle": allow_pickle, **options(reading)}
+    given["documents"] = documents
     with progress.showing():
         if out is None:
             for prediction in regraft.predict(model, file, **given):

@@ -71,7 +71,8 @@ def tune(
     strategy: Annotated[
         list[str] | None,
         flag(
-            "full (the default), frozen, ulmfit, chain-thaw, lora or adapters. Repeatable.",
+            "full (the default), frozen, ulmfit, chain-thaw, lora, adapters, or for a few "
+            "examples a class, contrastive. Repeatable.",
             group=STRATEGY,
         ),
     ] = None,

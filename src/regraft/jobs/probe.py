@@ -8,7 +8,7 @@ from regraft.core import progress
 from regraft.core.errors import InputError, require_choice
 from regraft.core.runs import Run, run_folder, unfinished_folder
 from regraft.core.timing import Stopwatch
-from regraft.core.types import PROBES, StrPath
+from regraft.core.types import COSINE, MATCHING_KINDS, PROBES, StrPath
 from regraft.data.sources import Data
 from regraft.jobs import runs, sequels
 from regraft.jobs.arguments import parse_layers, several
@@ -124,6 +124,8 @@ def _check(given: Mapping[str, Any]) -> None:
 
 def _like(like: StrPath, given: dict[str, Any]) -> dict[str, Any]:
     row, asked = sequels.like_winner(like, given)
+    if row.method == COSINE:
+        return asked
     if row.method not in PROBES:
         raise InputError("its model was tuned. Use `regraft tune --like` to repeat it.", file=like)
     return sequels.filled(asked, {"probe": row.method})
@@ -160,6 +162,12 @@ def _plan(workload: Workload, asked: Mapping[str, Any]) -> Plan:
 def _check_suitable(plan: Plan, tasks: Sequence[Task]) -> None:
     """In a suite, a control or a code is measured on the tasks that it suits, if any does."""
     texts = [task.name for task in tasks if not task.word_level]
+    fitted = list(plan.probes) != ["linear"] or MIX in plan.layers or plan.refit
+    if fitted and all(task.kind in MATCHING_KINDS for task in tasks):
+        raise InputError(
+            f"nothing is fitted for {tasks[0].kind}, so --probe, --refit and --layers mix do not "
+            "apply. `regraft tune` trains the encoder."
+        )
     for name in plan.probes:
         if "lstm" in name and texts:
             raise InputError(f"--probe {name} is for word labels, which {texts[0]} does not have.")

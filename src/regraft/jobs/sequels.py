@@ -8,7 +8,7 @@ from typing import Any
 from regraft.core.errors import InputError
 from regraft.core.results import Row
 from regraft.core.runs import RESULTS, Run, open_run
-from regraft.core.types import PROBES, StrPath
+from regraft.core.types import FROZEN, OWN_HEAD, PROBES, StrPath
 from regraft.encoders.sources import absolute
 from regraft.runtime.manifest import MANIFEST
 from regraft.tasks.splits import Splits
@@ -43,7 +43,7 @@ def like_winner(like: StrPath, arguments: Mapping[str, Any]) -> tuple[Row, dict[
     settings = {
         "encoder": encoder_of(run, row),
         "layers": row.training.settings.layers if row.training and not is_probe else row.layer,
-        "pooling": row.pooling,
+        "pooling": pooling_of(row),
         "pairing": row.pairing,
         **{name: options.get(name) for name in _CARRIED},
     }
@@ -54,12 +54,19 @@ def like_winner(like: StrPath, arguments: Mapping[str, Any]) -> tuple[Row, dict[
         "mark": [name for mark in task.asking.marks for name in mark.columns] or None,
         "kind": task.kind,
         "metric": task.metric,
-        "positive": task.positive if task.metric == "f1" else None,
+        "positive": task.positive if task.metric == "f1" or task.kind == "similarity" else None,
         **{name: options.get(name) for name in _CARRIED_READING},
     }
+    if task.kind == "retrieval":  # BEIR's layout has no columns to name.
+        reading = {"kind": task.kind, "metric": task.metric}
     if task.derived:
         reading = {"task": task.derived, "metric": task.metric}
     return row, filled(arguments, settings) | {"reading": filled(arguments["reading"], reading)}
+
+
+def pooling_of(row: Row) -> str | None:
+    """As `--pooling` would ask for it."""
+    return None if row.pooling == OWN_HEAD else row.pooling
 
 
 def encoder_of(run: Run, row: Row) -> str:
@@ -104,6 +111,6 @@ def data_of(run: Run) -> tuple[Task, Splits]:
 
 def leading_probes(rows: list[Row]) -> list[Row]:
     """The best probe of the best encoder, and of the next if that is not shown to be worse."""
-    probes = sorted((row for row in rows if row.method in PROBES), key=lambda row: -row.dev)
+    probes = sorted((row for row in rows if row.method in FROZEN), key=lambda row: -row.dev)
     tops = [row for row in probes if row is next(r for r in probes if r.encoder == row.encoder)]
     return [tops[0], *(row for row in tops[1:MOST_ENCODERS] if row.standing != "worse")]

@@ -81,8 +81,8 @@ def tune(
             workload, asked = Workload.of(task.name, [task]), asked.carrying_on(earlier, splits)
         else:
             workload = load_workload(data, given | {"reading": asked.reading})
-        name, tasks = workload.suite.name, workload.suite.tasks
-        plan, tuning = asked.probing_plan(workload), asked.tuning_plan(tasks)
+        name = workload.suite.name
+        plan, tuning = asked.probing_plan(workload), asked.tuning_plan(workload)
         folder = run_folder(out, name)
         if earlier:
             prepared = [Prepared(Corpus(task), splits, runs.announce(task, splits))]

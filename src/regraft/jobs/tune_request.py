@@ -8,7 +8,7 @@ from typing import Any, Self, cast
 
 from regraft.core.errors import InputError, require_choice
 from regraft.core.runs import MODEL, PRETRAINING, Run
-from regraft.core.types import PROBES, StrPath
+from regraft.core.types import COSINE, MATCHING_KINDS, PROBES, StrPath
 from regraft.data.extras import require_extra
 from regraft.jobs import runs, sequels
 from regraft.jobs.arguments import parse_duration, several
@@ -17,10 +17,11 @@ from regraft.probing.plan import Plan
 from regraft.runtime.manifest import model_folder, read_manifest
 from regraft.tasks.reading import ReadingOptions
 from regraft.tasks.splits import Splits
-from regraft.tasks.task import Task
+from regraft.tasks.suites import Suite
 from regraft.training.schedules import SHAPES
 from regraft.tuning.plan import OFFERED, PROBE, STRATEGIES, Asked, TuningPlan
 
+_FOR_MATCHING = ("full", "lora", "adapters")
 _LOWEST = {
     "layers": 1,
     "freeze": 0,
@@ -87,13 +88,15 @@ class Request(Asked):
             return asked
         leaders = sequels.leading_probes(run.rows)
         # Without a test split, the losing layers are needed to correct the winner's score.
-        again = leaders if splits.tests else [row for row in run.rows if row.method == PROBE]
+        again = (
+            leaders if splits.tests else [row for row in run.rows if row.method in (PROBE, COSINE)]
+        )
         layers = sorted({row.layer for row in again if isinstance(row.layer, int)})
         return replace(
             asked,
             encoder=[sequels.encoder_of(run, row) for row in leaders],
             probed=None if asked.layers else layers,
-            pooling=asked.pooling or [row.pooling for row in again],
+            pooling=asked.pooling or list(filter(None, map(sequels.pooling_of, again))),
         )
 
     def probing_plan(self, workload: Workload) -> Plan:
@@ -115,12 +118,22 @@ class Request(Asked):
             with_text=self.examples,
         )
 
-    def tuning_plan(self, tasks: Sequence[Task]) -> TuningPlan:
+    def tuning_plan(self, workload: Workload) -> TuningPlan:
+        tasks = workload.suite.tasks
         names = ["full"] if self.strategy is None else several(self.strategy)
         strategies = [STRATEGIES[name] for name in names]
         for task in tasks:
             if self.crf and task.kind not in ("tags", "spans"):
                 raise InputError(f"--crf is for tags and spans, and {task.name} is {task.kind}.")
+            if task.kind in MATCHING_KINDS and (
+                self.lm_epochs or self.auxiliary or not set(names) <= set(_FOR_MATCHING)
+            ):
+                raise InputError(
+                    f"{task.name} is {task.kind}, which is tuned with a loss of its own: by "
+                    f"--strategy {', '.join(_FOR_MATCHING)}, with no --lm-epochs or --auxiliary."
+                )
+        if any(each.contrastive for each in strategies):
+            self._check_contrastive(workload.suite)
         if self.rank and not any(each.rank for each in strategies):
             raise InputError("--rank is for --strategy lora and --strategy adapters.")
         for flag, given in (
@@ -150,6 +163,21 @@ class Request(Asked):
             precision=self.precision,
             tensorboard=self.tensorboard,
         )
+
+    def _check_contrastive(self, suite: Suite) -> None:
+        if self.auxiliary:
+            raise InputError("--strategy contrastive has no --auxiliary loss. Try --lm-epochs.")
+        for task in suite.tasks:
+            if task.kind != "class" or task.marks:
+                raise InputError(
+                    f"--strategy contrastive is for whole texts with one class each, unlike those "
+                    f"of {task.name}. Use another strategy."
+                )
+            if task.paired and runs.pairing_for(suite, self.pairing) == "apart":
+                raise InputError(
+                    f"--strategy contrastive needs one vector for each pair of {task.name}. Give "
+                    "--pairing joined."
+                )
 
     @classmethod
     def _from(cls, values: Mapping[str, Any]) -> Self:

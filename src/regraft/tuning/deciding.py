@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regraft.core.types import POINTING_KINDS, Array
+from regraft.core.types import MATCHING_KINDS, POINTING_KINDS, Array
+from regraft.objectives.matching import held_out_loss
 from regraft.probing.calibration import calibrate, mean_loss
 from regraft.probing.fitting import THRESHOLDS, Problem, Settings
+from regraft.probing.matched import decision_for
 from regraft.probing.solver import prior_logits
 from regraft.runtime.head import Answers, Decision
 from regraft.tasks.targets import Gold
@@ -51,7 +53,7 @@ class Rule(NamedTuple):
         return replace(self.decision, transitions=table)
 
     def _scaled(self, part: Logits) -> list[Array]:
-        if _is_structured(self.decision.kind, part):
+        if _is_structured(self.decision.kind, part) or self.decision.kind == "retrieval":
             return part.each
         if self.decision.kind in POINTING_KINDS:
             return [each * np.float32(self.scale) for each in part.each]
@@ -71,6 +73,9 @@ def settle(problem: Problem, gold: Gold, parts: Sequence[Logits]) -> Settled:
     if _is_structured(gold.kind, parts[0]):
         rules = [Rule(Decision(kind=gold.kind))]
         loss = _structured_loss(rules[0], gold, parts[0])
+    elif gold.kind in MATCHING_KINDS:
+        outputs = [each for part in parts for each in part.each]
+        rules, loss = [Rule(decision_for(gold, outputs))], held_out_loss(gold, outputs)
     else:
         logits = np.concatenate([each for part in parts for each in part.each])
         scale, shift = calibrate(logits, gold)

@@ -18,8 +18,10 @@ from regraft.models.model import MAIN, Model
 from regraft.training import ranks
 from regraft.training.checkpoints import Checkpoint, Checkpoints, read_checkpoint, write_checkpoint
 from regraft.training.loop import History, Options, Validation, train
+from regraft.tuning.contrastive import on_pairs, solve_head
 from regraft.tuning.deciding import Logits, Table, settle
 from regraft.tuning.learner import LANGUAGE, Learner, Length, Session
+from regraft.tuning.plan import STRATEGIES
 
 FINISHED = "finished.safetensors"
 LANGUAGE_STAGE = "language-model"
@@ -80,12 +82,20 @@ class Fit:
     def _scored(self) -> list[Array]:
         return [*([] if self.dev is None else [self.dev]), *self.tests]
 
+    @property
+    def _contrastive(self) -> bool:
+        return STRATEGIES[self.learner.settings.strategy].contrastive
+
     def _train(self) -> Checkpoint:
         with self.learner.session(self.options.seed, self.examples) as session:
             modelled = self._model_language(session) if self.length.language else Modelled()
             model, stages = session.model, session.stages(self.examples, self.length)
+            if self._contrastive:
+                stages = on_pairs(stages, self.learner, self.examples)
             validation = None if self.dev is None else self._validation(session, self.dev)
             history = train(model, stages, self.bench, self.options, validation, self.title)
+            if self._contrastive and validation is None:
+                solve_head(model, self.learner, self.examples)
             with nullcontext() if model.design.probe else progress.step(f"{self.title}: scoring"):
                 scored = [_logits(session, examples) for examples in self._scored]
             kept = (name for name in stages[-1].rates if not name.startswith(f"heads.{LANGUAGE}."))
@@ -133,7 +143,9 @@ class Fit:
         gold = problem.gold.take(dev)
 
         def measure() -> tuple[float, float]:
-            logits = _logits(session, dev)
+            if self._contrastive:
+                solve_head(session.model, self.learner, self.examples)
+            logits = Logits(ranks.spread(session.glance, dev), session.table())
             if not all(np.isfinite(each).all() for each in logits.each):
                 return math.nan, math.nan
             settled = settle(problem, gold, [logits])
@@ -142,6 +154,8 @@ class Fit:
         # Training on three times as many examples as are scored keeps scoring to a tenth.
         affordable = self.length.task // (3 * self.learner.steps_in_epoch(dev))
         evaluations = min(MOST_EVALUATIONS, max(FEWEST_EVALUATIONS, affordable))
+        if self._contrastive:  # Each evaluation encodes the training examples too.
+            evaluations = FEWEST_EVALUATIONS if self.whole else 2
         every = math.ceil(self.length.task / evaluations)
         if self.learner.design.probe:
             every = self.learner.steps_in_epoch(self.examples)

@@ -13,6 +13,7 @@ from regraft.training.schedules import Shape
 
 FEWEST_STEPS = 300
 MOST_EPOCHS = 20
+CONTRASTIVE_EPOCHS, FEWEST_CONTRASTIVE_STEPS = 2, 20
 ULMFIT_SPREAD = 2.6**3  # From the top to the embeddings, as over the paper's four layers.
 PATIENCE = 4
 
@@ -37,6 +38,8 @@ class Strategy:
     """The length of a language-model stage, as a share of the epochs that follow it."""
     schedule: Shape = "linear"
     rank: int | None = None
+    contrastive: bool = False
+    """Whether the encoder learns from pairs that share a label, and the head is solved."""
 
     def head(self, kind: Kind, *, marked: bool = False) -> HeadKind:
         if marked:  # The marks do the pooling.
@@ -72,6 +75,7 @@ STRATEGIES: dict[str, Strategy] = {
     "chain-thaw": Strategy(moves="layers", thawing="one by one", length=2),
     "lora": Strategy(moves="lora", rate=10, rank=8),
     "adapters": Strategy(moves="adapters", rate=20, rank=64),
+    "contrastive": Strategy(moves="layers", contrastive=True),
     PROBE: Strategy(moves="head", tree_head="bilinear", rate=4e-3),
 }
 OFFERED = [name for name in STRATEGIES if name not in PROBES]
@@ -110,10 +114,13 @@ class TuningPlan:
         strategy = STRATEGIES[name]
         asked = self.asked if name != PROBE else Asked()
         for_encoder = asked if strategy.moves != "head" else Asked()
-        batch_size = asked.batch_size or (16 if rows < 5000 or kind in WORD_KINDS else 32)
+        small = (rows < 5000 and not strategy.contrastive) or kind in WORD_KINDS
+        batch_size = asked.batch_size or (16 if small else 32)
         steps_in_epoch = math.ceil(rows / batch_size)
         usual_epochs = {"tree": 5, "spans": 4}.get(kind, 3) - (rows > 50_000)
         enough = min(max(usual_epochs, FEWEST_STEPS / steps_in_epoch), MOST_EPOCHS)
+        if strategy.contrastive:
+            enough = max(CONTRASTIVE_EPOCHS, FEWEST_CONTRASTIVE_STEPS / steps_in_epoch)
         epochs = asked.epochs or math.ceil(enough * strategy.length)
         lm_epochs = for_encoder.lm_epochs
         if lm_epochs is None and strategy.language:

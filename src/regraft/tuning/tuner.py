@@ -10,6 +10,7 @@ from regraft.core import progress
 from regraft.core.cache import Cache
 from regraft.core.errors import InputError
 from regraft.core.results import Tuning
+from regraft.core.types import MATCHING_KINDS
 from regraft.encoders.base import Encoder
 from regraft.encoders.devices import choose_precision
 from regraft.objectives.inputs import EncodedInputs
@@ -25,6 +26,7 @@ from regraft.tuning.arms import Arm
 from regraft.tuning.fits import FEWEST_EVALUATIONS
 from regraft.tuning.language import HELD_POSITIONS, Syllabus
 from regraft.tuning.learner import Learner
+from regraft.tuning.matching import matching_learners
 from regraft.tuning.plan import PROBE, STRATEGIES, TuningPlan
 from regraft.tuning.pricing import Pricing
 from regraft.tuning.strategies import check_freeze
@@ -83,6 +85,10 @@ class Tuner:
 
     def _lay_out(self, name: str, strategies: list[str]) -> Iterator[_Contender]:
         problem, lineup = self._problem, self._lineup
+        if problem.task.kind in MATCHING_KINDS:
+            for each in matching_learners(lineup, self._comparison, self._plan, name):
+                yield _Contender(name, *each)
+            return
         supply = Supply(lineup.sources[name], lineup.loading, Cache(), lineup.clock)
         top = supply.traits.depth
         depth = min(top, self._plan.layers or top)
@@ -144,7 +150,11 @@ class Tuner:
         layout: Layout = best.layout if best and best.layout else layouts[0]
         # Given enough pairs, an encoder that is tuned learns to compare the two sides itself.
         learns_pairs = len(self._problem.splits.train) >= ENOUGH_FOR_HOLDOUT
-        if strategy.moves != "head" and "joined" in layouts and learns_pairs:
+        if (
+            strategy.moves != "head"
+            and "joined" in layouts
+            and (learns_pairs or strategy.contrastive)
+        ):
             layout = "joined"
         return Design.model_validate(
             {
