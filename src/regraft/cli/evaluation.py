@@ -36,6 +36,10 @@ def evaluate(
     ],
     /,
     *,
+    kind: Annotated[
+        str | None,
+        flag("similarity or retrieval, to score any encoder by the cosine of its vectors."),
+    ] = None,
     against: Annotated[
         str | None, flag("Another model, to compare with on the same examples.")
     ] = None,
@@ -74,6 +78,8 @@ def evaluate(
     reading: flags.ScoringFlags | None = None,
 ) -> None:
     """Score a saved model on labelled data, or a language model on text.
+
+    Any encoder can be scored on a BEIR folder, or with --kind on pairs or on queries and answers.
 
     For a language model, --metric is perplexity, pseudo_perplexity, lambada or bleu.
 

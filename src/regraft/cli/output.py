@@ -101,6 +101,7 @@ def _print_ranking(outcome: "Outcome") -> None:
     from regraft.reporting.scores import only_sampled
     from regraft.reporting.verdict import megabytes, milliseconds
 
+    others = [name for name in ("mrr@10", "recall@10") if name in outcome.best.others]
     rows = [
         [
             outcome.series(row),
@@ -108,14 +109,22 @@ def _print_ranking(outcome: "Outcome") -> None:
             f"{row.dev:.1f}",
             f"{'*' * row.corrected}{row.test:.1f}",
             "{:.1f} to {:.1f}".format(*row.interval),
+            *(f"{row.others[name]:.1f}" for name in others),
             megabytes(row.size_mb),
             milliseconds(row.latency_ms),
             outcome.standing(row) + " on a sample" * only_sampled(row),
         ]
         for row in outcome.leaders
     ]
-    headers = ["candidate", "layer", "dev", "test", "95% interval", "MB", "ms", "standing"]
-    print_table(headers, rows, left=(0, 7))
+    headers = [
+        "candidate",
+        "layer",
+        "dev",
+        "test",
+        "95% interval",
+        *map(TITLES.__getitem__, others),
+    ]
+    print_table([*headers, "MB", "ms", "standing"], rows, left=(0, len(headers) + 2))
 
 
 def _print_contests(outcome: "TunedOutcome") -> None:
@@ -145,9 +154,10 @@ def print_evaluation(evaluation: "Evaluation") -> None:
         for metric, score in evaluation.scores.items()
         if metric != evaluation.metric
     )
+    unit = f"queries, in {evaluation.documents:,} documents" if evaluation.documents else "examples"
     print(
         f"{TITLES[evaluation.metric]} {evaluation.score:.2f} (95% interval {low:.1f} to "
-        f"{high:.1f}) on {evaluation.examples:,} examples\n{others}"
+        f"{high:.1f}) on {evaluation.examples:,} {unit}\n{others}"
     )
     if evaluation.classes:
         print()

@@ -14,10 +14,11 @@ from regraft.encoders.base import Encoder
 from regraft.encoders.devices import choose_device
 from regraft.encoders.loading import Loading, load_encoder
 from regraft.encoders.sources import Source, locate
+from regraft.models.matcher import as_designed, saved_part, whole_window
 from regraft.models.sentence_head import SentenceHead
 from regraft.models.vectoriser import Blend, Vectoriser
 from regraft.probing.plan import LAST_LAYER, MIX, PAST_ANY_LAYER
-from regraft.runtime.manifest import ENCODER, MANIFEST, read_manifest, read_weights
+from regraft.runtime.manifest import read_weights
 from regraft.text.batches import Pooling
 from regraft.text.prompted import NO_LIMIT
 from regraft.text.tokenizer import Shape
@@ -47,6 +48,7 @@ class Session:
         self._shape: Shape = "words" if request.words else "text"
         with progress.step(f"{name}: loading"):
             source = locate(name, allow_pickle=request.allow_pickle)
+            request = request._replace(window=request.window or whole_window(source))
             own = source.sentences and not request.words and request.pooling is None
             encoder = _load(source, request, own_head=own)
             depth, blend = encoder.traits.depth, _blend(request.layers, encoder, source)
@@ -56,6 +58,8 @@ class Session:
                 head = SentenceHead.of(source, width, top=list(blend.shares) == [depth])
             else:
                 head = SentenceHead.plain(source, width, _pooling(request, encoder))
+        if (part := saved_part(source)) and part.design.head == "cosine" and own:
+            head.design = as_designed(head, part.design)
         prompt = head.design.prompt(request.prompt) if request.prefix is None else request.prefix
         _say_prompt(name, head, prompt, asked=(request.prompt, request.prefix) != (None, None))
         self._tokenizer = head.tokenizer(encoder.tokenizer, prompt, whole=bool(request.window))
@@ -144,13 +148,10 @@ def _blend(wanted: Sequence[int], encoder: Encoder, source: Source) -> Blend:
 
 def _learned_mix(source: Source) -> Blend | None:
     """That of the saved model whose encoder this is."""
-    model = source.folder.parent
-    if source.folder.name != ENCODER or source.variants or not (model / MANIFEST).is_file():
-        return None
-    part = read_manifest(model).encoder
+    part = saved_part(source)
     if part is None or not part.design.mix:
         return None
-    weights = read_weights(model)
+    weights = read_weights(source.folder.parent)
     odds = np.exp(weights["mix.logits"] - weights["mix.logits"].max())
     shares = weights["mix.scale"] * odds / odds.sum()
     return Blend(dict(enumerate(shares.tolist())), norm=not part.design.probe)

@@ -14,11 +14,12 @@ from regraft.core import progress
 from regraft.core.arcs import pack_arcs, unpack_arcs
 from regraft.core.errors import InputError
 from regraft.core.results import ClassScore, rounded
-from regraft.core.types import WORD_KINDS, Array, StrPath
+from regraft.core.types import WORD_KINDS, Array, Kind, StrPath
 from regraft.corpus.reading import Documents
 from regraft.data.sources import Data
 from regraft.data.table import listed
 from regraft.jobs.evaluate_language import LanguageOptions, evaluate_language
+from regraft.jobs.evaluate_matching import load_matched, matched_answers, matching_kind, saved_model
 from regraft.jobs.evaluation import Against, ClassChange, Evaluation
 from regraft.jobs.label_matching import LabelMap, parse_label_map, suited
 from regraft.jobs.load import find_model, gives_labels, load_scorer, schema_of
@@ -42,6 +43,10 @@ class _Saved(NamedTuple):
     name: str
     folder: Path
     manifest: Manifest
+
+
+_Answered = tuple[Corpus, list[tuple[Array, Array]], list[str]]
+"""The examples, each model's answers with its confidence in them, and what was noticed."""
 
 
 def evaluate(
@@ -70,35 +75,35 @@ def evaluate(
     A model given as `against` answers the same examples, and the two get a paired test.
     `label_map` says which of the data's labels a Hugging Face model's stand for.
 
+    For similarity and retrieval, which `kind` may ask for, a model can be any encoder.
+
     For a language model `data` is text, as for `pretrain`, and `metric` is perplexity,
     pseudo_perplexity, lambada or bleu. The arguments from `stride` to `precision` are for those.
     """
     options = LanguageOptions(stride, limit, code, language, documents, prefix, beams, precision)
-    if not gives_labels(model):
+    asked = Reading.of(kind=reading.get("kind"))
+    matched = matching_kind(model, data, asked.kind, reading.get("metric"))
+    if not matched and not gives_labels(model):
         with progress.showing(not quiet):
             given = {**reading, "against": against, "label_map": label_map}
             return evaluate_language(model, data, options, given, abs(seed), device, allow_pickle)
-    options.allow(set(), f"{model}, which gives labels")
+    options.allow(set(), f"a task of kind {matched}" if matched else f"{model}, which gives labels")
     if isinstance(data, list) and data[1:] and all(isinstance(e, str | PathLike) for e in data):
         raise InputError(f"{model} is scored on one labelled file or folder, not {len(data)}.")
     if not (math.isfinite(tolerance) and tolerance >= 0):
         raise InputError(f"--tolerance is in points, 0 or more, not {tolerance}.")
     how, paths = Reading.of(**reading), [path for path in (model, against) if path is not None]
-    models = [_Saved(str(path), *find_model(path, allow_pickle=allow_pickle)) for path in paths]
-    if isinstance(data, Iterator):
-        data = list(data)  # Matching labels reads it too.
-    models, matched = _matched(models, data, how, label_map)
-    schema = schema_of(models[0].manifest) if against is None else _shared_schema(*models)
     with progress.showing(not quiet):
-        for note in matched:
-            progress.say(note)
-        task = load_for_model(data, trained=schema, reading=how)
-        corpus = Corpus(task, schema.labels)
-        answers = [_answers(each, corpus, schema, device) for each in models]
-        everything, seed = np.arange(len(corpus.inputs)), abs(seed)
+        if matched and label_map:
+            raise InputError(f"--label-map is for classes and tags, not {matched}.")
+        if matched:
+            corpus, answers, warnings = _by_cosine(matched, paths, data, how, device, allow_pickle)
+        else:
+            models = [_Saved(str(p), *find_model(p, allow_pickle=allow_pickle)) for p in paths]
+            corpus, answers, warnings = _by_head(models, data, how, label_map, device)
+        task, everything, seed = corpus.task, np.arange(len(corpus.inputs)), abs(seed)
         judged = [Judged(corpus, everything, *each) for each in answers]
-        warnings = [*task.warnings, *([] if against is None else _differences(*models))]
-        warnings += filter(None, map(partial(_seen_before, corpus), models, judged))
+        warnings += filter(None, map(partial(_seen_before, corpus), paths, judged))
         for warning in warnings:
             progress.warn(warning)
     resampled = Resampled([each.tally() for each in judged], corpus.units(everything), seed)
@@ -130,7 +135,43 @@ def evaluate(
         slices=breakdowns[0].slices,
         warnings=warnings,
         against=comparison,
+        documents=len(task.documents) if task.documents else None,
     )
+
+
+def _by_head(
+    models: list[_Saved],
+    data: Data,
+    reading: Reading,
+    label_map: LabelMap | None,
+    device: str | None,
+) -> _Answered:
+    if isinstance(data, Iterator):
+        data = list(data)  # Matching labels reads it too.
+    models, notes = _matched(models, data, reading, label_map)
+    schema = _shared_schema(*models) if models[1:] else schema_of(models[0].manifest)
+    for note in notes:
+        progress.say(note)
+    corpus = Corpus(load_for_model(data, trained=schema, reading=reading), schema.labels)
+    answers = [_answers(each, corpus, schema, device) for each in models]
+    return corpus, answers, [*corpus.task.warnings, *(_differences(*models) if models[1:] else [])]
+
+
+def _by_cosine(
+    kind: Kind,
+    models: list[StrPath],
+    data: Data,
+    reading: Reading,
+    device: str | None,
+    allow_pickle: bool,
+) -> _Answered:
+    task = load_matched(kind, models[0], data, reading)
+    notes = list(task.warnings)
+    answers = [
+        matched_answers(model, task, notes, device=device, allow_pickle=allow_pickle)[:2]
+        for model in models
+    ]
+    return Corpus(task), answers, notes
 
 
 def _matched(
@@ -149,11 +190,12 @@ def _matched(
     return found, notes
 
 
-def _seen_before(corpus: Corpus, model: _Saved, judged: Judged) -> str | None:
-    seen = seen_by(run_of(model.folder), corpus.inputs, word_level=corpus.task.word_level)
+def _seen_before(corpus: Corpus, model: StrPath, judged: Judged) -> str | None:
+    saved = saved_model(model)
+    seen = seen_by(saved and run_of(saved[0]), corpus.inputs, word_level=corpus.task.word_level)
     if not seen.any():
         return None
-    found = f"{model.name} was fitted or chosen on {seen.sum():,} of these {len(seen):,} examples"
+    found = f"{model} was fitted or chosen on {seen.sum():,} of these {len(seen):,} examples"
     if seen.all():
         return f"{found}, so its score says nothing about new text."
     return f"{found}. On the others it scores {judged.tally(np.flatnonzero(~seen)).score:.1f}."
@@ -239,7 +281,7 @@ def _renumbered(answers: Array, labels: tuple[str, ...], gold: Gold) -> Array:
 
 
 def _alone_right(gold: Gold, ours: Array, theirs: Array) -> tuple[int | None, int | None]:
-    if gold.kind == "number":
+    if gold.numeric:
         return None, None
     first, second = _wholly_right(gold, ours), _wholly_right(gold, theirs)
     return int((first & ~second).sum()), int((second & ~first).sum())

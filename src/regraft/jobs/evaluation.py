@@ -63,6 +63,8 @@ class Evaluation:
     warnings: list[str]
     against: Against | None = None
     language: LanguageFacts | None = None
+    documents: int | None = None
+    """For retrieval, how many were searched."""
 
     def to_dict(self) -> dict[str, Any]:
         classes, slices = (

@@ -8,7 +8,7 @@ from regraft.core import progress
 from regraft.core.errors import InputError, require_choice
 from regraft.core.files import atomic_folder
 from regraft.core.runs import run_folder
-from regraft.core.types import StrPath
+from regraft.core.types import MATCHING_KINDS, StrPath
 from regraft.data.extras import import_extra
 from regraft.data.sources import Data
 from regraft.jobs.load import schema_of
@@ -71,6 +71,13 @@ def export(
 def _encoder_of(manifest: Manifest, source: Path) -> EncoderPart:
     if manifest.exported:
         raise InputError("is an export already. Give the model that it was made from.", file=source)
+    if manifest.encoder and manifest.kind in MATCHING_KINDS:
+        raise InputError(
+            f"is a model for {manifest.kind}, which has no head to export: it compares vectors. "
+            "Its encoder/ folder gives those, to `regraft embed` (with --int8 if need be) and to "
+            "sentence-transformers.",
+            file=source,
+        )
     if manifest.encoder is None:
         raise InputError(
             f"is the {manifest.method} baseline, which has no encoder to export. Ship this folder "

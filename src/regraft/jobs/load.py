@@ -2,27 +2,43 @@
 
 import warnings
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from regraft.core import progress
+from regraft.core.documents import saved_documents
 from regraft.core.errors import InputError
 from regraft.core.runs import MODEL, PRETRAINING, RESULTS
-from regraft.core.types import WORD_KINDS, StrPath
+from regraft.core.types import MATCHING_KINDS, WORD_KINDS, StrPath
+from regraft.data.sources import Data
+from regraft.data.table import Notes
 from regraft.jobs.outside import Outside, TextsOrPairs, describe, is_classifier, outside_config
 from regraft.runtime.baseline import BaselineModel
 from regraft.runtime.exported import ExportedModel
-from regraft.runtime.manifest import MANIFEST, Manifest, model_folder, read_manifest
+from regraft.runtime.lexical import BM25, WordCosine
+from regraft.runtime.manifest import MANIFEST, EncoderPart, Manifest, model_folder, read_manifest
 from regraft.runtime.predictor import Predictor, Scorer
+from regraft.tasks.beir import read_documents
 from regraft.tasks.reading import Schema
 
+if TYPE_CHECKING:
+    from regraft.models.matcher import Matcher
 
-def load(model: StrPath, *, device: str | None = None, allow_pickle: bool = False) -> Predictor:
+
+def load(
+    model: StrPath,
+    *,
+    documents: Data | None = None,
+    device: str | None = None,
+    allow_pickle: bool = False,
+) -> Predictor:
     """Open a saved model, or a Hugging Face classifier, regressor or tagger.
 
-    A saved model needs no network, and a baseline or an export needs no torch.
+    A saved model needs no network, and a baseline or an export needs no torch. A model for
+    retrieval searches the documents of its run, or else these `documents`.
     """
     folder, manifest = find_model(model, allow_pickle=allow_pickle)
-    if not isinstance(manifest, Outside):
-        return Predictor(manifest, load_scorer(folder, manifest, device))
+    if documents is not None or not isinstance(manifest, Outside):
+        return load_predictor(folder, manifest, device, documents)
     scorer = manifest.scorer(device, warnings.warn)
     return (Predictor if manifest.kind in WORD_KINDS else TextsOrPairs)(manifest, scorer)
 
@@ -72,9 +88,39 @@ def gives_labels(model: StrPath) -> bool:
     return fitted or ((path / RESULTS).is_file() and not (path / MODEL / PRETRAINING).is_file())
 
 
+def load_predictor(
+    folder: Path, manifest: Manifest, device: str | None, documents: Data | None
+) -> Predictor:
+    if documents is None:
+        own = saved_documents(folder) if manifest.kind == "retrieval" else None
+        return Predictor(manifest, load_scorer(folder, manifest, device), own)
+    if manifest.kind != "retrieval":
+        raise InputError(f"--documents is for retrieval, and this model's kind is {manifest.kind}.")
+    notes: list[Notes] = []
+    searched = read_documents(documents, notes, plain=True)
+    for message in notes[0].messages():
+        progress.warn(message)
+    if manifest.encoder is None:
+        return Predictor(manifest, BM25.learn(searched.texts).logits, searched)
+    matcher = _matcher(folder, manifest.encoder, device)
+    matcher.remember(searched.texts)
+    return Predictor(manifest, matcher.logits, searched)
+
+
+def _matcher(folder: Path, part: EncoderPart, device: str | None) -> "Matcher":
+    from regraft.encoders.devices import choose_device
+    from regraft.models.matcher import Matcher
+
+    return Matcher.load(folder, part, choose_device(device))
+
+
 def load_scorer(folder: Path, manifest: Manifest, device: str | None) -> Scorer:
     if isinstance(manifest, Outside):
         return manifest.scorer(device, progress.warn)
+    if manifest.kind in MATCHING_KINDS:
+        if manifest.encoder:
+            return _matcher(folder, manifest.encoder, device).logits
+        return (BM25 if manifest.kind == "retrieval" else WordCosine).load(folder).logits
     if manifest.encoder is None:
         return BaselineModel.load(folder, manifest).logits
     if manifest.exported:

@@ -9,7 +9,7 @@ from typing import Unpack, overload
 from regraft.core.types import LabelValue, StrPath
 from regraft.data.conllu import Parse
 from regraft.data.sources import Data
-from regraft.jobs.load import find_model, load_scorer, schema_of
+from regraft.jobs.load import find_model, load_predictor, schema_of
 from regraft.jobs.outside import Outside
 from regraft.jobs.texts import with_text_columns
 from regraft.runtime.predictor import Prediction, Predictor
@@ -25,6 +25,7 @@ def predict(
     data: Data = "-",
     *,
     out: None = None,
+    documents: Data | None = None,
     device: str | None = None,
     allow_pickle: bool = False,
     **reading: Unpack[ReadingOptions],
@@ -37,6 +38,7 @@ def predict(
     data: Data = "-",
     *,
     out: StrPath,
+    documents: Data | None = None,
     device: str | None = None,
     allow_pickle: bool = False,
     **reading: Unpack[ReadingOptions],
@@ -48,6 +50,7 @@ def predict(
     data: Data = "-",
     *,
     out: StrPath | None = None,
+    documents: Data | None = None,
     device: str | None = None,
     allow_pickle: bool = False,
     **reading: Unpack[ReadingOptions],
@@ -55,7 +58,8 @@ def predict(
     """One prediction for each example of `data`, in order, read and made as they are asked for.
 
     With `out`, the table is written there with them as new columns, and its path is returned.
-    Trees are written as CoNLL-U if its name ends in `.conllu`.
+    Trees are written as CoNLL-U if its name ends in `.conllu`. A model for retrieval searches
+    the documents of its run, or else these `documents`.
     """
     how = Reading.of(**reading)
     folder, manifest = find_model(model, allow_pickle=allow_pickle)
@@ -64,7 +68,7 @@ def predict(
         schema = with_text_columns(schema, data, how)
         manifest = manifest.model_copy(update={"text": schema.text})
     bursts = read_bursts(data, trained=schema, reading=how)
-    predictor = Predictor(manifest, load_scorer(folder, manifest, device))
+    predictor = load_predictor(folder, manifest, device, documents)
     predictions = chain.from_iterable(map(predictor.stream, bursts))
     if out is None:
         return predictions
@@ -87,7 +91,7 @@ def _parses(predictor: Predictor, inputs: Iterable[Item]) -> Iterator[Parse]:
 def _columns(prediction: Prediction) -> dict[str, LabelValue | None]:
     """A blank example gets empty cells."""
     line = prediction.to_dict()
-    if prediction.kind == "number":
+    if prediction.kind in ("number", "similarity"):
         return {"predicted": prediction.value}
     if prediction.kind == "choice":
         confidence = prediction.scores[str(prediction.answer)] if prediction.scores else None
@@ -106,6 +110,7 @@ def _columns(prediction: Prediction) -> dict[str, LabelValue | None]:
         "sparse": ["words", "labels"],
         "wordnumber": ["words", "values"],
         "wordpair": ["pairs", "labels"],
+        "retrieval": ["documents"],
     }
     return {
         f"predicted_{field}": None

@@ -115,6 +115,29 @@ class Mean(Tally):
         return float(self._shares.sum())
 
 
+class AveragePrecision(Tally):
+    """Of the pairs that are alike, among all in the order of their scores. Ties count together."""
+
+    def __init__(self, alike: Array, scores: Array) -> None:
+        self.examples, self._alike = len(alike), alike.astype(np.float64)
+        self._levels = _members(-scores)[0]
+
+    def scores(self, weights: Array) -> Array:
+        hits = self._levels @ (weights * self._alike[:, None])
+        precisions = _ratio(hits.cumsum(0), (self._levels @ weights).cumsum(0))
+        return 100 * _ratio((hits * precisions).sum(0), hits.sum(0))
+
+    @property
+    def evidence(self) -> float:
+        return float(self._alike.sum())
+
+
+def _members(values: Array) -> tuple[sparse.csr_array, Array]:
+    """A table of (distinct values, examples), and each example's row in it."""
+    _, level = np.unique(values, return_inverse=True)
+    return sparse.csr_array((np.ones(len(values)), (level, np.arange(len(values))))), level
+
+
 def _correlation(weights: Array, first: Array, second: Array) -> Array:
     total = weights.sum(0).clip(min=1)
     first = first - (weights * first).sum(0) / total
@@ -146,7 +169,6 @@ class Correlation(Tally):
 
 def _ranks(values: Array, weights: Array) -> Array:
     """The mid-ranks that the values would have if each were repeated by its weight."""
-    _, level = np.unique(values, return_inverse=True)
-    members = sparse.csr_array((np.ones(len(values)), (level, np.arange(len(values)))))
+    members, level = _members(values)
     counts = members @ weights
     return np.asarray((np.cumsum(counts, axis=0) - counts / 2)[level])

@@ -37,12 +37,12 @@ MOST_POSITIONS = 8192  # Past this, one long example goes through the encoder in
 class Model(nn.Module):
     """Without a mix, the head reads the top layer of `encoder`, so cut that first."""
 
-    def __init__(self, encoder: Encoder, design: Design) -> None:
+    def __init__(self, encoder: Encoder, design: Design, head: nn.Module | None = None) -> None:
         super().__init__()
         self.encoder, self.design = encoder, design
         self.feeder = design.feeder(encoder.tokenizer)
         self.mix = ScalarMix(encoder.traits.depth + 1) if design.mix else None
-        self.heads = nn.ModuleDict({MAIN: _new_head(design, encoder)})
+        self.heads = nn.ModuleDict({MAIN: head or _new_head(design, encoder)})
         self.to(encoder.device).eval()
 
     @classmethod
@@ -125,19 +125,8 @@ class Model(nn.Module):
 
     @classmethod
     def load(cls, folder: Path, part: EncoderPart, device: torch.device) -> "Model":
-        weights, inner = read_weights(folder), folder / ENCODER
-        try:
-            definition = (inner / "tokenizer.json").read_text(encoding="utf-8")
-            loading = Loading(device=device, dtype=choose_dtype(part.precision))
-            encoder = load_encoder(
-                locate(str(inner)), loading, Tokenizer(definition, part.tokenizer)
-            )
-        except Exception as error:  # Each library reports a damaged file in its own way.
-            raise InputError(
-                f"cannot be loaded: {reason(error)} Copy the model's folder again.", file=inner
-            ) from error
-        part.check_tokenizer(encoder.tokenizer, inner / "tokenizer.json")
-        model = cls(encoder, part.design)
+        weights = read_weights(folder)
+        model = cls(saved_encoder(folder, part, device), part.design)
         wanted = {name: tuple(weight.shape) for name, weight in model._own_weights().items()}
         if wanted != {name: weight.shape for name, weight in weights.items()}:
             raise InputError(
@@ -146,6 +135,20 @@ class Model(nn.Module):
         tensors = {name: torch.tensor(weight) for name, weight in weights.items()}
         model.load_state_dict(tensors, strict=False)
         return model
+
+
+def saved_encoder(folder: Path, part: EncoderPart, device: torch.device) -> Encoder:
+    inner = folder / ENCODER
+    try:
+        definition = (inner / "tokenizer.json").read_text(encoding="utf-8")
+        loading = Loading(device=device, dtype=choose_dtype(part.precision))
+        encoder = load_encoder(locate(str(inner)), loading, Tokenizer(definition, part.tokenizer))
+    except Exception as error:  # Each library reports a damaged file in its own way.
+        raise InputError(
+            f"cannot be loaded: {reason(error)} Copy the model's folder again.", file=inner
+        ) from error
+    part.check_tokenizer(encoder.tokenizer, inner / "tokenizer.json")
+    return encoder
 
 
 def _new_head(design: Design, encoder: Encoder) -> nn.Module:
@@ -166,3 +169,5 @@ def _new_head(design: Design, encoder: Encoder) -> nn.Module:
             return Biaffine(width, outputs, linear=design.head == "bilinear")
         case "recurrent-biaffine":
             return heads.RecurrentParser(width, outputs)
+        case "cosine":
+            raise ValueError("a matcher brings its own head.")

@@ -1,9 +1,12 @@
 """What can be had with no encoder."""
 
+from regraft.core.types import MATCHING_KINDS
 from regraft.probing.candidates import Built, Candidate, Cost, latencies, refitted_head
 from regraft.probing.fitting import Problem, fit_candidate
 from regraft.probing.learners import Counter, MakeLearner, linear
+from regraft.probing.matched import answered, held_out
 from regraft.runtime.baseline import BaselineModel
+from regraft.runtime.lexical import BM25, WordCosine
 from regraft.runtime.terms import Baseline, Terms
 
 MOST_WEIGHTS = 4_000_000
@@ -20,10 +23,34 @@ _RENAMED: dict[str, dict[Baseline, str]] = {
 
 
 def fit_baselines(problem: Problem) -> list[Candidate]:
+    if problem.task.kind in MATCHING_KINDS:
+        return [_lexical(problem)]
     methods: list[Baseline] = ["majority", "lexicon" if problem.task.word_level else "tfidf"]
     if problem.task.kind == "answer":
         methods = ["overlap"]
     return [_fit(problem, method) for method in methods]
+
+
+def _lexical(problem: Problem) -> Candidate:
+    inputs, documents = problem.corpus.inputs, problem.task.documents
+    model: BM25 | WordCosine
+    if documents:
+        model, name, method = BM25.learn(documents.texts), "BM25", "bm25"
+    else:
+        texts = [text for index in problem.splits.train for text in inputs[index]]
+        model, name, method = WordCosine.learn(texts), "TF-IDF cosine", "tfidf"
+    asked = [inputs[index] for index in held_out(problem)]
+    fit, decision = answered(problem, model.logits(asked))
+    built, words = Built(model, decision), sum(len(" ".join(item).split()) for item in asked)
+    return Candidate(
+        name=name,
+        method=method,
+        baseline=True,
+        balanced=False,
+        fit=fit,
+        cost=Cost.of(model, words / len(asked), *latencies(problem, [built])),
+        build=lambda _: built,
+    )
 
 
 def _fit(problem: Problem, method: Baseline) -> Candidate:

@@ -16,9 +16,9 @@ from regraft.probing.fitting import Answered, Problem, Settings, everything_know
 from regraft.probing.learners import MakeLearner
 from regraft.runtime.baseline import BaselineModel
 from regraft.runtime.head import Decision, Head
+from regraft.runtime.lexical import BM25, WordCosine
 from regraft.runtime.manifest import Manifest
 from regraft.runtime.predictor import Predictor
-from regraft.text.batches import Pooling
 from regraft.text.tokenizer import Layout
 
 REQUESTS = 9
@@ -26,7 +26,7 @@ TIMING_SECONDS = 0.3  # For each model. Long documents get fewer requests.
 CLOSE_MARGIN = 0.05
 MOST_CLOSE_CALLS = 32
 
-AnyModel = Model | BaselineModel
+AnyModel = Model | BaselineModel | WordCosine | BM25
 
 
 class Cost(NamedTuple):
@@ -52,7 +52,7 @@ class Candidate:
     method: str
     baseline: bool = False
     layer: int | Literal["mix"] | None = None
-    pooling: Pooling | None = None
+    pooling: str | None = None
     layout: Layout | None = None
     penalty: float = 0.0
     balanced: bool

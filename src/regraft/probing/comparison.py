@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from regraft.core import progress
+from regraft.core.types import COSINE
 from regraft.metrics.scores import Tally
 from regraft.probing.baselines import fit_baselines
 from regraft.probing.candidates import Candidate
@@ -32,8 +33,9 @@ class Comparison:
 
     @property
     def probes(self) -> list[int]:
-        """The places in `candidates` of the linear probes."""
-        return [row for row, each in enumerate(self.candidates) if each.method == "linear"]
+        """The places in `candidates` of the linear probes, or of the plain cosines."""
+        plain = ("linear", COSINE)
+        return [row for row, each in enumerate(self.candidates) if each.method in plain]
 
     def dev_tally(self, row: int) -> Tally:
         return self.problem.tally(self.problem.dev, self.candidates[row].fit.dev.values)

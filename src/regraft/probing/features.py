@@ -77,9 +77,17 @@ class Features:
         layout: Layout,
         cache: Cache,
         views: Sequence[View] = (),
+        *,
+        tokenizer: Tokenizer | None = None,
+        exact: bool = False,
     ) -> None:
-        """Asking for one of `views` stores as many of the others as there is room for."""
-        self._views = views
+        """Asking for one of `views` stores as many of the others as there is room for.
+
+        `tokenizer` replaces the encoder's own. `exact` vectors are never stored in half precision.
+        """
+        self._views, self._tokenizer = views, tokenizer or encoder.tokenizer
+        self._stored = torch.Tensor.numpy if exact else compact
+        self._variant = f" {self._tokenizer.fingerprint} {exact}" if tokenizer or exact else ""
         self.encoder, self.layout, self._cache = encoder, layout, cache
         parts, self._shape = encoder_inputs(inputs, layout)
         self._keys, first, self._order = np.unique(
@@ -89,7 +97,7 @@ class Features:
         self._rows = np.array([places_in(item, self._shape) for item in self._inputs])
         self._parts = np.array([parts_in(item, layout) for item in inputs])
         self._two_sided = has_two_sides(inputs[0], layout)
-        lengths = _measure(encoder.tokenizer, self._inputs, self._shape)
+        lengths = _measure(self._tokenizer, self._inputs, self._shape)
         self._positions, self.tokenizing = lengths.positions, lengths.tokenizing
         self._shelves: dict[View, Shelf] = {}
         self.encoded = 0
@@ -111,7 +119,7 @@ class Features:
 
     def identity(self, view: View) -> str:
         """A name for everything but the inputs that decides a view's vectors."""
-        settings = f"{RECIPE} {self.encoder.fingerprint} {self._shape} {view}"
+        settings = f"{RECIPE} {self.encoder.fingerprint} {self._shape} {view}{self._variant}"
         return hashlib.sha256(settings.encode()).hexdigest()[:32]
 
     def groups(self, views: Sequence[View]) -> list[list[View]]:
@@ -149,9 +157,9 @@ class Features:
         values, keys = int(self._rows.sum()) * self.encoder.traits.width, 40 * len(self._keys)
         if len(views) * (4 * values + keys) <= room:
             return dict.fromkeys(views, 4 * values + keys)
-        sample = self.encoder.tokenizer(self._inputs[:32], self._shape)
+        sample = self._tokenizer(self._inputs[:32], self._shape)
         pooled = pooled_layers(self.encoder, sample, views)
-        return {view: compact(pooled[view]).itemsize * values + keys for view in views}
+        return {view: self._stored(pooled[view]).itemsize * values + keys for view in views}
 
     def extract(self, views: Sequence[View]) -> None:
         """Hold these views in the cache, letting go of all others."""
@@ -218,7 +226,7 @@ class Features:
     def _encode(
         self, encoder: Encoder, which: Array, views: list[View], advance: progress.Advance
     ) -> None:
-        tokenized = encoder.tokenizer([self._inputs[index] for index in which], self._shape)
+        tokenized = self._tokenizer([self._inputs[index] for index in which], self._shape)
         pooled = pooled_layers(encoder, tokenized, views, advance)
         self.encoded += len(which)
         if not all(vectors.sum().isfinite() for vectors in pooled.values()):
@@ -226,7 +234,7 @@ class Features:
                 f"it gives NaN or infinite vectors in {encoder.precision}."
                 + (" Use --dtype bfloat16 or float32." if encoder.precision == "float16" else "")
             )
-        shards = {view: compact(pooled.pop(view)) for view in views}
+        shards = {view: self._stored(pooled.pop(view)) for view in views}
         self._cache.make_room(sum(vectors.nbytes for vectors in shards.values()))
         for view, vectors in shards.items():
             self._shelves[view].put(which, self._rows[which], vectors)

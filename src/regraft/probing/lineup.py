@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -13,11 +13,13 @@ from regraft.core.cache import Cache
 from regraft.core.errors import InputError, reason
 from regraft.core.results import EncoderRecord, Failure, Tokenizing
 from regraft.core.timing import Stopwatch
-from regraft.core.types import PROBES
+from regraft.core.types import FROZEN
 from regraft.encoders.devices import choose_device, choose_dtype
 from regraft.encoders.loading import Loading
 from regraft.encoders.sources import Source, encoders_in, locate
+from regraft.probing.candidates import Candidate
 from regraft.probing.comparison import Comparison
+from regraft.probing.cosines import Cosines
 from regraft.probing.fitting import Problem
 from regraft.probing.plan import Plan
 from regraft.probing.pools import Pool, pools_of
@@ -26,6 +28,12 @@ from regraft.probing.scan import Scan
 from regraft.probing.shortlist import default_encoders, tokenizer_warnings
 from regraft.probing.supply import Supply
 from regraft.tasks.seen import run_of, seen_by
+
+
+class _Scanned(NamedTuple):
+    candidates: dict[Comparison, list[Candidate]]
+    record: EncoderRecord
+    tokenizing: dict[Pool, Tokenizing]
 
 
 class Lineup:
@@ -92,22 +100,11 @@ class Lineup:
     def _scan(
         self, source: Source, pools: list[Pool], training: Prober | None
     ) -> dict[Pool, Tokenizing]:
-        with self.clock("load"), progress.step(f"{source.name}: loading"):
-            supply = Supply(source, self.loading, self._cache, self.clock)
-        self._supplies.append(supply)
-        try:
-            scan = Scan(supply, self.plan, self.comparisons[0], self._solving, training)
-            with self.clock("fit"):
-                for pool in pools:
-                    start = time.perf_counter()
-                    scan.probe(pool)
-                    for comparison in pool.members:
-                        comparison.seconds += time.perf_counter() - start
-            with self.clock("latency"), progress.step(f"{source.name}: timing"):
-                candidates = scan.candidates()
-            self.encoders.append(scan.record())
-        finally:
-            supply.release()
+        scans = [self._match(source, pool) for pool in pools if pool.matching]
+        if probed := [pool for pool in pools if not pool.matching]:
+            scans.insert(0, self._probe(source, probed, training))
+        self.encoders.append(scans[0].record)
+        candidates = {each: found for scan in scans for each, found in scan.candidates.items()}
         for comparison, found in candidates.items():
             comparison.candidates += found
             for each in found:
@@ -116,11 +113,55 @@ class Lineup:
                         f"{each.name}: on {comparison.problem.task.name}, the {each.method} probe "
                         f"of layer {each.layer} collapsed: it gives one answer to all dev data."
                     )
-        return scan.tokenizing
+        return {pool: seen for scan in scans for pool, seen in scan.tokenizing.items()}
+
+    def _probe(self, source: Source, pools: list[Pool], training: Prober | None) -> _Scanned:
+        with self.clock("load"), progress.step(f"{source.name}: loading"):
+            supply = Supply(source, self.loading, self._cache, self.clock)
+        self._supplies.append(supply)
+        first = next(each for each in self.comparisons if any(each in p.members for p in pools))
+        try:
+            scan = Scan(supply, self.plan, first, self._solving, training)
+            for pool in pools:
+                with self._fitting(pool):
+                    scan.probe(pool)
+            with self.clock("latency"), progress.step(f"{source.name}: timing"):
+                return _Scanned(scan.candidates(), scan.record(), scan.tokenizing)
+        finally:
+            supply.release()
+
+    def _match(self, source: Source, pool: Pool) -> _Scanned:
+        (comparison,), found = pool.members, list[Candidate]()
+        for pooling in self.plan.poolings or [None]:
+            cosines = Cosines(
+                comparison,
+                source,
+                pooling,
+                plan=self.plan,
+                loading=self.loading,
+                cache=self._cache,
+                clock=self.clock,
+            )
+            self._supplies.append(cosines.supply)
+            try:
+                with self._fitting(pool):
+                    found += cosines.candidates()
+                record = cosines.record()
+            finally:
+                cosines.release()
+        return _Scanned({comparison: found}, record, {pool: record.tokenizing})
+
+    @contextmanager
+    def _fitting(self, pool: Pool) -> Iterator[None]:
+        start = time.perf_counter()
+        with self.clock("fit"):
+            yield
+        for comparison in pool.members:
+            comparison.seconds += time.perf_counter() - start
 
     def _mind_earlier_tuning(self, source: Source) -> None:
         run = run_of(source.folder.parent)
-        if run is None or run.saved.method in PROBES or run.saved.layer == "mix":
+        if run is None or run.saved.method in FROZEN or run.saved.layer == "mix":
             return
         for comparison in self.comparisons:
             corpus, splits = comparison.problem.corpus, comparison.problem.splits

@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
+from regraft.core import progress
+from regraft.core.errors import InputError
 from regraft.core.types import Probe
 from regraft.tasks.task import Task
 from regraft.text.batches import Pooling
@@ -42,3 +45,14 @@ class Plan:
     def layouts_for(self, task: Task) -> list[Layout]:
         """In a suite, a task that cannot be read as `pairing` asks keeps its own way."""
         return [self.pairing] if self.pairing in task.layouts else task.layouts
+
+    def layers_of(self, name: str, depth: int) -> list[int | Literal["mix"]]:
+        if depth == 0:  # Word vectors stand beside whichever layers are asked of the others.
+            return [0]
+        wanted = {depth if layer == LAST_LAYER else layer for layer in self.layers}
+        layers = [layer for layer in range(depth + 1) if layer in wanted or not wanted]
+        if not layers and MIX not in wanted:
+            raise InputError(f"its layers are 0 to {depth}, and --layers names none of them.")
+        if PAST_ANY_LAYER not in wanted and max(wanted, default=0) > depth:
+            progress.warn(f"{name}: its layers are 0 to {depth}, so it skips the higher ones.")
+        return [*layers, "mix"] if MIX in wanted else list(layers)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from regraft.core.types import Array, Input
+from regraft.core.types import MATCHING_KINDS, Array, Input
 from regraft.probing.comparison import Comparison
 from regraft.tasks.task import Task
 
@@ -23,13 +23,23 @@ class Pool:
         return next(iter(self.members)).problem.task
 
     @property
+    def matching(self) -> bool:
+        """Such a task has a pool to itself, as it reads its texts in a way of its own."""
+        return self.task.kind in MATCHING_KINDS
+
+    @property
     def title(self) -> str:
         return ", ".join(each.problem.task.name for each in self.members)
 
     def suits(self, comparison: Comparison) -> bool:
         task, inputs = comparison.problem.task, comparison.problem.corpus.inputs
         alike = (task.layouts, task.marks) == (self.task.layouts, self.task.marks)
-        return alike and sum(item in self._places for item in inputs) >= SHARED_ENOUGH * len(inputs)
+        return (
+            alike
+            and not self.matching
+            and task.kind not in MATCHING_KINDS
+            and sum(item in self._places for item in inputs) >= SHARED_ENOUGH * len(inputs)
+        )
 
     def add(self, comparison: Comparison) -> None:
         inputs = comparison.problem.corpus.inputs

@@ -46,6 +46,8 @@ def _examples(problem: Problem, with_text: bool) -> Iterator[dict[str, Any]]:
                 entry["gold"] = list(
                     map(corpus.gold.keys[index].place, corpus.gold.keys[index].right)
                 )
+            if problem.task.documents and corpus.ids[index] is not None:
+                entry["id"] = corpus.ids[index]
             if isinstance(item := corpus.inputs[index], Marked):
                 entry["sites"] = (item.sites + 1).tolist()
             yield entry | ({"input": item, **details_of(item)} if with_text else {})
@@ -68,7 +70,7 @@ def _answers(problem: Problem, fit: Answered, with_text: bool) -> Iterator[dict[
         spans = zip(starts, gold.lengths.tolist(), strict=True)
         for index, (start, length), target in zip(examples.tolist(), spans, targets, strict=True):
             entry = {"example": index, "split": split, "predicted": _as_given(problem, target)}
-            if gold.kind != "number":
+            if not (gold.numeric or gold.grades):
                 each = confidence[start : start + length]
                 entry["confidence"] = each if gold.by_word else each[0]
             yield entry

@@ -4,9 +4,11 @@ from collections.abc import Mapping, Sequence
 
 from regraft.core.results import Picks, Row, rounded
 from regraft.core.runs import PREDICTIONS
+from regraft.core.types import MATCHING_KINDS
 from regraft.metrics.bootstrap import Estimate, Resampled, corrected
 from regraft.probing.candidates import Candidate
 from regraft.probing.fitting import Problem
+from regraft.tasks.scoring import metrics_for
 
 
 def rank(
@@ -63,6 +65,7 @@ def rank(
             test=round(estimates[index].score, 2),
             interval=rounded(estimates[index].interval),
             tests={name: round(tallies[index].score, 2) for name, tallies in tests.items()},
+            others=_others(problem, each),
             corrected=index in winners,
             tied=index in tied,
             standing=standings[index],
@@ -77,3 +80,9 @@ def rank(
         for index, each in enumerate(candidates)
     ]
     return rows, Picks(best=best, lean=lean)
+
+
+def _others(problem: Problem, candidate: Candidate) -> dict[str, float]:
+    task = problem.task
+    metrics = metrics_for(task, problem.gold) if task.kind in MATCHING_KINDS else []
+    return {m: round(problem.judge(candidate.fit, m), 2) for m in metrics if m != task.metric}

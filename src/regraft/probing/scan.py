@@ -13,14 +13,13 @@ from regraft.core import progress
 from regraft.core.errors import InputError
 from regraft.core.results import Code, Control, EncoderRecord, Sampled, Tokenizing
 from regraft.core.types import Probe
-from regraft.encoders.sources import absolute
 from regraft.models.model import Model
 from regraft.probing.candidates import Built, Candidate, Cost, latencies
 from regraft.probing.comparison import Comparison
 from regraft.probing.costs import operations
 from regraft.probing.diagnostics import Diagnosis, LanguageModelling
 from regraft.probing.fitting import Problem
-from regraft.probing.plan import LAST_LAYER, MIX, PAST_ANY_LAYER, Plan
+from regraft.probing.plan import Plan
 from regraft.probing.pools import Pool
 from regraft.probing.probers import Fitted, Prober
 from regraft.probing.sampling import sampled
@@ -98,25 +97,10 @@ class Scan:
         return {each: self._priced(each.problem, found) for each, found in self._entries.items()}
 
     def record(self) -> EncoderRecord:
-        source, encoder = self._supply.source, self._supply.encoder()
         first = next(pool for pool in self.tokenizing if self._first in pool.members)
-        return EncoderRecord(
-            name=source.name,
-            path=absolute(source.name),
-            base=source.base,
-            altered=source.altered,
-            licence=source.licence,
-            revision=encoder.revision,
-            pooling=list(self._poolings(first)),
-            precision=encoder.precision,
-            prefix=encoder.tokenizer.settings.prefix,
-            window=encoder.tokenizer.settings.window,
-            depth=encoder.traits.depth,
-            context=encoder.traits.context,
-            tokenizing=self.tokenizing[first],
-            encoded=self._encoded,
-            perplexity=self._modelling.record() if self._modelling else None,
-        )
+        record = self._supply.record(self._poolings(first), self.tokenizing[first], self._encoded)
+        perplexity = self._modelling.record() if self._modelling else None
+        return record.model_copy(update={"perplexity": perplexity})
 
     def _poolings(self, pool: Pool) -> Sequence[Pooling]:
         if self._plan.poolings:
@@ -128,18 +112,7 @@ class Scan:
     def _wanted_layers(self) -> list[int | Literal["mix"]]:
         if self._first.problem.task.kind == "tree":  # `tune` trains the probe for a parser.
             return []
-        depth = self._supply.traits.depth
-        if depth == 0:  # Word vectors stand beside whichever layers are asked of the others.
-            return [0]
-        wanted = {depth if layer == LAST_LAYER else layer for layer in self._plan.layers}
-        layers = [layer for layer in range(depth + 1) if layer in wanted or not wanted]
-        if not layers and MIX not in wanted:
-            raise InputError(f"its layers are 0 to {depth}, and --layers names none of them.")
-        if PAST_ANY_LAYER not in wanted and max(wanted, default=0) > depth:
-            progress.warn(
-                f"{self._name}: its layers are 0 to {depth}, so it skips the higher ones."
-            )
-        return [*layers, "mix"] if MIX in wanted else list(layers)
+        return self._plan.layers_of(self._name, self._supply.traits.depth)
 
     def _language_modelling(self) -> LanguageModelling | None:
         context = self._supply.traits.context

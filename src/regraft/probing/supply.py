@@ -10,12 +10,13 @@ import numpy as np
 
 from regraft.core.cache import Cache
 from regraft.core.errors import InputError
+from regraft.core.results import EncoderRecord, Tokenizing
 from regraft.core.sites import runs_from
 from regraft.core.timing import Stopwatch
 from regraft.core.types import Array
 from regraft.encoders.base import Encoder
 from regraft.encoders.loading import Loading, load_encoder
-from regraft.encoders.sources import Source
+from regraft.encoders.sources import Source, absolute
 from regraft.probing.designs import AtSites, Matrix
 from regraft.probing.features import Features, View
 from regraft.probing.fitting import Problem
@@ -67,6 +68,27 @@ class Supply:
         if len(views) == 1 and not has_two_sides(pool.inputs[0], layout):
             return [self.matrix(pool, layout, *views)]
         return self._hold((pool, layout, tuple(views)), lambda: features.vectors(views))
+
+    def record(
+        self, poolings: Sequence[str], tokenizing: Tokenizing, encoded: int
+    ) -> EncoderRecord:
+        source, encoder = self.source, self.encoder()
+        return EncoderRecord(
+            name=source.name,
+            path=absolute(source.name),
+            base=source.base,
+            altered=source.altered,
+            licence=source.licence,
+            revision=encoder.revision,
+            pooling=list(poolings),
+            precision=encoder.precision,
+            prefix=encoder.tokenizer.settings.prefix,
+            window=encoder.tokenizer.settings.window,
+            depth=encoder.traits.depth,
+            context=encoder.traits.context,
+            tokenizing=tokenizing,
+            encoded=encoded,
+        )
 
     def release(self) -> None:
         """So that only one encoder is ever in memory."""

@@ -8,9 +8,11 @@ from typing import Any
 
 import torch
 
+from regraft.core.documents import write_documents
 from regraft.core.results import Handover, Pick, Picks, Results, Row, Skipped, TaskRecord, Verdict
 from regraft.core.runs import MODEL, PREDICTIONS
 from regraft.core.stamps import now, versions
+from regraft.core.types import MATCHING_KINDS
 from regraft.models.model import Model
 from regraft.probing.candidates import manifest_of, settle_close_calls
 from regraft.probing.comparison import Comparison
@@ -108,7 +110,7 @@ def _write_task(folder: Path, plan: Plan, part: Part) -> tuple[TaskRecord, list[
     index = getattr(picks, choice.pick) if choice.row is None else choice.row
     chosen = candidates[index]
     fitted_on_all = len(splits.train) == len(problem.corpus.inputs)
-    anew = plan.refit and bool(part.model) and not fitted_on_all
+    anew = plan.refit and bool(part.model) and not fitted_on_all and task.kind not in MATCHING_KINDS
     built = chosen.build(anew) if part.model else None
     exact = built and isinstance(built.model, Model) and not anew
     if built and exact and settle_close_calls(problem, chosen.fit, built):
@@ -119,6 +121,8 @@ def _write_task(folder: Path, plan: Plan, part: Part) -> tuple[TaskRecord, list[
         score = Score(value=rows[index].test, interval=rows[index].interval, note=handover.note)
         manifest = manifest_of(problem, built, chosen.method, refit=anew)
         built.model.save(folder / part.model, manifest.model_copy(update={"score": score}))
+        if task.documents:
+            write_documents(folder / part.model, task.documents, with_text=plan.with_text)
     write_predictions(folder, problem, candidates, rows, with_text=plan.with_text)
     answers = chosen.fit.tests[0] if chosen.fit.tests else chosen.fit.dev
     judged = Judged(problem.corpus, splits.judged, answers.values, answers.confidence)
@@ -163,6 +167,10 @@ def _handover(problem: Problem, part: Part, index: int, row: Row, anew: bool) ->
     correction = ", corrected for its being the best of many" if row.corrected else ""
     share = "all " if fitted_on == everything else "a sample of " if on_sample else ""
     note = f"Fitted on {share}{fitted_on:,} examples. {whose}, {scored}{correction}."
+    if problem.task.kind in MATCHING_KINDS and row.training is None:
+        scored = scored if splits.tests else "on those same ones"
+        chosen = f"It was chosen on {len(splits.dev):,} examples"
+        note = f"Nothing was fitted. {chosen}, and scored {scored}{correction}."
     return Handover(
         folder=part.model,
         pick=part.choice.pick,

@@ -30,14 +30,18 @@ _ANSWERS: dict[Kind, str] = {
     "wordpair": "a label for each given pair of words",
     "choice": "one of the options",
     "answer": "the stretch of the passage that answers the question",
+    "similarity": "the cosine of their vectors",
+    "retrieval": "the documents that best answer it",
 }
 _PIPELINES = {"choice": "multiple-choice", "answer": "question-answering"}
+_PIPELINES |= {"similarity": "sentence-similarity", "retrieval": "text-retrieval"}
 # The hub refuses a licence that is not on its list, unless it comes as `other` with a name.
 _COMMON_LICENCE = re.compile(
     r"mit|other|apache-2\.0|bsd-[23]-clause|cc0-1\.0|cc-by(-nc)?(-sa|-nd)?-4\.0|[al]?gpl-3\.0"
 )
 _HEADS = {
     "linear": "A linear head",
+    "cosine": "The cosine of vectors, with nothing fitted,",
     "mlp": "An MLP",
     "lstm": "An LSTM with a linear head",
     "bilstm": "A BiLSTM with an MLP",
@@ -84,6 +88,8 @@ def _usage(task: TaskRecord) -> _Usage:
     elif task.kind == "choice":
         asked = [texts[0], "Who wrote?"] if paired else "Who wrote?"
         reads, request = f"{reads} with options", {"text": asked, "options": ["Ada", "Charles"]}
+    elif task.kind == "retrieval":
+        reads, request = "a query", "Who wrote to Charles?"
     elif marks := task.asking.marks:
         reads += " with two marked stretches" if marks[1:] else " with a marked stretch"
         request = {"text": text, "marks": ["Ada", "wrote"][: len(marks)]}

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from statistics import mean, stdev
 
 from regraft.core.results import Contest, Interval, Modelling, Results, Row, Training, Verdict
+from regraft.core.types import COSINE
 from regraft.reporting.verdict import Outcome, milliseconds
 
 
@@ -44,7 +45,9 @@ class Entry:
     def finding(self) -> str:
         if self.trainings and all(each.collapsed for each in self.trainings):
             return "collapsed"
-        return self.contest.finding if self.contest else "the probe"
+        if self.contest:
+            return self.contest.finding
+        return "frozen" if self.best.method == COSINE else "the probe"
 
 
 @dataclass(frozen=True)
@@ -85,12 +88,13 @@ class TunedOutcome(Outcome):
         assert entry.contest
         contest, tolerance = entry.contest, self.task.tolerance
         subject = "Tuning" if entry.best.layer != "mix" else "A task model on the frozen encoder"
+        rival = "the frozen encoder" if self.frozen.method == COSINE else "the linear probe"
         opening = {
-            "better": f"{subject} beat the linear probe",
-            "worse": f"{subject} did worse than the linear probe",
-            "tied": f"{subject} is tied with the linear probe, to {tolerance:g} "
+            "better": f"{subject} beat {rival}",
+            "worse": f"{subject} did worse than {rival}",
+            "tied": f"{subject} is tied with {rival}, to {tolerance:g} "
             f"point{'s' * (tolerance != 1)}",
-            "undecided": f"It is undecided whether {subject.lower()} beats the linear probe",
+            "undecided": f"It is undecided whether {subject.lower()} beats {rival}",
         }[contest.finding]
         seeds = f", as the mean of {len(entry.rows)} seeds" if len(entry.rows) > 1 else ""
         choosing = "Out of fold" if self.task.folds > 1 else "On dev data"

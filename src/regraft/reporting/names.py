@@ -3,7 +3,13 @@
 import re
 from collections.abc import Iterable, Sequence
 
-PROBE_TITLES = {"linear": "linear", "mlp": "MLP", "lstm": "LSTM", "bilstm": "BiLSTM"}
+PROBE_TITLES = {
+    "linear": "linear",
+    "mlp": "MLP",
+    "lstm": "LSTM",
+    "bilstm": "BiLSTM",
+    "cosine": "cosine",
+}
 _VARIANTS = re.compile("((?:untrained:|embeddings:)*)(.*)", re.DOTALL)
 
 

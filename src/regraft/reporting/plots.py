@@ -201,10 +201,12 @@ def coverage(outcome: Outcome) -> Plot:
 def values(outcome: Outcome) -> Plot:
     plot = Plot("Predicted against true values")
     gold, predicted = zip(*outcome.task.breakdown.values, strict=True)
-    with drawing(plot, "true value", "predicted value") as axes:
+    by_cosine = outcome.task.kind == "similarity"
+    with drawing(plot, "true value", "cosine" if by_cosine else "predicted value") as axes:
         axes.plot(
             gold, predicted, "o", markersize=3, alpha=0.45, markeredgewidth=0, color=COLOURS[0]
         )
-        ends = [min(gold), max(gold)]
-        axes.plot(ends, ends, color=INK, linewidth=1, linestyle="--")
+        if not by_cosine:
+            ends = [min(gold), max(gold)]
+            axes.plot(ends, ends, color=INK, linewidth=1, linestyle="--")
     return plot

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from regraft.core.results import Row
-from regraft.core.types import PROBES
+from regraft.core.types import FROZEN
 
 
 class Score(NamedTuple):
@@ -22,11 +22,11 @@ class Score(NamedTuple):
 
 
 def is_probe(row: Row) -> bool:
-    return not row.baseline and row.method in PROBES
+    return not row.baseline and row.method in FROZEN
 
 
 def is_tuned(row: Row) -> bool:
-    return not row.baseline and row.method not in PROBES
+    return not row.baseline and row.method not in FROZEN
 
 
 def only_sampled(row: Row) -> bool:

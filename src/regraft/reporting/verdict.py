@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from regraft.core.results import Results, Row, TaskRecord
+from regraft.core.types import COSINE, OWN_HEAD
 from regraft.metrics.names import TITLES
 from regraft.reporting.names import PROBE_TITLES, short_names
 from regraft.reporting.scores import is_probe, is_tuned, only_sampled
@@ -66,9 +67,15 @@ class Outcome:
         """A name for the rows that differ from this one in their layer or seed only."""
         poolings = {each.pooling for each in self.rows if each.encoder == row.encoder} - {None}
         method = row.method if is_tuned(row) else None
-        if is_probe(row) and any(is_probe(each) and each.method != "linear" for each in self.rows):
+        if is_probe(row) and any(
+            is_probe(each) and each.method not in ("linear", COSINE) for each in self.rows
+        ):
             method = PROBE_TITLES[row.method]
-        details = [method, row.pairing, row.pooling if len(poolings) > 1 else None]
+        details = [
+            method,
+            row.pairing,
+            row.pooling if poolings - {row.pooling} or row.pooling == OWN_HEAD else None,
+        ]
         detail = ", ".join(filter(None, details))
         return self.names[row.encoder] + (f" ({detail})" if detail else "")
 

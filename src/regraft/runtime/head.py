@@ -44,6 +44,7 @@ class Decision:
     """Taken from each label's logit before deciding: its threshold, or its class weighting.
 
     For answers in a passage, the one doubt above which there is none. Without it, there always is.
+    For a similarity that is a yes or no, the one cosine above which it is yes.
     """
     longest: int = 0
     """The most words in an answer from a passage."""
@@ -59,6 +60,8 @@ class Decision:
         """The answers alone, which for chains and trees is much less work."""
         if self.kind == "tree":
             return np.concatenate([best_arcs(logits) for logits in outputs])
+        if self.kind == "retrieval":
+            return self.answers(outputs).values
         if self.kind in POINTING_KINDS:
             return np.array([self._pointed(logits).rows for logits in outputs], np.int32)
         if self.transitions:
@@ -73,6 +76,10 @@ class Decision:
         if self.kind == "tree":
             each = [self._tree(logits) for logits in outputs]
             return Answers(*map(np.concatenate, zip(*each, strict=True)))
+        if self.kind == "retrieval":
+            documents, scores = np.stack(outputs).transpose(2, 0, 1)
+            sure = np.full(len(outputs), np.inf, np.float32)
+            return Answers(documents.astype(np.int32), scores[:, 0].astype(np.float32), sure)
         if self.kind in POINTING_KINDS:
             rows, margins = zip(*map(self._pointed, outputs), strict=True)
             chances = [

@@ -25,7 +25,14 @@ GRAPH = "model.onnx"
 
 
 HeadKind = Literal[
-    Probe, "concatenated", "recurrent", "attentive", "bilinear", "biaffine", "recurrent-biaffine"
+    Probe,
+    "concatenated",
+    "recurrent",
+    "attentive",
+    "bilinear",
+    "biaffine",
+    "recurrent-biaffine",
+    "cosine",
 ]
 
 
@@ -42,6 +49,12 @@ class Design(Record):
     head: HeadKind = "linear"
     probe: bool = False
     """As Liu et al. 2019 train theirs: no norm under the mix, no dropout and no weight decay."""
+    own_head: bool = False
+    """Under a cosine, as are the next two: whether the encoder's own pooling is used."""
+    prompts: tuple[str, str] = ("", "")
+    """What comes before a query or either text of a pair, and before a document."""
+    cuts: bool = False
+    """Whether a long text loses its end, as in sentence-transformers."""
     width: int
     outputs: int
 

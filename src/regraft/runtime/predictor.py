@@ -8,6 +8,7 @@ from typing import Any, cast
 import numpy as np
 
 from regraft.core.arcs import unpack_arcs
+from regraft.core.documents import Documents
 from regraft.core.errors import InputError
 from regraft.core.inputs import Choices
 from regraft.core.sites import Marked, sites_of
@@ -15,16 +16,24 @@ from regraft.core.types import POINTING_KINDS, WORD_KINDS, Array, Input, Kind, L
 from regraft.metrics.spans import spans_of
 from regraft.runtime.manifest import Manifest
 from regraft.runtime.requests import detailed_input, is_detailed
+from regraft.runtime.search import NO_DOCUMENT
 from regraft.text.places import answer_span
 from regraft.text.words import split_words
 
 Scorer = Callable[[Sequence[Input]], list[Array]]
-"""Each input's logits: one row, or a row per word or site. A tree's is (words + 1, relations)."""
+"""Each input's logits: one row, or a row per word or site. A tree's is (words + 1, relations),
+and a query's is its ranking."""
 
 Request = str | Sequence[str] | Mapping[str, Any] | None
 LARGEST_CHUNK = 1024
 _MAIN_FIELD = {"class": "label", "number": "value", "wordnumber": "values"}
-_MAIN_FIELD |= {"choice": "label", "answer": "answer"}
+_MAIN_FIELD |= {
+    "choice": "label",
+    "answer": "answer",
+    "similarity": "value",
+    "retrieval": "documents",
+}
+DOCUMENTS_GIVEN = 10
 
 
 @dataclass(frozen=True)
@@ -35,6 +44,15 @@ class TextSpan:
     text: str
     start: int
     end: int
+
+
+@dataclass(frozen=True)
+class Found:
+    """A document, with its cosine or BM25 score. It has no `text` after `--no-examples`."""
+
+    id: str
+    score: float
+    text: str | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,14 +81,16 @@ class Prediction:
     values: list[float] | None = None
     scores: dict[str, float] | None = None
     """The calibrated probability of each label, or of each option."""
+    documents: list[Found] | None = None
+    """The best for a query, in order."""
 
     def to_dict(self) -> dict[str, Any]:
         """The line that `regraft predict` prints."""
         if self.blank:
             return {_MAIN_FIELD.get(self.kind, "labels"): None, "blank": True}
         fields = {name: value for name, value in vars(self).items() if value is not None}
-        if self.spans is not None:
-            fields["spans"] = [asdict(span) for span in self.spans]
+        for name in fields.keys() & {"spans", "documents"}:
+            fields[name] = list(map(asdict, fields[name]))
         return {name: value for name, value in fields.items() if name not in ("kind", "blank")}
 
 
@@ -88,8 +108,10 @@ class _Prepared:
 class Predictor:
     """A saved model, ready to label new text. `regraft.load` makes one."""
 
-    def __init__(self, manifest: Manifest, scorer: Scorer) -> None:
-        self._manifest, self._scorer = manifest, scorer
+    def __init__(
+        self, manifest: Manifest, scorer: Scorer, documents: Documents | None = None
+    ) -> None:
+        self._manifest, self._scorer, self._documents = manifest, scorer, documents
         self._values = [manifest.label_values.get(label, label) for label in manifest.labels]
 
     @property
@@ -164,12 +186,22 @@ class Predictor:
             outputs = self._scorer([item.input for item in filled])
             if self.kind in POINTING_KINDS:
                 answers = map(self._pointed, (item.input for item in filled), outputs)
+            elif self.kind == "retrieval":
+                answers = map(self._ranked, outputs)
             elif self.kind in WORD_KINDS:
                 answers = self._by_word(filled, outputs)
             else:
                 answers = self._by_text(outputs)
         for item in chunk:
             yield Prediction(kind=self.kind, blank=True) if item.blank else next(answers)
+
+    def _ranked(self, ranking: Array) -> Prediction:
+        found, documents = [], self._documents
+        for number, score in ranking[:DOCUMENTS_GIVEN].tolist():
+            if documents and number != NO_DOCUMENT:
+                text = documents.texts[int(number)] if documents.texts else None
+                found.append(Found(documents.ids[int(number)], round(score, 6), text))
+        return Prediction(kind=self.kind, documents=found)
 
     def _pointed(self, item: Input, logits: Array) -> Prediction:
         kind, decision = self.kind, self._manifest.decision
@@ -193,8 +225,10 @@ class Predictor:
         kind, decision, names = self.kind, self._manifest.decision, self._manifest.labels
         logits = np.concatenate(outputs)
         answers = decision(logits).tolist()
-        if kind == "number":
-            yield from (Prediction(kind=kind, value=value) for value in answers)
+        if decision.kind == "number":
+            for value in answers:
+                alike = value > decision.cuts[0] if decision.cuts else None
+                yield Prediction(kind=kind, label=alike, value=value)
             return
         for answer, row in zip(answers, decision.probabilities(logits).round(7), strict=True):
             scores = dict(zip(names, row.tolist(), strict=True))

@@ -26,7 +26,7 @@ Baseline = Literal["majority", "tfidf", "lexicon", "overlap"]
 
 
 @lru_cache(maxsize=1 << 16)
-def _digest(term: str) -> int:
+def digest_of(term: str) -> int:
     return int.from_bytes(hashlib.blake2b(term.encode(), digest_size=8).digest(), signed=True)
 
 
@@ -41,9 +41,9 @@ def _bags(method: Baseline, inputs: Sequence[Input]) -> Iterable[list[int]]:
     """The digests in each text or, for a lexicon, of the first word at each site."""
     if method == "lexicon":
         words = (item[place] for item in inputs for place in sites_of(item)[:, 0].tolist())
-        return ([_digest(normal_form(word))] for word in words)
+        return ([digest_of(normal_form(word))] for word in words)
     return (
-        list(map(_digest, text_terms(text) + _marked_terms(pair, number)))
+        list(map(digest_of, text_terms(text) + _marked_terms(pair, number)))
         for item in inputs
         for pair in pairs_of(item)
         for number, text in enumerate(pair)

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 import numpy as np
 
 from regraft.core.arcs import unpack_arcs
+from regraft.core.documents import ITSELF
 from regraft.core.inputs import Choices, Focused
 from regraft.core.results import (
     Breakdown,
@@ -21,7 +22,7 @@ from regraft.core.types import Array, Input
 from regraft.metrics.bootstrap import Resampled
 from regraft.metrics.scores import Tally
 from regraft.metrics.spans import OUTSIDE
-from regraft.tasks.scoring import agreement, as_scored, label_counts, tally, widened
+from regraft.tasks.scoring import agreement, as_scored, first_hits, label_counts, tally, widened
 from regraft.tasks.splits import Corpus
 
 CHANCE_DEALS = 20
@@ -53,7 +54,7 @@ class Judged:
     def chance(self, seed: int) -> float:
         """What these same answers score when they are dealt out at random."""
         task, random = self._corpus.task, np.random.default_rng(seed)
-        if self._gold.kind == "number":
+        if self._gold.numeric and task.metric != "average_precision":
             return 0.0
         dealt = (self._dealt(random) for _ in range(CHANCE_DEALS))
         scores = [tally(self._gold, each, task.metric, task.positive).score for each in dealt]
@@ -88,8 +89,10 @@ class Judged:
         if len(set(answerable := ["yes" if key.accepted else "no" for key in keys])) > 1:
             columns.setdefault("answerable", answerable)
         slices = [each for name in columns for each in self._slices(name, columns[name], seed)]
+        if self._gold.grades is not None:
+            return Breakdown(split=split, slices=slices, mistakes=self._misses(with_text))
         mistakes = self._mistakes(with_text)
-        if self._gold.kind == "number":
+        if self._gold.numeric:
             pairs = np.stack([self._gold.values, self._answers], axis=1)
             values = [(gold, float(f"{got:.12g}")) for gold, got in pairs.tolist()]
             values = values[:: -(-len(values) // MOST_VALUES)]
@@ -186,9 +189,11 @@ class Judged:
         return scores
 
     def _mistakes(self, with_text: bool) -> list[Mistake]:
-        gold, is_number = self._gold, self._gold.kind == "number"
+        gold, is_number = self._gold, self._gold.numeric
         gravity = np.abs(self._answers - gold.values) if is_number else self._confidence
-        wrong = np.flatnonzero(~self._right)
+        if gold.kind == "similarity":  # A cosine is on another scale, and only its order counts.
+            gravity = np.abs(_standings(self._answers) - _standings(gold.values))
+        wrong = np.flatnonzero(gravity if gold.kind == "similarity" else ~self._right)
         ends = np.cumsum(gold.lengths)
         mistakes = []
         for row in wrong[np.argsort(-gravity[wrong], kind="stable")][:MOST_MISTAKES]:
@@ -211,6 +216,38 @@ class Judged:
             )
         return mistakes
 
+    def _misses(self, with_text: bool) -> list[Mistake]:
+        """The queries whose first relevant document comes latest, beside the one that led."""
+        gold, documents = self._gold, self._corpus.task.documents
+        assert documents
+
+        def shown(number: int) -> str:
+            if not 0 <= number < len(documents):
+                return "(none)" if number < 0 else "(not in the corpus)"
+            text = f": {_shortened(documents.texts[number], 200)}" if with_text else ""
+            return documents.ids[number] + text
+
+        ranks, misses = first_hits(gold, self._answers), []
+        for row in np.argsort(-ranks, kind="stable")[: min(MOST_MISTAKES, (ranks > 1).sum())]:
+            example, grades = self._examples[row], (gold.grades or [])[row]
+            found = [at for at in self._answers[row].tolist() if grades.get(at) != ITSELF]
+            relevant, place = int(gold.values[row, 0]), "Not in the first 100"
+            if np.isfinite(ranks[row]):
+                relevant, place = found[int(ranks[row]) - 1], f"At rank {ranks[row]:.0f}"
+            file, line = self._corpus.places[example]
+            misses.append(
+                Mistake(
+                    file=file,
+                    line=line,
+                    word=None,
+                    text=self._excerpt(example, []) if with_text else None,
+                    gold=f"{place}, {shown(relevant)}",
+                    predicted=shown(found[0]),
+                    confidence=None,
+                )
+            )
+        return misses
+
     def _both(self, row: int, with_text: bool) -> tuple[str, str]:
         """The right answer and the given one. Options and answers are the user's text too."""
         if self._gold.keys is None:
@@ -231,8 +268,9 @@ class Judged:
             if head:
                 return f"{name} of word {head}"
             return name if name.casefold() == "root" else f"{name} of the root"
-        if self._gold.kind == "number":
-            return f"{value:.3g}" if self._gold.by_word else f"{value:.6g}"
+        if self._gold.numeric:
+            rough = self._gold.by_word or self._gold.kind == "similarity"
+            return f"{value:.3g}" if rough else f"{value:.6g}"
         return labels[int(value)]
 
     def _excerpt(self, example: int, places: list[int]) -> str:
@@ -277,8 +315,14 @@ def _shown(item: Input) -> list[str]:
     return list(map(_shortened, [*texts, *options]))
 
 
-def _shortened(text: str) -> str:
-    return text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT] + "…"
+def _shortened(text: str, longest: int = _LONGEST_TEXT) -> str:
+    return text if len(text) <= longest else text[:longest] + "…"
+
+
+def _standings(values: Array) -> Array:
+    """Twice each one's mid-rank."""
+    ordered = np.sort(values)
+    return np.asarray(ordered.searchsorted(values) + ordered.searchsorted(values, "right"))
 
 
 def _binned(cells: list[str]) -> list[str]:

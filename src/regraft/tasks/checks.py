@@ -9,7 +9,7 @@ from typing import Any
 from regraft.core.arcs import without_subtype
 from regraft.core.inputs import Focused
 from regraft.core.sites import Marked, sites_of
-from regraft.core.types import POINTING_KINDS, WORD_KINDS, Kind
+from regraft.core.types import MATCHING_KINDS, POINTING_KINDS, WORD_KINDS, Kind
 from regraft.data.table import Notes, counted, listed, name_key, quoted
 from regraft.metrics.names import FEWEST_TO_SCORE
 from regraft.metrics.spans import OUTSIDE, are_span_tags, split_tag
@@ -30,7 +30,7 @@ def label_name(label: str) -> str:
 
 def label_counts(examples: Examples, kind: Kind) -> Counter[str]:
     """How many examples have each label, or how many words each tag or relation."""
-    if kind in ("number", "wordnumber", *POINTING_KINDS):
+    if kind in ("number", "wordnumber", *POINTING_KINDS, *MATCHING_KINDS):
         return Counter()
     if kind == "class":
         return Counter(map(str, examples.targets))
@@ -111,7 +111,7 @@ def check_copies(examples: Examples, kind: Kind, notes: Notes) -> set[str]:
     first: dict[str, int] = {}
     for index, key in enumerate(copy_keys(examples, kind)):
         original = first.setdefault(key, index)
-        if original != index and _disagree(examples, original, index):
+        if original != index and kind != "retrieval" and _disagree(examples, original, index):
             for copy in (original, index):
                 notes.remark("copies of a text have different labels", examples.lines[copy])
     return set(first)

@@ -70,6 +70,10 @@ def target_reader(
     if layout.kind == "number":
         mark = thousands_mark(survey, column)
         return lambda cells: _number(present(cell_at(cells, index)), mark)
+    if layout.kind == "similarity":
+        return lambda cells: _likeness(present(cell_at(cells, index)), layout.positive)
+    if layout.kind == "retrieval":
+        return lambda cells: _documents(present(cell_at(cells, index)))
     if layout.kind == "multilabel" and is_indicator_list(column):
         survey.notes.say("the lists of 0 and 1 are read as labels named by position, from 1.")
         return lambda cells: _ones(present(cell_at(cells, index)))
@@ -102,6 +106,22 @@ def _number(cell: Cell, thousands: str | None) -> float:
     if number is None:
         raise LeftOut("the label is not a number")
     return number
+
+
+def _likeness(cell: Cell, positive: str | None) -> float:
+    label = spelling(cell).strip()
+    if positive is not None:
+        return float(label == positive)
+    if label.casefold() in TRUE | FALSE:
+        return float(label.casefold() in TRUE)
+    return _number(cell, None)
+
+
+def _documents(cell: Cell) -> tuple[str, ...]:
+    items = cell if isinstance(cell, list | tuple) else [cell]
+    if not (texts := tuple(text for item in items if (text := spelling(item).strip()))):
+        raise LeftOut("no label")
+    return texts
 
 
 def _ones(cell: Cell) -> tuple[str, ...]:

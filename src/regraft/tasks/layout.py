@@ -27,6 +27,8 @@ class Layout:
     first: str | None = None
     """What the labels call the first option."""
     marks: Sequence[MarkColumns] = ()
+    positive: str | None = None
+    """For similarity, the label that means alike, where it is no number and no yes."""
 
     @property
     def asking(self) -> Asking:

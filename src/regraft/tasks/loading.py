@@ -9,18 +9,21 @@ from itertools import chain
 from typing import Any
 
 from regraft.core.errors import InputError, suggestion
-from regraft.core.types import POINTING_KINDS, WORD_KINDS, Kind, WordRule
+from regraft.core.types import MATCHING_KINDS, POINTING_KINDS, WORD_KINDS, Kind, WordRule
 from regraft.data import limits
+from regraft.data.beir import find_beir
 from regraft.data.sources import Data, open_table, several_sources, splits_of, stem_of
 from regraft.data.splits import Role
 from regraft.data.table import Notes, listed, quoted
-from regraft.metrics.names import METRICS, OF_SETS
+from regraft.metrics.names import METRICS, OF_SETS, chosen_metric, similarity_metrics
 from regraft.tasks import checks
+from regraft.tasks.beir import load_beir, load_beir_to_score
 from regraft.tasks.examples import Extras, read_examples
 from regraft.tasks.labels import Spellings
 from regraft.tasks.layout import Layout, NoLabels
 from regraft.tasks.opening import Opener, open_like, open_training
 from regraft.tasks.reading import ColumnRef, Reading, Schema
+from regraft.tasks.retrieval import with_answers_pooled
 from regraft.tasks.rules.catalogue import RULES
 from regraft.tasks.split_column import split_column
 from regraft.tasks.survey import Column, Survey
@@ -53,6 +56,9 @@ def load_task(
     opener: Opener = open_table,
 ) -> Task:
     """Read the training data, and the dev and test data given or found in the same folder."""
+    if beir := find_beir(data):
+        with no_cycle_collection():
+            return load_beir(beir, dev, several_sources(test), reading)
     found = splits_of(data)
     spellings = Spellings()
     with no_cycle_collection():
@@ -87,12 +93,13 @@ def load_task(
     every = [train, *devs.values(), *tests.values()]
     for part in every:
         _metric(task.metric, task.kind, part.examples)
-    return replace(
+    task = replace(
         task,
         dev=next((part.examples for part in devs.values()), None),
         tests={name: part.examples for name, part in tests.items()},
         warnings=tuple(message for part in every for message in part.notes.messages()),
     )
+    return with_answers_pooled(task) if task.kind == "retrieval" else task
 
 
 def _or_own_rows(files: dict[str, _Read], train: _Read, role: Role) -> dict[str, _Read]:
@@ -111,17 +118,37 @@ def load_for_model(data: Data, *, trained: Schema, reading: Reading = _INFERRED)
     """Read data to score a saved model on. What is to be scored is in `Task.train`."""
     if reading.kind not in (None, trained.kind):
         raise InputError(f"--kind {reading.kind} does not fit a model of kind {trained.kind}.")
+    if beir := find_beir(data):
+        usual = trained.metric if trained.kind == "retrieval" else None
+        with no_cycle_collection():
+            asked = replace(reading, kind=trained.kind, metric=reading.metric or usual)
+            return load_beir_to_score(beir, asked)
     spellings = Spellings(trained.labels)
     with no_cycle_collection():
         part = _read_like(data, trained, reading, spellings, open_table, strict=True)
+    fits = trained.kind != "similarity" or trained.metric in _metrics(trained.kind, part.examples)
+    metric = reading.metric or (trained.metric if fits else None)
     schema = replace(
         part.schema,
-        metric=_metric(reading.metric or trained.metric, trained.kind, part.examples),
+        metric=_metric(metric, trained.kind, part.examples),
         positive=reading.positive or trained.positive,
     )
     _check_positive(schema)
     task = _task(stem_of(data), schema, part.examples, spellings)
-    return replace(task, warnings=tuple(part.notes.messages()))
+    task = replace(task, warnings=tuple(part.notes.messages()))
+    return with_answers_pooled(task) if task.kind == "retrieval" else task
+
+
+def load_to_score(data: Data, reading: Reading) -> Task:
+    """For a model that was fitted on nothing. Of several splits, `Task.train` is the test one."""
+    if beir := find_beir(data):
+        with no_cycle_collection():
+            return load_beir_to_score(beir, reading)
+    task = load_task(data, reading=reading)
+    scored = next(iter(task.tests.values()), task.dev or task.train)
+    chosen = [f"only the {len(scored):,} held-out examples of {scored.source} are scored."]
+    warnings = (*task.warnings, *chosen * (scored is not task.train))
+    return replace(task, train=scored, dev=None, tests={}, warnings=warnings)
 
 
 @contextmanager
@@ -276,7 +303,12 @@ def _check_variety(
     examples: Examples, counts: Counter[str], kind: Kind, column: str, notes: Notes
 ) -> None:
     targets: list[Any] = examples.targets
-    if kind in POINTING_KINDS:
+    if kind == "similarity" and len(set(targets)) < 2:
+        raise notes.error(
+            f"{column} makes every pair as alike as every other, which leaves nothing to rank. "
+            "Check --positive, or name another column with --label."
+        )
+    if kind in (*POINTING_KINDS, *MATCHING_KINDS):
         if kind == "answer" and not any(examples.spans or ()):
             raise notes.error(
                 f"no answer in {column} is in its passage, which leaves nothing to learn. Name "
@@ -300,12 +332,13 @@ def _check_variety(
 
 
 def _metric(metric: str | None, kind: Kind, examples: Examples) -> str:
-    if metric is not None and metric not in (*METRICS[kind], *(OF_SETS if examples.sets else ())):
-        raise InputError(
-            f"--metric {metric} does not suit a task of kind {kind}. "
-            f"Use one of {', '.join(METRICS[kind])}, or another --kind."
-        )
-    return metric or METRICS[kind][0]
+    return chosen_metric(metric, kind, _metrics(kind, examples))
+
+
+def _metrics(kind: Kind, examples: Examples) -> tuple[str, ...]:
+    if kind == "similarity":
+        return similarity_metrics(yes_or_no=set(examples.targets) <= {0.0, 1.0})
+    return (*METRICS[kind], *(OF_SETS if examples.sets else ()))
 
 
 def _positive(counts: Counter[str], kind: Kind) -> str | None:
@@ -316,6 +349,8 @@ def _positive(counts: Counter[str], kind: Kind) -> str | None:
 
 
 def _check_positive(schema: Schema) -> None:
+    if schema.kind == "similarity":
+        return
     labels = listed(map(quoted, schema.labels))
     if schema.positive is None and schema.metric == "f1":
         raise InputError(f"--metric f1 is about one class. Name it with --positive: {labels}.")

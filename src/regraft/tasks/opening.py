@@ -4,11 +4,13 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from regraft.core.errors import InputError
+from regraft.core.types import MATCHING_KINDS
 from regraft.data.held import Held
 from regraft.data.sources import Data
 from regraft.data.table import Hints, Table, listed
 from regraft.tasks.asked import as_stated, infer_asked, match_asked
 from regraft.tasks.layout import Layout, NoLabels, match_layout
+from regraft.tasks.matching import infer_matching, match_matching, queries_by_name
 from regraft.tasks.reading import Reading, Schema
 from regraft.tasks.rules.catalogue import RULES, Rule, rule_named
 from regraft.tasks.rules.deriving import cannot_give, derive, rules_for
@@ -30,7 +32,15 @@ def open_training(data: Data, reading: Reading, opener: Opener) -> Opened:
     table = opener(data, reading.hints())
     if rule is None and (reading.label or not table.for_rules):
         survey = _survey(table)
-        return Opened(survey, infer_asked(survey, as_stated(survey, reading)))
+        reading = as_stated(survey, reading)
+        if reading.kind in MATCHING_KINDS:
+            return Opened(survey, infer_matching(survey, reading))
+        try:
+            return Opened(survey, infer_asked(survey, reading))
+        except NoLabels:
+            if layout := queries_by_name(survey, reading):
+                return Opened(survey, layout)
+            raise
     corpus = _held(table)
     rule = rule or _only_rule(corpus, reading)
     if derived := derive(corpus, rule, reading.text):
@@ -44,7 +54,8 @@ def open_like(data: Data, like: Schema, reading: Reading, opener: Opener) -> Ope
     table = opener(data, reading.hints(None if reading.task else like))
     if rule is None:
         survey = _survey(table)
-        return Opened(survey, match_asked(survey, like, reading))
+        match = match_matching if like.kind in MATCHING_KINDS else match_asked
+        return Opened(survey, match(survey, like, reading))
     corpus = _held(table)
     if derived := derive(corpus, rule, reading.text):
         return Opened(*derived, rule)

@@ -8,8 +8,9 @@ from scipy import sparse
 from regraft.core.arcs import unpack_arcs, without_subtype
 from regraft.core.types import Array
 from regraft.metrics.answers import GRADERS
-from regraft.metrics.names import METRICS, OF_SETS
-from regraft.metrics.scores import Correlation, Counts, Mean, Tally
+from regraft.metrics.names import METRICS, OF_SETS, similarity_metrics
+from regraft.metrics.ranking import gains_of, grade_ranking
+from regraft.metrics.scores import AveragePrecision, Correlation, Counts, Mean, Tally
 from regraft.metrics.spans import spans_of
 from regraft.tasks.targets import Gold
 from regraft.tasks.task import Task
@@ -26,6 +27,8 @@ class LabelCounts(NamedTuple):
 
 def metrics_for(task: Task, gold: Gold) -> list[str]:
     """All that suit it. Parity is for sets whose examples should be answered alike."""
+    if gold.kind == "similarity":
+        return list(similarity_metrics(yes_or_no=gold.yes_or_no))
     metrics = [each for each in METRICS[task.kind] if each != "f1" or task.positive is not None]
     if gold.sets is None:
         return metrics
@@ -35,11 +38,16 @@ def metrics_for(task: Task, gold: Gold) -> list[str]:
 def tally(gold: Gold, predicted: Array, metric: str, positive: str | None = None) -> Tally:
     if gold.keys is not None:
         return Mean(grades(gold, predicted, metric))
+    if gold.grades is not None:
+        queries = zip(predicted.tolist(), gold.grades, strict=True)
+        return Mean(np.array([grade_ranking(metric, *each) for each in queries]))
+    if metric == "average_precision":
+        return AveragePrecision(gold.values, predicted)
     if gold.sets is not None and metric in OF_SETS:
         good = _alike(gold.sets, predicted) if metric == "parity" else agreement(gold, predicted)
         spoiled = np.bincount(gold.sets, ~good) > 0
         return Mean(~spoiled[gold.sets], 1 / np.bincount(gold.sets)[gold.sets])
-    if gold.kind == "number":
+    if gold.numeric:
         return Correlation(metric, gold.values, predicted, gold.lengths)
     if gold.kind == "multilabel" and metric == "accuracy":
         exact = agreement(gold, predicted)[:, None]
@@ -82,7 +90,9 @@ def as_scored(gold: Gold, values: Array) -> tuple[tuple[str, ...], Array]:
 
 
 def agreement(gold: Gold, predicted: Array) -> Array:
-    """Whether each row is right."""
+    """Whether each row is right. A query is if a relevant document comes first."""
+    if gold.grades is not None:
+        return first_hits(gold, predicted) == 1
     if gold.keys is not None:
         return grades(gold, predicted, "accuracy" if gold.kind == "choice" else "exact_match") > 0
     if gold.kind == "multilabel":
@@ -93,10 +103,16 @@ def agreement(gold: Gold, predicted: Array) -> Array:
     return np.asarray(right)
 
 
+def first_hits(gold: Gold, rankings: Array) -> Array:
+    """The rank of each query's first relevant document, or infinity."""
+    gains = map(gains_of, rankings.tolist(), gold.grades or ())
+    return np.array([next((at for at, g in enumerate(each, 1) if g), np.inf) for each in gains])
+
+
 def label_counts(gold: Gold, predicted: Array, *, by_span: bool) -> LabelCounts:
     if by_span:
         return _span_counts(gold, predicted)
-    if gold.keys is not None:
+    if gold.keys or gold.grades:
         hits = sparse.csr_array(agreement(gold, predicted)[:, None].astype(float))
         every = sparse.csr_array(np.ones(hits.shape))
         return LabelCounts((gold.kind,), hits, every, every)

@@ -58,7 +58,11 @@ class Corpus:
         spans = [p.spans[row] if p.spans else None for p in parts for row in range(len(p))]
         if known is None:
             known = sorted(labels_in(task.kind, task.train.targets))
-        self.gold = Gold.of(task.kind, self.targets, known, spans, self.inputs)
+        if task.documents:
+            judged = [grades for part in parts for grades in part.grades or ()]
+            self.gold = Gold.of_queries(judged, task.documents.ids)
+        else:
+            self.gold = Gold.of(task.kind, self.targets, known, spans, self.inputs)
         if all(part.sets for part in parts):
             sets = [(number, name) for number, part in enumerate(parts) for name in part.sets or ()]
             self.gold = replace(self.gold, sets=_numbered(sets))
@@ -78,6 +82,10 @@ class Corpus:
         digest = hashlib.sha256(json.dumps([gold.labels, gold.known, gold.spans]).encode())
         for key in gold.keys or ():
             digest.update(json.dumps([key.accepted, key.right]).encode())
+        for grades in gold.grades or ():
+            digest.update(json.dumps(grades).encode())
+        for text in self.task.documents.texts if self.task.documents else ():
+            digest.update(json.dumps(text).encode())
         for array in [gold.values, gold.lengths, *([self.sites] if gold.by_word else [])]:
             digest.update(array.tobytes())
         for item in self.inputs:
@@ -206,12 +214,14 @@ def _units(copies: Array, groups: list[str] | None) -> Array:
 def _strata(task: Task) -> Array:
     """Each example's class, its rarest label, its decile, or whether it has an answer."""
     targets: list[Any] = task.train.targets
-    if task.kind in ("number", "wordnumber"):
+    if task.kind == "similarity" and len(set(targets)) == 2:
+        return _numbered(targets)
+    if task.kind in ("number", "wordnumber", "similarity"):
         targets = [np.mean(target) for target in targets] if task.word_level else targets
         return np.searchsorted(np.quantile(targets, np.linspace(0.1, 0.9, 9)), targets)
     if task.kind == "class":
         return _numbered(targets)
-    if task.kind in POINTING_KINDS:
+    if task.kind in (*POINTING_KINDS, "retrieval"):
         return _numbered(list(map(bool, targets)))
     targets = [labels_of(task.kind, target) for target in targets]
     counts = Counter(label for labels in targets for label in labels)

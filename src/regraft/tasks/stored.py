@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from regraft.core.asking import Asking
+from regraft.core.documents import Documents
 from regraft.core.errors import InputError
 from regraft.core.inputs import details_of, with_details
 from regraft.core.results import Provenance
@@ -44,6 +45,7 @@ def read_task(folder: Path) -> tuple[Task, Splits]:
     task |= {
         "corpus": task["corpus"] and Provenance.model_validate(task["corpus"]),
         "asking": Asking.model_validate(task.get("asking", {})),
+        "documents": task.get("documents") and Documents(**task["documents"]),
         "train": _examples(task["train"]),
         "dev": task["dev"] and _examples(task["dev"]),
         "tests": {name: _examples(each) for name, each in task["tests"].items()},

@@ -31,6 +31,8 @@ _KIND_TITLES = {
     "wordpair": "a label for pairs of words",
     "choice": "one of each example's options",
     "answer": "a span of each example's passage",
+    "similarity": "how alike two texts are, by the cosine of their vectors",
+    "retrieval": "the documents that answer each query",
 }
 
 
@@ -43,6 +45,22 @@ class Split:
     targets: int | None
     left_out: dict[str, list[int]]
     """The lines of the rows that gave no example, by reason."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Collection:
+    """The documents of a retrieval task."""
+
+    source: str
+    count: int
+    lengths: dict[str, int]
+    """In words: median and most."""
+    judgements: int
+    """How many times one is relevant to a training query."""
+
+    def describe(self) -> str:
+        typical = f"median {counted(self.lengths['median'], 'word')}"
+        return f"{self.count:,} from {self.source}; {typical}, longest {self.lengths['max']:,}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,6 +92,7 @@ class Inspection:
     """The fewest and the most options in an example."""
     marks: tuple[str, ...]
     """For each, its columns and the text that it is in."""
+    documents: Collection | None
     spans: dict[str, int] | None
     values: dict[str, float] | None
     """The least, median and greatest of a label that is a number."""
@@ -99,6 +118,7 @@ class Inspection:
             ("text", f"{_columns(self.text)}; {typical}"),
             *([("options", self._options(self.choices))] if self.choices else []),
             *(("mark", mark) for mark in self.marks),
+            *([("documents", self.documents.describe())] if self.documents else []),
             ("label", f"{_columns((label,))}; {self._labels()}"),
             ("kind", f"{self.kind} ({_KIND_TITLES[self.kind]}), scored by {metric}"),
         ]
@@ -110,12 +130,18 @@ class Inspection:
         return f"{listed(self.options)}; {span} for each example"
 
     def _labels(self) -> str:
-        if self.values:
+        if self.documents:
+            return f"{self.documents.judgements / self.examples:.2f} relevant ones for each query"
+        if self.values and not self.labels:
             return "from {min:g} to {max:g}, median {median:g}".format(**self.values)
         counts = self.labels if self.spans is None else self.spans
         noun = _LABEL_NOUNS.get(self.kind, "span type")
         shown = listed((f"{name} {count:,}" for name, count in counts.items()), 6)
-        return shown if self.kind in POINTING_KINDS else f"{counted(len(counts), noun)}: {shown}"
+        return (
+            shown
+            if self.kind in (*POINTING_KINDS, "similarity")
+            else f"{counted(len(counts), noun)}: {shown}"
+        )
 
 
 def summarise(task: Task) -> Inspection:
@@ -127,6 +153,8 @@ def summarise(task: Task) -> Inspection:
     choices = sorted(len(item.options) for item in train.inputs if isinstance(item, Choices))
     if task.kind == "multilabel" and len(task.label) > 1:
         labels.update(dict.fromkeys(task.label, 0))
+    if task.kind == "similarity" and set(train.targets) <= {0.0, 1.0}:
+        labels = Counter("alike" if target else "unalike" for target in train.targets)
     answers: Iterable[Any] = train.targets
     if task.kind == "wordnumber":
         answers = chain.from_iterable(answers)
@@ -149,6 +177,7 @@ def summarise(task: Task) -> Inspection:
         options=task.asking.options,
         choices=_spread(choices, min=0, max=1) if choices else None,
         marks=_marks(task),
+        documents=_collection(task),
         spans=_commonest_first(_span_counts(train)) if task.kind == "spans" else None,
         values=_spread(numbers, min=0, median=0.5, max=1) if numbers else None,
         lengths=_spread(lengths, min=0, median=0.5, p95=0.95, max=1),
@@ -168,6 +197,18 @@ def _pointed(task: Task) -> Counter[str]:
         else:
             counts["answered" if accepted else "unanswerable"] += 1
     return counts
+
+
+def _collection(task: Task) -> Collection | None:
+    if task.documents is None:
+        return None
+    lengths = sorted(len(text.split()) for text in task.documents.texts)
+    return Collection(
+        source=task.documents.source,
+        count=len(task.documents),
+        lengths=_spread(lengths, median=0.5, max=1),
+        judgements=sum(grade > 0 for each in task.train.grades or () for grade in each.values()),
+    )
 
 
 def _marks(task: Task) -> tuple[str, ...]:

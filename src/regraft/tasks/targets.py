@@ -1,6 +1,6 @@
 """Targets as arrays."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,6 +11,7 @@ from regraft.core.arcs import head_of, pack_arcs, relation_of, spell_arc, unpack
 from regraft.core.sites import rows_of
 from regraft.core.types import (
     MARKED_KINDS,
+    MATCHING_KINDS,
     POINTING_KINDS,
     WORD_KINDS,
     Array,
@@ -23,6 +24,7 @@ from regraft.metrics.spans import spans_of
 from regraft.tasks.keys import UNREACHABLE, Key
 
 _ALL = slice(None)
+DOCUMENTS_KEPT = 10
 
 
 def labels_of(kind: Kind, target: Any) -> Sequence[str]:
@@ -32,7 +34,7 @@ def labels_of(kind: Kind, target: Any) -> Sequence[str]:
 
 
 def labels_in(kind: Kind, targets: Iterable[Any]) -> set[str]:
-    if kind in ("number", "wordnumber", *POINTING_KINDS):
+    if kind in ("number", "wordnumber", *POINTING_KINDS, *MATCHING_KINDS):
         return set()
     if kind == "class":
         return set(targets)
@@ -51,7 +53,7 @@ class Gold:
     """A model can give the first `known` labels. The rest are absent from its training data."""
     values: Array
     """Label numbers, packed arcs, a (rows, labels) table of booleans, numbers to predict, or
-    for each output the row that it should point at."""
+    for each output the row that it should point at. For a query, its most relevant document."""
     lengths: Array
     """How many rows each example has."""
     spans: list[Sequence[Span]] | None
@@ -61,6 +63,30 @@ class Gold:
     """For the kinds that point."""
     sets: Array | None = None
     """Examples that share a number are also scored as one."""
+
+    grades: list[dict[int, int]] | None = None
+    """For a query, by each document's number. One that the corpus lacks is past its end."""
+    documents: Sequence[str] = ()
+    """Their ids."""
+
+    @classmethod
+    def of_queries(cls, judged: Sequence[Mapping[str, int]], documents: Sequence[str]) -> "Gold":
+        wanted = {name for grades in judged for name in grades}
+        number = {name: at for at, name in enumerate(documents) if name in wanted}
+        number |= {name: at for at, name in enumerate(sorted(wanted - set(number)), len(documents))}
+        grades = [{number[name]: grade for name, grade in each.items()} for each in judged]
+        return cls(
+            kind="retrieval",
+            by_word=False,
+            labels=(),
+            known=0,
+            values=np.array([[max(each, key=each.__getitem__)] for each in grades], np.int32),
+            lengths=np.ones(len(grades), np.int64),
+            spans=None,
+            origin=0.0,
+            grades=grades,
+            documents=documents,
+        )
 
     @classmethod
     def of(
@@ -81,7 +107,7 @@ class Gold:
             keys = [Key.of(*example) for example in zip(inputs, each, stated, strict=True)]
             nowhere = (UNREACHABLE,) * POINTING_KINDS[kind]
             values = np.array([next(iter(key.right), nowhere) for key in keys], np.int32)
-        elif kind == "number":
+        elif kind in ("number", "similarity"):
             values = np.array(each, np.float64)
         elif kind == "wordnumber":
             lengths, values = np.array(list(map(len, each))), np.concatenate(each, dtype=np.float64)
@@ -116,6 +142,15 @@ class Gold:
             origin=float(np.median(values[:5])) if scored_as == "number" else 0.0,
             keys=keys,
         )
+
+    @property
+    def numeric(self) -> bool:
+        return self.kind in ("number", "similarity")
+
+    @property
+    def yes_or_no(self) -> bool:
+        """Whether it is a similarity that is 0 or 1."""
+        return self.kind == "similarity" and bool(np.isin(self.values, (0, 1)).all())
 
     @property
     def outputs(self) -> int:
@@ -161,6 +196,7 @@ class Gold:
             lengths=self.lengths[examples],
             spans=self.spans and [self.spans[index] for index in examples],
             keys=self.keys and [self.keys[index] for index in examples],
+            grades=self.grades and [self.grades[index] for index in examples],
             sets=None if self.sets is None else self.sets[examples],
         )
 
@@ -172,10 +208,13 @@ class Gold:
         """An array shaped like `values`, back as one target per example."""
         if self.keys is not None:
             return [key.text(rows) for key, rows in zip(self.keys, values.tolist(), strict=True)]
+        if self.grades is not None:
+            tops = values[:, :DOCUMENTS_KEPT].tolist()
+            return [tuple(self.documents[at] for at in top if at >= 0) for top in tops]
         if self.kind == "multilabel":
             return [tuple(self.labels[index] for index in np.flatnonzero(row)) for row in values]
         each: list[Any] = self.label_numbers(values).tolist()
-        if self.kind != "number":
+        if not self.numeric:
             each = [self.labels[index] for index in each]
         if self.kind == "tree":
             each = list(map(spell_arc, unpack_arcs(values)[0].tolist(), each))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from regraft.core.asking import NOTHING_ASKED, Asking
+from regraft.core.documents import Documents
 from regraft.core.results import Provenance
 from regraft.core.types import (
     POINTING_KINDS,
@@ -40,6 +41,8 @@ class Examples:
 
     For answers in a passage, the characters that each is.
     """
+    grades: list[dict[str, int]] | None = None
+    """For a query, how relevant each of its documents is, by id."""
     sets: list[str] | None = None
     """Examples that share a value are also scored as one."""
     ids: list[Any] | None = None
@@ -65,6 +68,7 @@ class Examples:
             groups=self.groups and pick(self.groups),
             times=self.times and pick(self.times),
             spans=self.spans and pick(self.spans),
+            grades=self.grades and pick(self.grades),
             sets=self.sets and pick(self.sets),
             ids=self.ids and pick(self.ids),
         )
@@ -93,6 +97,7 @@ class Task:
     attaches: bool = False
     """Whether pairs are (child, head), labelled `positive` if they are an arc."""
     asking: Asking = NOTHING_ASKED
+    documents: Documents | None = None
     corpus: Provenance | None = None
 
     @property
@@ -114,6 +119,8 @@ class Task:
     @property
     def layouts(self) -> list[Layout]:
         """The ways in which an encoder can read it."""
+        if self.kind == "similarity":
+            return ["apart"]
         if self.paired:
             return ["joined", "apart"] if self.marks in ((), (0, 1)) else ["joined"]
         return ["words" if self.word_level else "passage" if self.kind == "answer" else "text"]

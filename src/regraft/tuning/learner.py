@@ -73,15 +73,21 @@ class Learner:
                 torch.manual_seed(seed)
                 tutor = Tutor(self.syllabus, encoder, self.problem.corpus, examples)
             torch.manual_seed(seed)
-            model = Model(encoder, self.design).requires_grad_(False)
+            model = self.new_model(encoder).requires_grad_(False)
             # A language model scores every piece, and may be shown any.
             pieces = None if self.syllabus else self.inputs.pieces
             with opened(encoder, self.settings, pieces) as layers:
                 if tutor:
                     model.heads[LANGUAGE] = tutor.model
-                yield Session(self, model, layers, tutor)
+                yield self.new_session(model, layers, tutor)
         for name in {CHAIN, LANGUAGE}.intersection(model.heads):
             del model.heads[name]
+
+    def new_model(self, encoder: Encoder) -> Model:
+        return Model(encoder, self.design)
+
+    def new_session(self, model: Model, layers: dict[int, Rates], tutor: Tutor | None) -> "Session":
+        return Session(self, model, layers, tutor)
 
     @cached_property
     def units(self) -> tuple[float, float]:
@@ -156,6 +162,10 @@ class Session:
             spread, mean = self._learner.units
             each = [logits * spread + mean for logits in each]
         return each
+
+    def glance(self, examples: Array) -> list[Array]:
+        """The `logits` while training goes on, when they may be rougher."""
+        return self.logits(examples)
 
     def table(self) -> Table:
         heads = self.model.heads

@@ -15,6 +15,8 @@ class Pricing:
     def __init__(self, comparison: Comparison) -> None:
         self._problem, rows = comparison.problem, comparison.candidates
         solved = [row for row in comparison.probes if not rows[row].training]
+        if self._problem.task.documents:  # A probe would be timed with its search.
+            solved = []
         self._peer = rows[comparison.best(solved)] if solved else None
 
     def __call__(self, learner: Learner, decision: Decision) -> Cost:
