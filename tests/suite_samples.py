@@ -166,4 +166,15 @@ def senteval(root):
         for n, y, a, _ in _drawn(split, size, 2)
     ]
     _tsv(root / "probing/odd_man_out.txt", [], rows)
+    drawn = list(_drawn("SciFact", 90, 3))
+    write(
+        root / "scifact/corpus.jsonl",
+        (json.dumps({"_id": f"d{n}", "text": f"{a} {b}"}) for n, _, a, b in drawn),
+    )
+    write(
+        root / "scifact/queries.jsonl", (json.dumps({"_id": n, "text": b}) for n, _, _, b in drawn)
+    )
+    for split, numbers in (("train", range(40)), ("test", range(40, 70))):
+        rows = [[n, f"d{n}", 1] for n in numbers]
+        _tsv(root / f"scifact/qrels/{split}.tsv", ["query-id", "corpus-id", "score"], rows)
     return root

@@ -1,6 +1,7 @@
 """GLUE, SuperGLUE and `sentences`, frozen and tuned, against scikit-learn's and scipy's metrics."""
 
 import json
+import re
 import shutil
 import zipfile
 from collections import defaultdict
@@ -253,18 +254,34 @@ def test_tuning_a_suite_resumes_and_shares_a_table_with_probing(
     assert "full, 2 seeds" in page and "<span>untrained:bert</span>" in page
 
 
-def test_sentences_keeps_pairs_apart_and_has_an_average_for_each_use(probe):
+def test_sentences_has_an_average_for_each_use(probe):
     run = probe("sentences", pairing=None)
     board = run.results.scoreboard
     assert {each.name: each.tasks for each in board.averages} == {
         "transfer": ["mr", "sst2"],
         "similarity": ["stsb"],
+        "retrieval": ["scifact"],
         "probing": ["odd-man-out"],
     }
-    assert {row.pairing for row in run.rows if row.task == "stsb" and not row.baseline} == {"apart"}
+    marks = board.systems[0].marks
+    assert {run.rows[marks[name].rows[0]].method for name in ("stsb", "scifact")} == {"cosine"}
+    assert marks["stsb"].measures == close([spearmanr(*answers(run, "stsb")).statistic])
+    assert board.systems[0].totals["retrieval"].score == run.rows[marks["scifact"].rows[0]].test
+    sizes = {task.name: task.sizes for task in run.results.tasks}
+    assert sizes["sst2"] == sizes["stsb"] == sizes["odd-man-out"] == suite_samples.SIZES
     assert run.results.tasks[0].folds == 10
-    assert all(task.sizes == suite_samples.SIZES for task in run.results.tasks[1:])
     assert run.results.tasks[-1].labels == ["C", "O"]
+
+
+def test_a_sample_of_similarity_and_retrieval_is_tuned(corpora, encoder_folder, tmp_path):
+    chosen = {"corpora": corpora, "task": ["stsb", "scifact"], "limit": 20, "steps": 2}
+    run = regraft.tune(
+        "sentences", encoder=encoder_folder("bert"), out=tmp_path, quiet=True, **chosen
+    )
+    tuned = run.results.scoreboard.systems[1]
+    assert tuned.method == "full" and list(tuned.totals) == ["similarity", "retrieval"]
+    assert all(total.score is None for total in tuned.totals.values())
+    assert any(re.match(r"documents +48 ", line) for line in run.results.tasks[1].description)
 
 
 @pytest.mark.parametrize(

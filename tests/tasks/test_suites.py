@@ -186,6 +186,7 @@ def test_a_sample_keeps_classes_sets_and_splits():
         ("superglue", "wsc", [554, 104], ("hidden",)),
         ("superglue", "boolq", [32, 3270], ("hidden", "stand-in")),
         ("sentences", "stsb", [5749, 1379], ()),
+        ("sentences", "scifact", [809, 300], ()),
         ("sentences", "trec", [5452, 500], ()),
     ],
 )

@@ -37,7 +37,7 @@ def print_suite(run: Run) -> None:
         for line in study.lines
         for each in diagnoses_of(line.outcomes[0])
     ]
-    partial = " ".join([f"Partial: this is not the score of {results.suite}.", *results.partial])
+    partial = " ".join(["Partial: this is not the suite's score.", *results.partial])
     paragraphs = [
         notes + perplexities(results),
         [partial] * bool(results.partial),

@@ -8,6 +8,7 @@ from typing import Any
 from regraft.core.results import Results
 from regraft.core.runs import MODELS, PREDICTIONS, folder_names
 from regraft.core.scoreboard import Submission
+from regraft.core.types import MATCHING_KINDS
 from regraft.jobs import runs, submission
 from regraft.jobs.workload import Prepared, Workload
 from regraft.models.model import Model
@@ -41,7 +42,8 @@ class Finished:
         if not self.workload.is_suite:
             return results
         tuned = any(choice.verdict for choice in self.choices)
-        scored = tuned or any(suite.listed.values())
+        matched = any(task.kind in MATCHING_KINDS for task in suite.tasks)
+        scored = tuned or matched or any(suite.listed.values())
         added = {
             "tasks": [
                 task.model_copy(update={"partial": list(suite.terms[task.name].partial)})

@@ -119,7 +119,13 @@ class Standings:
         for each in self.entrants:
             if each is not best and (total := each.total(average)):
                 low, high = _gap(best, top, each, total)
-                word = "ahead of" if low > 0 else "behind" if high < 0 else "too close to call with"
+                word = (
+                    "ahead of"
+                    if low > 0
+                    else "nonetheless behind"
+                    if high < 0
+                    else "not shown to beat"
+                )
                 groups[word].append(f"{each.title} at {self.value(total):.1f}")
         for word, others in groups.items():
             yield f"It is {word} {listed(others)}."

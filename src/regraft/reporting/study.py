@@ -9,7 +9,7 @@ from itertools import groupby, product
 from statistics import mean
 
 from regraft.core.results import EncoderRecord, Published, Results, Row, TaskRecord
-from regraft.core.types import PROBES
+from regraft.core.types import COSINE, PROBES
 from regraft.reporting.contests import outcomes_of
 from regraft.reporting.names import PROBE_TITLES, counted, short_names, split_variants
 from regraft.reporting.scores import chosen, is_probe
@@ -121,8 +121,9 @@ class Study:
         for line in self.lines:
             own = [row for each in line.outcomes if each.results is run for row in each.rows]
             for row in own:
-                if is_probe(row) and row.encoder == encoder.name:
-                    found[row.method, row.layer == "mix"].setdefault(line, []).append(row)
+                if (is_probe(row) or row.method == COSINE) and row.encoder == encoder.name:
+                    probe = "linear" if row.method == COSINE else row.method
+                    found[probe, row.layer == "mix"].setdefault(line, []).append(row)
         projected = run.options.get("project")
         if len({each.options.get("project") for each in self.runs}) > 1 and projected:
             name = f"{name} at width {projected}"

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from regraft.core.types import Array
+from regraft.tasks.retrieval import with_fewer_documents
 from regraft.tasks.splits import Corpus, make_splits
 from regraft.tasks.task import Examples, Task
 
@@ -12,7 +13,11 @@ LOWEST_LIMIT = 20
 
 
 def limited(task: Task, limit: int, seed: int) -> Task:
-    """The very same task, if no split has more than `limit` examples."""
+    """The very same task, if it has no more than `limit` of anything."""
+    return with_fewer_documents(_with_fewer_examples(task, limit, seed), limit, seed)
+
+
+def _with_fewer_examples(task: Task, limit: int, seed: int) -> Task:
     parts = [task.train, *filter(None, [task.dev]), *task.tests.values()]
     if all(len(part) <= limit for part in parts):
         return task
