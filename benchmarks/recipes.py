@@ -21,7 +21,8 @@ PROBED_SENTENCES = 2000
 def text_for(recipe: str, text: Path) -> dict[str, object]:
     if recipe in PARALLEL:
         return {"data": text / "multi30k", "language": ["en", "de"]}
-    return {"data": [text / "gutenberg", text / "wikipedia_en", text / "wikitext2_raw"]}
+    folders = ("gutenberg", "wikipedia_en", "wikitext2_raw")
+    return {"data": [text / each for each in folders], "splits": False}
 
 
 def sentences(corpora: Path, split: str, most: int | None = None) -> list[dict[str, object]]:

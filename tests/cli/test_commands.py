@@ -36,7 +36,7 @@ FLAGS = {  # Released flags are promises: add to these lists, and never take fro
     "evaluate": f"{SCORING} against tolerance label-map json {RUNNING} "
     "stride limit code language documents prefix beams precision",
     "pretrain": "data from dev test list size architecture objective tokenizer vocabulary layers "
-    "width heads window set text label positive language code documents encoding out "
+    "width heads window set text label positive language code documents encoding no-splits out "
     f"{TRAINING} {RUNNING}",
     "generate": "code length candidates json beams length-penalty temperature top-k top-p penalty "
     f"{RUNNING}",

@@ -11,7 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from regraft import InputError
-from regraft.corpus.opening import open_text, read_documents
+from regraft.corpus.opening import open_text, read_documents, read_split
+from regraft.corpus.passages import Findings
 from regraft.corpus.reading import DOCUMENTS, TextReading
 from regraft.data import limits
 
@@ -319,3 +320,48 @@ def test_wikitext_is_read_exactly(shared):
 def test_one_long_line_flows_in_short_passages(write):
     text = open_text(write({"a.txt": ("x" * 1100 + " ") * 100}), dev=[SHIP])
     assert max(len(passage.text) for passage in text.passages("train")) < 2100
+
+
+def words_in(text, *roles):
+    return {word for role in roles for each in text.documents(role) for word in each.text.split()}
+
+
+def marked_files(folder, *names):
+    """Each is the word `fileN`, many times over."""
+    for number, name in enumerate(names):
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(f"file{number} " * 50)
+    return [folder / name for name in names]
+
+
+def test_held_out_text_is_not_trained_on_however_it_is_named(tmp_path, monkeypatch):
+    names = ("notes/a.txt", "notes/b.txt", "notes/c.txt", "test.txt")
+    a, b, c, test, *_ = marked_files(tmp_path, *names, "wiki/w.train.raw", "wiki/w.test.raw")
+    monkeypatch.chdir(tmp_path)
+    for text, held in (
+        (open_text([a, b, c], test=c), "file2"),
+        (open_text("notes", test=c), "file2"),
+        (open_text([a, b, test]), "file3"),
+        (open_text(["notes", "wiki"]), "file5"),
+    ):
+        assert words_in(text, "test") == {held}
+        assert held not in words_in(text, "train", "dev") >= {"file0", "file1"}
+    everything = open_text(["notes", "wiki"], reading=TextReading(splits=False))
+    assert len(words_in(everything, "train", "dev")) == 5
+
+
+@pytest.mark.parametrize("stem", ["clinical-trial", "blood-test"])
+def test_an_ordinary_name_is_no_split_and_a_stray_table_is_passed_over(tmp_path, stem):
+    marked_files(tmp_path, *(f"{stem}-{number}.txt" for number in range(4)), "visit.txt")
+    (tmp_path / "sales.csv").write_text("label,count\n" + "1,2\n3,4\n" * 9)
+    (tmp_path / "metadata.json").write_text('{"version": 3, "size": 12}')
+    text = open_text(tmp_path)
+    assert words_in(text, "train", "dev") == {f"file{number}" for number in range(5)}
+    assert "metadata.json" in " ".join(text.warnings)
+
+
+def test_one_split_of_a_table_is_read_alone():
+    rows = [{"text": f"Words for {each}.", "split": each} for each in ("train", "dev", "test")]
+    for roles in (["test", "dev"], ["train"]):
+        found = read_split(rows, TextReading(), Findings(), roles)
+        assert [each.text.strip() for each in found] == [f"Words for {roles[0]}."]

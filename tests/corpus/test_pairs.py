@@ -95,3 +95,22 @@ def test_what_holds_no_pairs_is_refused(tmp_path):
         pairs(LIKE[:3])
     with pytest.raises(InputError, match="absent"):
         pairs(tmp_path / "absent.csv")
+
+
+def test_held_out_pairs_are_not_trained_on_however_they_are_named(tmp_path):
+    rows = [
+        {"q": a, "a": b, "split": "test" if n < 10 else "train"} for n, (a, b) in enumerate(LIKE)
+    ]
+    train, test = write(tmp_path / "train.csv", LIKE[10:]), write(tmp_path / "test.csv", LIKE[:10])
+    for found in map(pairs, (rows, [train, test], tmp_path)):
+        assert texts(found, found.rows["test"]) == LIKE[:10]
+        assert everything(found) == sorted(LIKE)
+    both = pairs([*LIKE, *(pair[::-1] for pair in LIKE)])
+    assert not set(both.rows["train"][:, 0]) & set(both.rows["dev"][:, 1])
+
+
+def test_texts_with_labels_are_no_pairs():
+    with pytest.raises(InputError, match="one text to a row"):
+        pairs([{"text": first, "topic": "ab"[n % 2]} for n, (first, _) in enumerate(LIKE)])
+    rows = [{"question": a, "answer": b, "topic": "xyz"[n % 3]} for n, (a, b) in enumerate(LIKE)]
+    assert pairs(rows).classes == ["x", "y", "z"]

@@ -508,3 +508,23 @@ def test_the_manual_s_example_trains_as_it_says_and_is_probed(file, terms, corpu
     rows = [row for row in open_any_run("probed").rows if not row.baseline]
     assert {0, 1} <= {row.layer for row in rows}
     assert max(row.dev for row in rows) > 60
+
+
+def test_a_translator_is_continued_in_its_own_direction_unless_told(pretrain, parallel):
+    run = pretrain("transformer", data=parallel, language=["de", "en"])
+    for asked, learned in ((None, "de to en"), (["en", "de"], "en to de")):
+        again = pretrain(from_=run.folder, data=parallel, language=asked)
+        assert learned in " ".join(again.results.description)
+        assert " to ".join(tiny_text.load_model(again.model).upbringing.languages) == learned
+
+
+def test_too_high_a_rate_is_named_as_the_cause(pretrain, bert_run):
+    for run in (pretrain("gpt2", rate=50, steps=12), pretrain(from_=bert_run.folder, rate=0.5)):
+        page = run.report.read_text(encoding="utf-8")
+        assert "Try a lower --rate" in page
+        assert "Latency" not in page
+
+
+def test_a_field_that_nothing_uses_is_warned_of(pretrain):
+    run = pretrain("roberta", settings={"shared": "none", "span": 5, "mask_rate": 0.3})
+    assert "nothing in this run uses shared, span." in run.results.warnings

@@ -71,3 +71,13 @@ def test_pairs_that_do_not_suit_are_refused_before_training():
         regraft.pretrain("infersent", data=LIKE, quiet=True)
     with pytest.raises(InputError, match="objectives on pairs"):
         regraft.pretrain("bert", data=NLI, label="label", quiet=True)
+
+
+def test_a_classifier_of_pairs_is_kept_only_for_the_same_classes():
+    first = regraft.pretrain("infersent", data=NLI, steps=2, quiet=True, **MINUTE)
+    renamed = [row | {"label": row["label"][::-1]} for row in NLI]
+    for data, new in ((NLI, []), (renamed, ["entailment"])):
+        again = regraft.pretrain(from_=first.folder, data=data, steps=2, quiet=True)
+        assert again.results.origin.new_heads == new
+    with pytest.raises(InputError, match="name another --objective"):
+        regraft.pretrain(from_=first.folder, data=[first for first, _ in LIKE], quiet=True)

@@ -85,3 +85,23 @@ def test_every_size_of_a_recipe_is_a_plan_and_the_small_ones_have_even_heads(nam
     assert all(recipes[size].heads % 2 == 0 for size in SMALL_SIZES)
     assert recipes["tiny"] == planned(name, None).recipe
     assert recipes["paper"] == recipes[sizes[-2]]
+
+
+def lstm(inputs, cells, outputs=None):
+    """A layer's weights, in torch's own LSTM."""
+    with torch.device("meta"):
+        layer = torch.nn.LSTM(inputs, cells, proj_size=outputs or 0)
+    return sum(each.numel() for each in layer.parameters()) / 1e6
+
+
+def test_the_papers_that_state_shapes_and_no_counts():
+    deeper = millions("elmo-4", "paper", False) - millions("elmo", "paper", False)
+    assert deeper == pytest.approx(4 * lstm(512, 4096, 512), rel=0.01)
+    for name, table, layers in (
+        ("cove", 50_000 * 300, 2 * (lstm(300, 300) + lstm(600, 300))),
+        ("lstm-lm", 30_000 * 400, lstm(400, 1150) + lstm(1150, 1150) + lstm(1150, 400)),
+        # Word vectors are first widened to the LSTM's width.
+        ("context2vec", 180_600 * 300, 2 * lstm(600, 600)),
+        ("infersent", 102_048 * 300, 2 * lstm(2048, 2048)),
+    ):
+        assert millions(name, "paper", False) - table / 1e6 == pytest.approx(layers, rel=0.01)

@@ -45,10 +45,7 @@ def paraphrase(
     made = regraft.paraphrase(**{key: each for key, each in locals().items() if each is not None})
     rows = [[verdict, f"{count:,}"] for verdict, count in made.verdicts.items()]
     output.print_table(["Verdict", "Pairs"], rows, [0])
-    output.print_lines(
-        [
-            "",
-            f"Scores: {made.scores}",
-            f"Next:   regraft pretrain paraphrase --data {shlex.quote(str(made.pairs))}",
-        ]
-    )
+    output.print_lines(["", f"Scores: {made.scores}"])
+    if made.verdicts["kept"]:
+        pairs = shlex.quote(str(made.pairs))
+        output.print_lines([f"Next:   regraft pretrain paraphrase --data {pairs}"])

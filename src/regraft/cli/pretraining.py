@@ -76,6 +76,9 @@ def pretrain(
         flag("What parts them: files, lines, blank-lines, gaps, titles or tags.", group=TEXT),
     ] = None,
     encoding: Annotated[str | None, flag("Such as utf-8 or cp1252.", group=TEXT)] = None,
+    no_splits: Annotated[
+        bool, flag("Train on all of the text, whatever its files are named.", group=TEXT)
+    ] = False,
     out: flags.RunFolder = None,
     seed: Annotated[int, flag("Decides weights, order and masks.", group=RUNNING)] = 0,
     device: flags.Device = None,
@@ -91,6 +94,7 @@ def pretrain(
     if list_:
         _print_catalogue()
         return
+    given["splits"] = not given.pop("no_splits")
     given |= vars(training or TrainingFlags()) | {"settings": dict(map(_setting, settings or ()))}
     given |= {name: _paths(given[name]) for name in ("data", "dev", "test")}
     _print_losses(regraft.pretrain(**given))

@@ -15,7 +15,7 @@ from regraft.corpus.reading import TextReading
 from regraft.data.filesets import name_parts
 from regraft.data.folders import Folder, folder_in_archive
 from regraft.data.sources import Data, Source, find_source, several_sources, splits_of
-from regraft.data.splits import Role, is_bare, role_of
+from regraft.data.splits import Role, is_bare
 from regraft.data.streams import Stream, unpacked_name
 from regraft.data.text import Text
 
@@ -38,6 +38,8 @@ class File:
     content: Callable[[], Any]
     found: bool = False
     """It lay in a folder, and was not named by the user."""
+    source: int = 0
+    """Which of the user's paths it came from."""
     role: Role | None = None
     language: str | None = None
     code: str | None = None
@@ -84,8 +86,9 @@ def _exists(name: str) -> bool:
 def find_files(sources: Sequence[Data], reading: TextReading, findings: Findings) -> list[File]:
     files: list[File] = []
     names: list[str] = []
-    for name, source in map(name_and_source, sources):
+    for number, (name, source) in enumerate(map(name_and_source, sources)):
         own = _files_of(find_source(source, large=True), reading, findings)
+        own = [replace(file, source=number) for file in own]
         if name and reading.codes:
             own = [replace(file, code=name) for file in own]
         elif name:
@@ -182,32 +185,6 @@ def _with_languages(files: list[File], reading: TextReading) -> list[File]:
         unsettled = language and not file.language
         named.append(replace(file, language=language, group=group) if unsettled else file)
     return named
-
-
-def with_roles(files: list[File], findings: Findings) -> list[File]:
-    """Names decide the splits where most files have such a name, or it is all of a file's name.
-
-    So `dog-training.txt` among many articles is one more article.
-    """
-    roles = [file.role or _role_in(file.path) for file in files]
-    if "train" not in roles and not any(file.found or file.role for file in files):
-        return [replace(file, role="train") for file in files]
-    if 2 * sum(map(bool, roles)) < len(files):
-        roles = [
-            role if file.role or any(map(is_bare, file.path)) else None
-            for file, role in zip(files, roles, strict=True)
-        ]
-    kept = []
-    for file, role in zip(files, roles, strict=True):
-        if role is None and file.found and "train" in roles:
-            findings.warn(file.name, "not used, as other files are named for training.")
-        else:
-            kept.append(replace(file, role=role or "train"))
-    return kept
-
-
-def _role_in(path: tuple[str, ...]) -> Role | None:
-    return next(filter(None, map(role_of, path)), None)
 
 
 def with_codes(files: list[File]) -> list[File]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 
@@ -13,11 +14,11 @@ from regraft.corpus.files import (
     name_and_source,
     sources_in,
     with_codes,
-    with_roles,
 )
-from regraft.corpus.parts import parts_of
-from regraft.corpus.passages import Findings
+from regraft.corpus.parts import Part, parts_of
+from regraft.corpus.passages import Findings, Passage
 from regraft.corpus.reading import TextReading
+from regraft.corpus.roles import WAY_OUT, with_roles
 from regraft.corpus.running import Document, RunningText, documents_of, passages_of
 from regraft.data.sources import Data, stem_of
 from regraft.data.splits import Role, is_bare
@@ -40,25 +41,26 @@ def open_text(
     findings = Findings()
     sources = _sources(data)
     name = _name(sources[0])
-    files = with_roles(find_files(sources, reading, findings), findings)
+    files = find_files(sources, reading, findings)
+    files = with_roles(files, findings) if reading.splits else _all_as(files, "train")
     if not any(file.role == "train" for file in files):
         raise InputError(
             f"has no text for training, only {listed(file.path[-1] for file in files)}. To train "
             "on one of those, name the file itself. Or give other text, and these with --dev "
-            "and --test.",
+            f"and --test. {WAY_OUT}",
             file=str(name_and_source(sources[0])[1]),
         )
     given: dict[Role, TextData | None] = {"dev": dev, "test": test}
     for role, own in given.items():
         if own_sources := sources_in(own):
             held = _held_out(find_files(own_sources, reading, findings), role)
-            names = {file.name for file in held if file.stamp()}
-            files = [
-                file
-                for file in files
-                if file.role != role and not (file.found and file.name in names)
-            ]
-            files += held
+            places = {Path(file.name).resolve() for file in held if file.stamp()}
+            others = (file for file in files if file.role != role)
+            files = [file for file in others if Path(file.name).resolve() not in places] + held
+    if not any(file.role == "train" for file in files):
+        raise InputError(
+            "is given as dev or test text too, which leaves none to train on.", file=name
+        )
     if reading.codes:
         files = with_codes(files)
     elif reading.code is not None:
@@ -84,7 +86,7 @@ def read_documents(data: TextData, reading: TextReading = _INFERRED) -> Iterator
 def read_split(
     data: TextData, reading: TextReading, findings: Findings, roles: Sequence[Role]
 ) -> Iterator[Document]:
-    """Of a folder with splits, the first of `roles` that it has. Of other text, all."""
+    """Of a folder or a table with splits, the first of `roles` that it has. Of other text, all."""
     files = find_files(_sources(data), reading, findings)
     with_splits = with_roles(files, Findings()) if all(file.found for file in files) else []
     for role in roles:
@@ -94,7 +96,22 @@ def read_split(
             files = own
             break
     parts = parts_of(with_codes(files) if reading.codes else files, reading, findings)
-    return documents_of(passages_of(parts, reading, findings))
+    return documents_of(
+        chain.from_iterable(_rows_of(part, reading, findings, roles) for part in parts)
+    )
+
+
+def _rows_of(
+    part: Part, reading: TextReading, findings: Findings, roles: Sequence[Role]
+) -> Iterator[Passage]:
+    found: set[Role] = set()
+    if part.is_table:
+        found = {passage.origin.role for passage in part.passages(Findings())}
+    role = next((each for each in roles if each in found), None) if len(found) > 1 else None
+    if role:
+        findings.warn(part.files[0].name, f"only its {role} rows are read.")
+    passages = passages_of([part], reading, findings)
+    return (passage for passage in passages if role in (None, passage.origin.role))
 
 
 def _sources(data: TextData) -> list[Data]:
@@ -106,7 +123,11 @@ def _sources(data: TextData) -> list[Data]:
 def _held_out(files: list[File], role: Role) -> list[File]:
     """Of a folder with splits, only that split."""
     own = [file for file in with_roles(files, Findings()) if file.role == role]
-    return own or [replace(file, role=role) for file in files]
+    return own or _all_as(files, role)
+
+
+def _all_as(files: list[File], role: Role) -> list[File]:
+    return [replace(file, role=role) for file in files]
 
 
 def _name(source: Data) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain
 
 from regraft.core.errors import InputError
 from regraft.core.types import Input, Target
@@ -15,6 +16,7 @@ from regraft.tasks import roles
 from regraft.tasks.cells import cell_at, text_of
 from regraft.tasks.loading import load_task
 from regraft.tasks.reading import ColumnRef, Reading
+from regraft.tasks.split_column import role_in_column, split_column
 from regraft.tasks.survey import Column, Survey
 
 NO_LABEL = "none"
@@ -74,25 +76,30 @@ def table_pairs(data: Data, dev: Data | None, test: Data | None, how: PairReadin
     texts = _text_columns(survey, how.text)
     # With the texts among them, it passes over ids and the like even if there is nothing else.
     others = roles.without_bookkeeping([*texts, *roles.label_candidates(survey, texts)])
-    has_label = any(column not in texts for column in others)
-    if how.label != NO_LABEL and len(texts) == 2 and (how.label is not None or has_label):
-        names = [each.name if survey.table.named else each.index + 1 for each in texts]
-        reading = Reading.of(text=names, label=how.label, encoding=how.encoding)
+    others = [column for column in others if column not in (*texts, split_column(survey))]
+    if how.label != NO_LABEL and len(texts) == 2 and (how.label is not None or others):
+        first, second, *labels = (
+            each.name if survey.table.named else each.index + 1 for each in (*texts, *others)
+        )
+        label = labels[0] if how.label is None and not labels[1:] else how.label
+        reading = Reading.of(text=[first, second], label=label, encoding=how.encoding)
         return _labelled(data, dev, test, reading)
-    source = PairSource(name=stem_of(data), inputs={"train": _rows(survey, texts)})
+    source = PairSource(name=stem_of(data), inputs=_rows(survey, texts))
     source.columns, warnings = [each.name for each in texts], survey.notes.messages()
     held: dict[Role, Sequence[Data]] = {
         "dev": found.dev if dev is None else [dev],
         "test": found.tests if test is None else [test],
     }
     for role, files in held.items():
+        if files and source.inputs.pop(role, None):
+            warnings.append(f"{survey.notes.source}: its {role} rows give way to the {role} data.")
         for file in files:
             own = Survey(open_table(file, reading.hints()))
             named = [own.named(each.name) for each in texts] if survey.table.named else []
             columns = [each for each in named if each]
             if len(columns) < len(texts):
                 columns = _text_columns(own, how.text)
-            source.inputs.setdefault(role, []).extend(_rows(own, columns))
+            source.inputs.setdefault(role, []).extend(chain(*_rows(own, columns).values()))
             warnings += own.notes.messages()
     source.warnings = warnings
     return source
@@ -128,7 +135,7 @@ def _text_columns(survey: Survey, given: Sequence[ColumnRef]) -> list[Column]:
     named = [next((c for c in survey.columns if c.key in keys), None) for keys in _TRIPLET_NAMES]
     if named[0] and named[1]:
         return [each for each in named if each]
-    if len(survey.columns) == 1:
+    if len(survey.columns) < 3 and not (survey.columns[1:] and all(map(_is_text, survey.columns))):
         raise survey.notes.error(
             "has one text to a row, and this objective learns from pairs. Give a table with two "
             "columns of text, or files that match line by line, such as train.src and train.tgt."
@@ -138,12 +145,21 @@ def _text_columns(survey: Survey, given: Sequence[ColumnRef]) -> list[Column]:
     return roles.text_columns(survey, [], 2)
 
 
-def _rows(survey: Survey, columns: Sequence[Column]) -> list[Input]:
-    rows: list[Input] = []
+def _is_text(column: Column) -> bool:
+    few_words = column.shape == "category" and column.mean_words < 2
+    numeric = column.shape == "number" or all(each.isdigit() for each in column.counts)
+    return not (few_words or numeric or roles.is_named_label(column))
+
+
+def _rows(survey: Survey, columns: Sequence[Column]) -> dict[Role, list[Input]]:
+    rows: dict[Role, list[Input]] = {"train": []}
+    split = split_column(survey)
     for line, cells in survey.held:
         texts = [text_of(cell_at(cells, column.index)).strip() for column in columns]
         if all(texts[:2]):
-            rows.append(tuple(filter(None, texts)))
+            role = role_in_column(text_of(cell_at(cells, split.index))) if split else None
+            rows.setdefault(role or "train", []).append(tuple(filter(None, texts)))
         else:
             survey.notes.leave_out("a text is blank", line)
-    return rows
+    filled = [each for each in rows.values() if each]
+    return rows if filled[1:] else {"train": list(chain(*filled))}

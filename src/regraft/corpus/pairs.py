@@ -5,13 +5,15 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from os import PathLike
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
 from regraft.core.errors import InputError, suggestion
 from regraft.core.types import Array, Input, Target
-from regraft.corpus.files import sources_in
+from regraft.corpus.files import File, sources_in
 from regraft.corpus.opening import TextData, open_text
 from regraft.corpus.pair_sources import (
     NO_LABEL,
@@ -20,8 +22,11 @@ from regraft.corpus.pair_sources import (
     aligned_pairs,
     table_pairs,
 )
+from regraft.corpus.passages import Findings
 from regraft.corpus.reading import TextReading
+from regraft.corpus.roles import with_roles
 from regraft.corpus.running import ROLES, RunningText
+from regraft.data.sources import Data
 from regraft.data.splits import Role
 from regraft.data.table import counted, listed
 from regraft.tasks.cells import number_of
@@ -114,19 +119,37 @@ def open_pairs(
 ) -> Pairs:
     own, devs, tests = sources_in(data), sources_in(dev), sources_in(test)
     if aligned := aligned_pairs(own, devs, tests, reading):
-        sources = [aligned]
-    elif not own or devs[1:] or tests[1:]:
-        raise InputError("pairs take a table or more for --data, and one for --dev or --test.")
-    else:
-        held = next(iter(devs), None), next(iter(tests), None)
-        sources = [table_pairs(own[0], *held, reading)]
-        sources += [table_pairs(each, None, None, reading) for each in own[1:]]
-        for source in sources[1:]:
-            for role, given in zip(ROLES[1:], held, strict=True):
-                if given is not None:
-                    source.inputs.pop(role, None)
-                    source.targets.pop(role, None)
+        return _joined([aligned], reading.positive)
+    named = _by_name(own)
+    devs, tests = devs or named["dev"], tests or named["test"]
+    held_files = set(filter(None, map(_path, (*devs, *tests))))
+    own = [each for each in named["train"] if _path(each) not in held_files]
+    if not own or devs[1:] or tests[1:]:
+        raise InputError("pairs take a table or more to train on, and one for --dev or --test.")
+    held = next(iter(devs), None), next(iter(tests), None)
+    sources = [table_pairs(own[0], *held, reading)]
+    for each in own[1:]:
+        sources.append(source := table_pairs(each, None, None, reading))
+        for role, given in zip(ROLES[1:], held, strict=True):
+            if given is not None:
+                source.inputs.pop(role, None)
+                source.targets.pop(role, None)
     return _joined(sources, reading.positive)
+
+
+def _path(data: Data) -> Path | None:
+    return Path(data).resolve() if isinstance(data, str | PathLike) else None
+
+
+def _by_name(sources: Sequence[Data]) -> dict[Role, list[Data]]:
+    """Files are named for their splits as those of running text are."""
+    paths = [_path(each) for each in sources]
+    files = [
+        File(name="", path=(path.name if path and path.is_file() else "",), content=list)
+        for path in paths
+    ]
+    both = list(zip(sources, with_roles(files, Findings()), strict=True))
+    return {role: [each for each, file in both if file.role == role] for role in ROLES}
 
 
 def _joined(sources: Sequence[PairSource], positive: str | None) -> Pairs:
@@ -171,11 +194,14 @@ def _numbered(inputs: Sequence[Input], numbers: dict[str, int]) -> Array:
 def _hold_out(
     inputs: dict[Role, list[Input]], targets: dict[Role, list[Target]], name: str
 ) -> None:
-    """By their first text, so that all the pairs of one stay together."""
+    """By their first text, so that all the pairs of one stay together. Mirrored pairs go too."""
     keys = (copy_key(each[:1], word_level=False) for each in inputs["train"])
     draws = np.array([zlib.crc32(key.encode()) for key in keys])
     count = int(np.clip(_HELD_SHARE * len(draws), FEWEST_PAIRS // 2, _MOST_HELD))
     held = draws <= np.sort(draws)[count - 1]
+    unordered = [copy_key(each[:2], word_level=False) for each in inputs["train"]]
+    taken = {unordered[at] for at in np.flatnonzero(held)}
+    held = np.array([each in taken for each in unordered])
     if held.all():
         raise InputError("has too few different first texts to hold any out.", file=name)
     inputs["train"], inputs["dev"] = (

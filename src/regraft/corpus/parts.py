@@ -36,13 +36,14 @@ class Part(NamedTuple):
     """The rows of a table may each differ from it."""
     passages: Callable[[Findings], Iterator[Passage]]
     files: Sequence[File]
+    is_table: bool = False
 
 
 def parts_of(files: list[File], reading: TextReading, findings: Findings) -> list[Part]:
     """Looks at the start of each file, and counts the lines of those that may be aligned."""
     formats = _formats(_in_languages(files, reading), reading, findings)
     parts = [
-        Part(_origin(file), partial(_rows, file, format, reading), [file])
+        Part(_origin(file), partial(_rows, file, format, reading), [file], is_table=True)
         for file, format in formats
         if format != _PLAIN
     ]
@@ -110,7 +111,7 @@ def _format(file: File, reading: TextReading, no_table: bool) -> str:
             raise text.notes.error("is not text. If it should be, name its --encoding.")
         refuse_other_kinds(text)
         format = _PLAIN if no_table else table_format(text, reading) or _PLAIN
-    if format != _PLAIN and not file.found:
+    if format != _PLAIN:
         find_columns(Survey(_table(file, format, reading), streaming=True), reading)
     return format
 

@@ -24,6 +24,8 @@ class TextReading:
     documents: Documents | None = None
     """What parts one document from the next."""
     encoding: str | None = None
+    splits: bool = True
+    """Whether names of files, and a column, may set dev and test text apart."""
     parallel: bool = False
     """Whether translations are needed."""
     codes: bool = False

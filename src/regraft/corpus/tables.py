@@ -73,7 +73,7 @@ def find_columns(survey: Survey, reading: TextReading) -> Columns:
         words=words,
         language=None if sides else language,
         code=(code or _code_column(survey, [*taken, *text])) if reading.codes else None,
-        split=split,
+        split=split if reading.splits else None,
         document=survey.named(DOCUMENT_ID),
     )
 

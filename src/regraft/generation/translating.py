@@ -20,9 +20,9 @@ def aimed(
     if not translates or own.languages[0] == SOURCE:
         return voice.under(code), asked
     code = code or (asked[1] if asked else None)
-    voice, learned = voice.under(code), (own.languages[0], code or own.languages[1])
+    learned = (own.languages[0], code if code in own.languages[1:] else own.languages[1])
     if asked and tuple(asked) != learned:
         raise InputError(
             f"{voice.name} would translate {' to '.join(learned)}, not {' to '.join(asked)}."
         )
-    return voice, learned
+    return voice.under(code), learned

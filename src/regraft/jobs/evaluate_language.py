@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from regraft.generation.measures import Measured, Text
     from regraft.generation.voice import Voice
 
+_FOR_LABELS = ("against", "label_map")
 _HELD_OUT: tuple[Role, ...] = ("test", "dev")
 T = TypeVar("T")
 
@@ -79,7 +80,7 @@ def evaluate_language(
     allow_pickle: bool,
 ) -> Evaluation:
     """`others` are the arguments that a model of labels takes too."""
-    Reading.of(**{name: others[name] for name in others.keys() - {"metric", "against"}})
+    Reading.of(**{name: others[name] for name in others.keys() - {"metric", *_FOR_LABELS}})
     check_whole_numbers(options._asdict(), {"stride": 1, "limit": 1, "beams": 1})
     require_choice("--precision", precision := options.precision or "float32", PRECISIONS)
     source = located(model, allow_pickle)
@@ -193,8 +194,8 @@ def _code_of(voice: "Voice", document: Document, language: str | None, coded: bo
         return language if language in voice.codes and not voice.model.upbringing.codes else None
     if document.code not in voice.codes:
         raise InputError(
-            f"{voice.name} reads text after a control code, and the data's, {document.code!r}, is "
-            f"not one of its own. Give one of {listed(voice.codes, 30)} with --code."
+            f"{voice.name} reads text after a control code, and the data names none of its own. "
+            f"Give one of {listed(voice.codes, 30)} with --code."
         )
     return document.code
 

@@ -24,6 +24,11 @@ from regraft.jobs.runs import check_whole_numbers
 SCORER = "sentence-transformers/all-MiniLM-L6-v2"
 _CHUNK = 512
 _FEW_KEPT = 0.1
+_HINTS = {
+    "cut short": "The translator may need more training, or a larger window.",
+    "too alike": "It may have been trained on these very lines. --max-overlap 1 keeps them.",
+    "low score": "See whether the translations are in the language of the references.",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,10 +102,8 @@ def paraphrase(
                 done(len(chunk), f"{verdicts[KEPT]:,} of {verdicts.total():,} kept")
         warnings = findings.warnings()
         if verdicts[KEPT] < _FEW_KEPT * verdicts.total():
-            warnings.append(
-                f"few pairs were kept. Look in {scores} whether the translations are in the "
-                "language of the references, which is the second --language."
-            )
+            commonest = verdicts.most_common(1)[0][0]
+            warnings.append(f"few pairs were kept: most are {commonest!r}. {_HINTS[commonest]}")
         for warning in warnings:
             progress.warn(warning)
     counts = {KEPT: 0, **dict(verdicts.most_common())}

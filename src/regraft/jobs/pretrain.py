@@ -14,7 +14,7 @@ from regraft.core.types import LabelValue, StrPath
 from regraft.corpus.files import sources_in
 from regraft.corpus.opening import TextData, open_text
 from regraft.corpus.pair_sources import PairReading
-from regraft.corpus.pairs import open_pairs
+from regraft.corpus.pairs import Pairs, open_pairs
 from regraft.corpus.reading import Documents, TextReading
 from regraft.data.extras import require_extra
 from regraft.encoders.sources import Source, locate
@@ -57,6 +57,7 @@ def pretrain(
     code: str | None = None,
     documents: Documents | None = None,
     encoding: str | None = None,
+    splits: bool = True,
     out: StrPath | None = None,
     epochs: float | None = None,
     steps: int | None = None,
@@ -94,9 +95,10 @@ def pretrain(
             from regraft.tuning.workshop import Workshop
 
         start = None if from_ is None else _located(str(from_), allow_pickle)
+        taught = None if start is None else upbringing_of(start)
         plan = make_plan(
             recipe,
-            continued=None if start is None else upbringing_of(start),
+            continued=taught,
             size=size,
             architecture=architecture,
             objective=objective,
@@ -106,28 +108,16 @@ def pretrain(
                 **({} if code is None else {"codes": True}),
             },
         )
-        pairs = None
-        if plan.needs("pairs"):
-            if data is None:
-                raise InputError("there are no pairs to train on. Give them with --data.")
-            how = PairReading(
-                text=several(text),
-                label=label,
-                positive=None if positive is None else spelling(positive),
-                encoding=encoding,
-            )
-            pairs = open_pairs(data, dev=dev, test=test, reading=how)
-        elif label is not None or positive is not None:
-            raise InputError(
-                "--label and --positive are for objectives on pairs. To learn a file's labels, "
-                "give the file as an --objective."
-            )
+        like = None if positive is None else spelling(positive)
+        how = PairReading(text=several(text), label=label, positive=like, encoding=encoding)
+        pairs = _pairs(plan, data, dev, test, how)
         reading = TextReading(
             text=several(text),
-            languages=several(language),
+            languages=several(language) or plan.direction(taught),
             code=code,
             documents=documents,
             encoding=encoding,
+            splits=splits,
             parallel=plan.wants_parallel,
             codes=plan.recipe.codes,
         )
@@ -159,6 +149,34 @@ def _located(name: str, allow_pickle: bool) -> Source:
         return locate(name, allow_pickle=allow_pickle)
     except InputError as error:
         raise InputError(f"--from {name}: {error}") from error
+
+
+def _pairs(
+    plan: "Plan",
+    data: TextData | None,
+    dev: TextData | None,
+    test: TextData | None,
+    how: PairReading,
+) -> Pairs | None:
+    names = [entry.name for entry in plan.entries if entry.on_pairs]
+    if not names and (how.label, how.positive) != (None, None):
+        raise InputError(
+            "--label and --positive are for objectives on pairs. To learn a file's labels, give "
+            "the file as an --objective."
+        )
+    if not names:
+        return None
+    if data is None:
+        raise InputError("there are no pairs to train on. Give them with --data.")
+    try:
+        return open_pairs(data, dev=dev, test=test, reading=how)
+    except InputError as error:
+        if plan.chosen or plan.name:
+            raise
+        raise InputError(
+            f"{error} The model learned from pairs, by {names[0]}. For running text, name another "
+            "--objective, such as masked."
+        ) from error
 
 
 def _or_task_text(data: TextData | None, plan: "Plan", seed: int) -> TextData:

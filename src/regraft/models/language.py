@@ -51,6 +51,8 @@ class Upbringing(Record):
     """In the order of their embeddings. For translation, the source is the first."""
     codes: tuple[str, ...] = ()
     """One of them opens every input. For translation they are the target languages."""
+    classes: tuple[str, ...] = ()
+    """Those of its classifier of pairs."""
 
 
 def upbringing_of(source: Source) -> Upbringing:
@@ -169,6 +171,10 @@ class LanguageModel(nn.Module):
             else:
                 self.untrained.append(name)
         return cast(M, self.heads[name])
+
+    def forget(self, head: str) -> None:
+        """Drop the stored weights of a head that is yet to be made."""
+        self._stored = {k: each for k, each in self._stored.items() if not k.startswith(f"{head}.")}
 
     def came_with(self, head: str) -> bool:
         """Whether there are weights for one of regraft's own heads."""

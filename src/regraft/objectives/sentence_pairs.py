@@ -72,11 +72,12 @@ class Entailment(PairObjective):
 
     def __init__(self, lesson: PairLesson, role: Role) -> None:
         super().__init__(lesson, role)
-        settings, classes = lesson.settings, len(self.pairs.classes)
-        self._head: nn.Module = lesson.model.head(
-            self.name,
-            lambda: Relation(lesson.vectors.width, classes, settings.products, settings.hidden),
-        )
+        model, settings, classes = lesson.model, lesson.settings, tuple(self.pairs.classes)
+        if model.upbringing.classes != classes:
+            model.forget(self.name)
+            model.upbringing = model.upbringing.model_copy(update={"classes": classes})
+        shape = lesson.vectors.width, len(classes), settings.products, settings.hidden
+        self._head: nn.Module = model.head(self.name, lambda: Relation(*shape))
 
     def losses(self, examples: Array, draw: Draw) -> Tensor:
         logits = self._head(*self.lesson.vectors(self.rows[examples].T)).float()

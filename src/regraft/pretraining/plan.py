@@ -13,6 +13,8 @@ from regraft.core import progress
 from regraft.core.errors import InputError, require_choice
 from regraft.core.plugins import is_plugin, load_plugin
 from regraft.core.types import StrPath
+from regraft.corpus.languages import SOURCE
+from regraft.data.table import listed
 from regraft.encoders.architectures import ARCHITECTURES, Architecture, find_architecture
 from regraft.encoders.base import Context
 from regraft.encoders.bodies.base import Body
@@ -21,7 +23,7 @@ from regraft.objectives.text.base import TextObjective
 from regraft.objectives.text.catalogue import OBJECTIVES, Entry
 from regraft.pretraining.recipe_file import USUAL_RECIPE, read_recipe
 from regraft.recipes.classics import SYSTEMS
-from regraft.recipes.recipe import BUILDING, Fields, Recipe, recipe_of
+from regraft.recipes.recipe import BUILDING, Fields, Recipe, idle_fields, recipe_of
 from regraft.tasks.loading import load_task
 from regraft.tasks.splits import Corpus
 from regraft.tasks.suites import is_suite, load_suite
@@ -45,6 +47,7 @@ class Plan:
 
     has_length: bool
     """Whether the user gave steps or epochs, which a budget then only shortens."""
+    warnings: Sequence[str] = ()
 
     @property
     def title(self) -> str:
@@ -58,6 +61,12 @@ class Plan:
 
     def needs(self, need: str) -> bool:
         return any(need in entry.needs for entry in self.entries)
+
+    def direction(self, continued: Upbringing | None) -> tuple[str, ...]:
+        """The languages of a translator that is continued, unless the user names others."""
+        if continued and "translation" in continued.objectives.keys() & self.recipe.objectives:
+            return () if SOURCE in continued.languages else continued.languages
+        return ()
 
     def context(self) -> Context:
         """The first that the architecture offers and every objective suits."""
@@ -177,6 +186,10 @@ def make_plan(
     )
     if plan.architecture:
         _check_buildable(plan, plan.architecture)
+    before = recipe_of(usual)
+    changed = [key for key in given if getattr(made, key) != getattr(before, key)]
+    if idle := idle_fields(plan.recipe, changed, OBJECTIVES):
+        return replace(plan, warnings=[f"nothing in this run uses {listed(idle)}."])
     return plan
 
 

@@ -5,6 +5,7 @@ import torch
 from regraft.core import progress
 from regraft.core.errors import InputError
 from regraft.corpus.running import RunningText
+from regraft.data.table import listed
 from regraft.encoders.bodies.genome import with_genome
 from regraft.encoders.loading import Loading, load_encoder
 from regraft.encoders.shape import Blueprint, Shape
@@ -71,7 +72,7 @@ def continued_model(
         model.companions.share_layers(old.shape.shared)
     codes = tuple(dict.fromkeys(old.codes + _codes(plan, text)))
     model.upbringing = old.model_copy(
-        update={"codes": codes, "languages": old.languages or tuple(text.languages)}
+        update={"codes": codes, "languages": _languages(model, plan, tuple(text.languages))}
     )
     epochs = 1 if plan.needs("pairs") else CONTINUED_EPOCHS
     return model, plan.changed(
@@ -79,6 +80,17 @@ def continued_model(
         rate=recipe.rate or float(f"{usual_rate(encoder.traits.width):.2g}"),
         epochs=recipe.epochs or (None if recipe.steps else epochs),
     )
+
+
+def _languages(model: LanguageModel, plan: Plan, new: tuple[str, ...]) -> tuple[str, ...]:
+    """A translator's are those that it last learned, unless they number its embeddings."""
+    old = model.upbringing.languages
+    if not old or OBJECTIVES["translation"] not in plan.entries or new == old:
+        return old or new
+    if "languages" in model.encoder.traits.abilities and len(old) > 1:
+        raise InputError(f"the model's languages are {listed(old)}, in that order. Give those.")
+    progress.say(f"It will translate from {new[0]} to {listed(new[1:])}.")
+    return new
 
 
 def _codes(plan: Plan, text: RunningText) -> tuple[str, ...]:

@@ -20,6 +20,7 @@ from regraft.corpus.streams import Texts
 from regraft.corpus.tokenising import tokenise
 from regraft.encoders.loading import Loading
 from regraft.encoders.sources import ORIGIN, Source
+from regraft.models.language import DECODER, PIECES
 from regraft.objectives.text.pairs import require_documents
 from regraft.objectives.text.settings import Settings
 from regraft.pretraining import write_up
@@ -35,6 +36,7 @@ LEAST_SHARE = 0.25  # Of a budget, for the training itself.
 FEWEST_PIECES = 100
 FEW_PIECES = 50_000
 MUCH_UNKNOWN = 0.05
+_HEAD_TITLES = {PIECES: "predicting words", DECODER: "writing", "entailment": "these classes"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,6 +72,7 @@ class Session:
             stack.push(self._tidy_after_refusal)
             torch.manual_seed(running.options.seed)
             pairs = self._pairs
+            self._warn(*self._plan.warnings)
             self._say(*(pairs or self._text).describe())
             if pairs:
                 self._warn(*pairs.warnings)
@@ -213,9 +216,10 @@ class Session:
         course, model = self._course, self._course.model
         self._warn(*dict.fromkeys(note for subject in course.subjects for note in subject.notes))
         if self._start and model.untrained:
+            heads = ", ".join(_HEAD_TITLES.get(name, name) for name in model.untrained)
             self._warn(
-                f"{self._start.name} came without its head for {', '.join(model.untrained)}. A new "
-                "one is trained first, while the encoder holds still."
+                f"{self._start.name} came without its head for {heads}. A new one is trained "
+                "first, while the encoder holds still."
             )
         size = sum(each.numel() for each in model.parameters())
         self._say(

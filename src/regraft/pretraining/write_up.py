@@ -25,6 +25,7 @@ from regraft.training.loop import History
 Results = Mapping[str, Mapping[str, Losses]]
 """By split, and then by term."""
 _REQUESTS = 9
+DIVERGED = 1.5
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,10 @@ def _interval(sums: Array, losses: Losses, course: Course) -> Interval:
 
 def _doubts(name: str, rows: list[Scored], steady: bool) -> list[str]:
     trivial, *before, trained = rows
+    if before and steady and not trained.tied and before[0].dev < trained.dev:
+        return [f"at {name}, the model is worse than it was before. Try a lower --rate."]
+    if trained.dev > DIVERGED * trivial.dev:
+        return [f"at {name}, the model is far worse than a trivial predictor. Try a lower --rate."]
     if trivial.tied or trivial.dev < trained.dev:
         return [
             f"at {name}, the model is not clearly better than a trivial predictor. "

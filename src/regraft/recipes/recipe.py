@@ -1,7 +1,7 @@
 """A recipe: an architecture, objectives, a tokenizer and a course of training, field by field."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -52,6 +52,28 @@ BUILDING = (
     "lowercase",
 )
 """The fields that a model which is continued has settled already."""
+
+_USED_BY = {
+    "shared": "albert",
+    "neighbours": "bert roberta albert electra xlm",
+    "memory": "transformer-xl",
+    "genome": "evolved",
+    "filters": "spelled",
+    "highways": "spelled",
+    "mask_rate": "masked masked-translation replaced-token span-corruption",
+    "span": "span-corruption",
+    "short_rate": "next-sentence sentence-order sentence-neighbour",
+    "shuffle_rate": "shuffled-trigrams",
+    "generator": "replaced-token",
+    "negatives": "centre-word",
+    "pooling": "autoencoder skip-thought paraphrase entailment cosine triplet contrastive",
+    "products": "entailment",
+    "hidden": "entailment",
+    "scale": "contrastive",
+    "margin": "paraphrase triplet",
+    "pooled_batches": "paraphrase",
+}
+"""The fields that only some architectures, tokenizers or objectives read."""
 
 SMALL_SIZES: Mapping[str, Fields] = {
     "tiny": {
@@ -111,6 +133,14 @@ def recipe_of(*layers: Fields) -> Recipe:
         else:
             cause = f"{name} cannot be {first['input']!r}. {first['msg']}."
         raise InputError(cause) from None
+
+
+def idle_fields(recipe: Recipe, names: Iterable[str], built_in: Collection[str]) -> list[str]:
+    """Those of `names` that change nothing. A user's own class may read any."""
+    if ":" in recipe.architecture or recipe.objectives.keys() - built_in:
+        return []
+    parts = {recipe.architecture, recipe.tokenizer, *recipe.objectives}
+    return [name for name in names if name in _USED_BY and parts.isdisjoint(_USED_BY[name].split())]
 
 
 def read_fields(path: Path) -> dict[str, Any]:

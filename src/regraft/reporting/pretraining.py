@@ -10,6 +10,7 @@ from regraft.core.results import Scored
 from regraft.reporting.contests import duration
 from regraft.reporting.drawing import COLOURS, INK, Plot, drawing, style_of
 
+_LARGEST_LOSS = 20  # Past it a model has diverged, and its perplexity may not fit a float.
 _STILL_FALLING = 0.02  # Of all that was gained on the trivial loss, in the last quarter.
 
 
@@ -27,7 +28,8 @@ class Term:
 
     @property
     def perplexity(self) -> float | None:
-        return math.exp(self.trained.test) if self.record.kind == "pieces" else None
+        shown = self.record.kind == "pieces" and self.trained.test < _LARGEST_LOSS
+        return math.exp(self.trained.test) if shown else None
 
     def sentence(self) -> str:
         start = f"At {self.record.name}, its loss on {self.split} data"
@@ -71,6 +73,8 @@ class Schooling:
                 f"The held-out loss was lowest at step {course.chosen_step:,} of {last.step:,}, "
                 "and those are the weights that were kept."
             )
+        if any(term.before and term.before.dev < term.trained.dev for term in self.terms):
+            return None
         earlier = [point for point in course.curve if point.step <= 0.75 * last.step]
         gained = course.curve[0].dev_loss - last.dev_loss
         if earlier and earlier[-1].dev_loss - last.dev_loss > _STILL_FALLING * gained > 0:
