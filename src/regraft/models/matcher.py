@@ -188,7 +188,7 @@ class Matching:
             head = SentenceHead.of(self._source, width, top=top)
         first = head.design.poolings[0]
         design = Design(
-            pooling=cast(Pooling, first if first in POOLINGS else "mean"),
+            pooling=first if first in POOLINGS else "mean",
             layout="apart" if self._pairs else "text",
             head="cosine",
             own_head=self._pooling is None,

@@ -28,6 +28,7 @@ from regraft.probing.scan import Scan
 from regraft.probing.shortlist import default_encoders, tokenizer_warnings
 from regraft.probing.supply import Supply
 from regraft.tasks.seen import run_of, seen_by
+from regraft.text.batches import Pooling
 
 
 class _Scanned(NamedTuple):
@@ -132,7 +133,7 @@ class Lineup:
 
     def _match(self, source: Source, pool: Pool) -> _Scanned:
         (comparison,), found = pool.members, list[Candidate]()
-        for pooling in self.plan.poolings or [None]:
+        for pooling in list[Pooling | None](self.plan.poolings) or [None]:
             cosines = Cosines(
                 comparison,
                 source,

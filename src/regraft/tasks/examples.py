@@ -210,7 +210,7 @@ def _uncut(survey: Survey, layout: Layout) -> Iterator[Row]:
             if usual is None:
                 even = (cells for _, cells in survey.held if index < len(cells) <= len(columns))
                 usual = {spelling(cells[index]).strip() for cells in even}
-            if layout.kind == "number":
+            if layout.kind in ("number", "similarity"):
                 shifted = index == len(columns) - 1 and spelling(cells[index + 1]).isdigit()
             else:
                 shifted = spelling(cells[index]).strip() not in usual

@@ -92,7 +92,7 @@ def as_scored(gold: Gold, values: Array) -> tuple[tuple[str, ...], Array]:
 def agreement(gold: Gold, predicted: Array) -> Array:
     """Whether each row is right. A query is if a relevant document comes first."""
     if gold.grades is not None:
-        return first_hits(gold, predicted) == 1
+        return np.asarray(first_hits(gold, predicted) == 1)
     if gold.keys is not None:
         return grades(gold, predicted, "accuracy" if gold.kind == "choice" else "exact_match") > 0
     if gold.kind == "multilabel":
