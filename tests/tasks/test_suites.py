@@ -144,6 +144,7 @@ def test_supersense_targets_are_the_published_ones_less_the_multiword(shared):
     ("more", "message"),
     [
         ('metrics = ["acuracy"]', "Did you mean 'accuracy'"),
+        ("test.news = []", "needs a file"),
         ("folds = 1", "folds has the wrong value"),
         ('trim.deprel = "("', "no regular expression"),
         ('submit = [{ file = "../x.tsv", data = "x" }]', "must be a plain name"),

@@ -70,7 +70,7 @@ def _marks(board: Standings, entrant: Entrant) -> _Cells:
     for average in board.averages:
         total = entrant.total(average)
         cells += map(cell, board.counting(average))
-        cells.append(_mean(total and board.value(total)) + _padded("", room))
+        cells.append(_mean(board.value(total) if total else None) + _padded("", room))
     return cells + list(map(cell, board.counting(None)))
 
 

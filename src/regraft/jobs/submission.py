@@ -16,7 +16,8 @@ from regraft.data.leaderboards import leaderboard_text
 from regraft.runtime.predictor import Prediction, Predictor
 from regraft.tasks.cells import spelling
 from regraft.tasks.suite_file import Submit
-from regraft.tasks.suites import Suite, schema_of_task
+from regraft.tasks.suite_tasks import schema_of_task
+from regraft.tasks.suites import Suite
 from regraft.tasks.task import Task
 from regraft.tasks.unlabelled import Item, read_bursts, read_ids
 

@@ -204,9 +204,11 @@ def _check(entry: Entry, suite: SuiteFile, earlier: list[str]) -> None:
     for choice in entry.choices(suite):
         if entry.corpora and not (choice.data and choice.title):
             raise InputError("each of its corpora needs the keys title and data.")
+        if isinstance(choice.test, dict) and not all(choice.test.values()):
+            raise InputError("each test set that is named needs a file.")
         _check_reads(choice)
-    for each in (*entry.diagnostics, *entry.submit):
-        _check_reads(each)
+    for reads in (*entry.diagnostics, *entry.submit):
+        _check_reads(reads)
     for metric in (*entry.metrics, *(name for each in entry.diagnostics for name in each.metrics)):
         require_choice("metrics", metric, TITLES)
     for each in entry.diagnostics:

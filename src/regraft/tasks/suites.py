@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
 
 from regraft.core.errors import InputError, require_choice
 from regraft.core.progress import step
@@ -14,13 +13,10 @@ from regraft.core.results import Provenance, Published, Skipped
 from regraft.core.scoreboard import Shortfall
 from regraft.core.types import StrPath
 from regraft.data.held import Held
-from regraft.data.reshaping import reshaped
 from regraft.data.sources import Data, Source, open_table
 from regraft.data.table import Hints, Table, counted
-from regraft.metrics.names import METRICS, OF_SETS
-from regraft.tasks.loading import load_for_model, load_task, no_cycle_collection
+from regraft.tasks.loading import no_cycle_collection
 from regraft.tasks.opening import Opener
-from regraft.tasks.reading import Schema
 from regraft.tasks.suite_file import (
     Choice,
     Diagnostic,
@@ -31,8 +27,8 @@ from regraft.tasks.suite_file import (
     as_list,
     read_suite_file,
 )
-from regraft.tasks.targets import labels_in
-from regraft.tasks.task import Examples, Task
+from regraft.tasks.suite_tasks import Paths, load_entry, with_diagnostic
+from regraft.tasks.task import Task
 from regraft.text.layouts import Layout
 
 _BUILT_IN = Path(__file__).with_name("built_in")
@@ -64,12 +60,6 @@ class Suite:
     pairing: Layout | None = None
 
 
-class _Paths(NamedTuple):
-    data: Path
-    dev: Path | None
-    tests: tuple[Path, ...]
-
-
 def built_in_suites() -> list[str]:
     return sorted(path.stem for path in _BUILT_IN.glob("*.toml"))
 
@@ -90,7 +80,7 @@ def load_suite(data: StrPath, *, corpora: StrPath | None = None, only: Sequence[
     for name in only:
         require_choice("--task", name, [entry.name for entry in suite.tasks])
     roots = _roots(suite, corpora, None if built_in else path.parent)
-    by_files: dict[_Paths, list[tuple[Entry, Choice]]] = defaultdict(list)
+    by_files: dict[Paths, list[tuple[Entry, Choice]]] = defaultdict(list)
     skipped = []
     for entry in suite.tasks:
         if only and entry.name not in only:
@@ -113,7 +103,7 @@ def load_suite(data: StrPath, *, corpora: StrPath | None = None, only: Sequence[
             opener = _once() if len(entries) > 1 else open_table
             for entry, choice in entries:
                 with _naming(entry):
-                    task = _load(entry, choice, paths, opener)
+                    task = load_entry(entry, choice, paths, opener)
                     task = _with_diagnostics(task, entry, roots, skipped)
                 tasks[entry.name] = replace(task, corpus=_provenance(choice, suite))
                 terms[entry.name] = _terms(task, entry, choice, suite, roots)
@@ -138,43 +128,6 @@ def _naming(entry: Entry) -> Iterator[None]:
         raise
 
 
-def _load(entry: Entry, choice: Choice, paths: _Paths, opener: Opener) -> Task:
-    task = load_task(
-        paths.data,
-        dev=paths.dev,
-        test=paths.tests,
-        reading=choice.reading(),
-        opener=lambda data, hints: reshaped(opener(data, hints), choice.columns, choice.trim),
-    )
-    if isinstance(choice.test, dict):
-        parts = iter(task.tests.values())
-        tests = {
-            name: _joined([next(parts) for _ in as_list(files)])
-            for name, files in choice.test.items()
-        }
-        task = replace(task, tests=tests)
-    for examples in task.tests.values() or [task.train]:
-        _check_metrics(entry.metrics, task, examples)
-    return replace(task, name=entry.name)
-
-
-def _joined(parts: Sequence[Examples]) -> Examples:
-    """Each line keeps the number that it has in its own file."""
-    if not parts[1:]:
-        return parts[0]
-    each = [vars(part) for part in parts]
-    lists: dict[str, Any] = {
-        name: [value for part in each for value in part[name]]
-        for name in each[0]
-        if all(isinstance(part[name], list) for part in each)
-    }
-    slices = {
-        name: [value for part in parts for value in part.slices.get(name, [""] * len(part))]
-        for name in parts[0].slices
-    }
-    return Examples(source=" + ".join(part.source for part in parts), slices=slices, **lists)
-
-
 def _with_diagnostics(
     task: Task, entry: Entry, roots: Sequence[Path], skipped: list[Skipped]
 ) -> Task:
@@ -184,34 +137,8 @@ def _with_diagnostics(
             reason = f"Put this diagnostic set{origin} at {roots[0] / each.data}."
             skipped.append(Skipped(task=each.name, reason=reason))
             continue
-        if not task.tests:
-            raise InputError(f"the diagnostic set {each.name!r} needs test data beside it.")
-        reading = replace(each.reading(), slices=tuple(each.phenomena))
-        read = load_for_model(path, trained=schema_of_task(task), reading=reading)
-        _check_metrics(each.metrics, task, read.train)
-        tests, warnings = task.tests | {each.name: read.train}, task.warnings + read.warnings
-        task = replace(task, tests=tests, warnings=warnings)
+        task = with_diagnostic(task, each, path)
     return task
-
-
-def _check_metrics(metrics: Sequence[str], task: Task, examples: Examples) -> None:
-    suited = [each for each in METRICS[task.kind] if each != "f1" or task.positive is not None]
-    for metric in metrics:
-        require_choice("metrics", metric, [*suited, *(OF_SETS if examples.sets else ())])
-
-
-def schema_of_task(task: Task) -> Schema:
-    return Schema(
-        kind=task.kind,
-        metric=task.metric,
-        text=task.text,
-        label=task.label,
-        labels=tuple(sorted(labels_in(task.kind, task.train.targets))),
-        positive=task.positive,
-        word_rule=task.word_rule,
-        derived=task.derived,
-        asking=task.asking,
-    )
 
 
 def _terms(
@@ -266,11 +193,11 @@ def _locate(name: str, roots: Sequence[Path]) -> Path | None:
     return next((p for p in paths if p.is_file() or (p.is_dir() and any(p.iterdir()))), None)
 
 
-def _paths(files: Files, roots: Sequence[Path]) -> _Paths | None:
+def _paths(files: Files, roots: Sequence[Path]) -> Paths | None:
     found = [path for name in _names(files) if (path := _locate(name, roots))]
     if len(found) < len(_names(files)):
         return None
-    return _Paths(found.pop(0), found.pop(0) if files.dev else None, tuple(found))
+    return Paths(found.pop(0), found.pop(0) if files.dev else None, tuple(found))
 
 
 def _provenance(choice: Choice, suite: SuiteFile) -> Provenance | None:

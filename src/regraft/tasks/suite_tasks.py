@@ -1,0 +1,90 @@
+"""One task of a suite, read from the files that were found for it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from regraft.core.errors import InputError, require_choice
+from regraft.data.reshaping import reshaped
+from regraft.metrics.names import METRICS, OF_SETS
+from regraft.tasks.loading import load_for_model, load_task
+from regraft.tasks.opening import Opener
+from regraft.tasks.reading import Schema
+from regraft.tasks.suite_file import Choice, Diagnostic, Entry, as_list
+from regraft.tasks.targets import labels_in
+from regraft.tasks.task import Examples, Task
+
+
+class Paths(NamedTuple):
+    data: Path
+    dev: Path | None
+    tests: tuple[Path, ...]
+
+
+def load_entry(entry: Entry, choice: Choice, paths: Paths, opener: Opener) -> Task:
+    task = load_task(
+        paths.data,
+        dev=paths.dev,
+        test=paths.tests,
+        reading=choice.reading(),
+        opener=lambda data, hints: reshaped(opener(data, hints), choice.columns, choice.trim),
+    )
+    if isinstance(choice.test, dict):
+        parts = iter(task.tests.values())
+        tests = {
+            name: _joined([next(parts) for _ in as_list(files)])
+            for name, files in choice.test.items()
+        }
+        task = replace(task, tests=tests)
+    for examples in task.tests.values() or [task.train]:
+        _check_metrics(entry.metrics, task, examples)
+    return replace(task, name=entry.name)
+
+
+def _joined(parts: Sequence[Examples]) -> Examples:
+    """Each line keeps the number that it has in its own file."""
+    if not parts[1:]:
+        return parts[0]
+    each = [vars(part) for part in parts]
+    lists: dict[str, Any] = {
+        name: [value for part in each for value in part[name]]
+        for name in each[0]
+        if all(isinstance(part[name], list) for part in each)
+    }
+    slices = {
+        name: [value for part in parts for value in part.slices.get(name, [""] * len(part))]
+        for name in parts[0].slices
+    }
+    return Examples(source=" + ".join(part.source for part in parts), slices=slices, **lists)
+
+
+def with_diagnostic(task: Task, diagnostic: Diagnostic, path: Path) -> Task:
+    """It becomes one more of the task's tests, so every candidate answers it."""
+    if not task.tests:
+        raise InputError(f"the diagnostic set {diagnostic.name!r} needs test data beside it.")
+    reading = replace(diagnostic.reading(), slices=tuple(diagnostic.phenomena))
+    read = load_for_model(path, trained=schema_of_task(task), reading=reading)
+    _check_metrics(diagnostic.metrics, task, read.train)
+    tests, warnings = task.tests | {diagnostic.name: read.train}, task.warnings + read.warnings
+    return replace(task, tests=tests, warnings=warnings)
+
+
+def _check_metrics(metrics: Sequence[str], task: Task, examples: Examples) -> None:
+    suited = [each for each in METRICS[task.kind] if each != "f1" or task.positive is not None]
+    for metric in metrics:
+        require_choice("metrics", metric, [*suited, *(OF_SETS if examples.sets else ())])
+
+
+def schema_of_task(task: Task) -> Schema:
+    return Schema(
+        kind=task.kind,
+        metric=task.metric,
+        text=task.text,
+        label=task.label,
+        labels=tuple(sorted(labels_in(task.kind, task.train.targets))),
+        positive=task.positive,
+        word_rule=task.word_rule,
+        derived=task.derived,
+        asking=task.asking,
+    )
