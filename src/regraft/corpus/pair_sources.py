@@ -78,11 +78,11 @@ def table_pairs(data: Data, dev: Data | None, test: Data | None, how: PairReadin
     others = roles.without_bookkeeping([*texts, *roles.label_candidates(survey, texts)])
     others = [column for column in others if column not in (*texts, split_column(survey))]
     if how.label != NO_LABEL and len(texts) == 2 and (how.label is not None or others):
-        first, second, *labels = (
+        names: list[ColumnRef] = [
             each.name if survey.table.named else each.index + 1 for each in (*texts, *others)
-        )
-        label = labels[0] if how.label is None and not labels[1:] else how.label
-        reading = Reading.of(text=[first, second], label=label, encoding=how.encoding)
+        ]
+        label = names[2] if how.label is None and len(others) == 1 else how.label
+        reading = Reading.of(text=names[:2], label=label, encoding=how.encoding)
         return _labelled(data, dev, test, reading)
     source = PairSource(name=stem_of(data), inputs=_rows(survey, texts))
     source.columns, warnings = [each.name for each in texts], survey.notes.messages()
