@@ -15,7 +15,7 @@ FAQ = """question,answer
 Where is my parcel now?,Track it under your orders.
 Has it been sent yet?,Track it under your orders.
 Can I pay for it later?,"We take cards, and nothing else."
-Where is my parcel now?,Ask the driver who has it.
+where is my parcel now? ,Ask the driver who has it.
 Is there anybody there?,
 """
 
@@ -47,6 +47,12 @@ def test_unnamed_columns_are_the_query_and_then_its_answer(tmp_path, flags):
     task = load_task(file, reading=Reading.of(kind="retrieval", **flags))
     assert task.train.inputs == [(row["first"],) for row in rows]
     assert relevant_texts(task, task.train) == [[row["second"]] for row in rows]
+
+
+def test_rows_that_are_labelled_as_wrong_are_not_taken_for_answers():
+    rows = [row | {"score": row["score"] > 2} for row in samples.pairs(30)]
+    with pytest.raises(regraft.InputError, match="says that some are not"):
+        regraft.inspect(rows, kind="retrieval")
 
 
 def test_unlabelled_pairs_are_not_taken_for_retrieval():

@@ -12,6 +12,7 @@ from regraft.data.sources import Data
 from regraft.jobs.load import find_model, load_predictor, schema_of
 from regraft.jobs.outside import Outside
 from regraft.jobs.texts import with_text_columns
+from regraft.runtime.manifest import Manifest
 from regraft.runtime.predictor import Prediction, Predictor
 from regraft.tasks.cells import spelling, text_of
 from regraft.tasks.reading import Reading, ReadingOptions
@@ -77,7 +78,13 @@ def predict(
         parses = _parses(predictor, chain.from_iterable(bursts))
         write_trees(data, table, parses, trained=schema, reading=how)
     else:
-        write_table(data, table, map(_columns, predictions), trained=schema, reading=how)
+        write_table(
+            data,
+            table,
+            (_columns(each, manifest) for each in predictions),
+            trained=schema,
+            reading=how,
+        )
     return table
 
 
@@ -88,9 +95,11 @@ def _parses(predictor: Predictor, inputs: Iterable[Item]) -> Iterator[Parse]:
         yield Parse(text_of(item), found.words or (), found.heads or (), relations)
 
 
-def _columns(prediction: Prediction) -> dict[str, LabelValue | None]:
+def _columns(prediction: Prediction, manifest: Manifest) -> dict[str, LabelValue | None]:
     """A blank example gets empty cells."""
     line = prediction.to_dict()
+    if prediction.kind == "similarity" and manifest.decision.cuts:
+        return {"predicted": prediction.label, "cosine": prediction.value}
     if prediction.kind in ("number", "similarity"):
         return {"predicted": prediction.value}
     if prediction.kind == "choice":

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from regraft.core.results import Code, Control, Sampled, Training
-from regraft.core.types import Input
+from regraft.core.types import MATCHING_KINDS, Input
 from regraft.core.version import __version__
 from regraft.models.model import Model
 from regraft.probing.designs import Matrix
@@ -131,7 +131,11 @@ def latencies(problem: Problem, models: Sequence[Built]) -> list[float]:
     """Median milliseconds a request. The models take turns, so a busy moment slows them alike."""
     predictors = [Predictor(manifest_of(problem, each, ""), each.model.logits) for each in models]
     turns: list[list[float]] = []
-    for request in _typical_requests(problem):
+    requests = _typical_requests(problem)
+    if problem.task.kind in MATCHING_KINDS:  # These set up their tokenizers or index on first use.
+        for predictor in predictors:
+            predictor.predict(requests[:1])
+    for request in requests:
         turns.append([_seconds(predictor, request) for predictor in predictors])
         if np.sum(turns) > TIMING_SECONDS * len(models):
             break

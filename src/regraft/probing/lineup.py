@@ -13,7 +13,7 @@ from regraft.core.cache import Cache
 from regraft.core.errors import InputError, reason
 from regraft.core.results import EncoderRecord, Failure, Tokenizing
 from regraft.core.timing import Stopwatch
-from regraft.core.types import FROZEN
+from regraft.core.types import FROZEN, MATCHING_KINDS
 from regraft.encoders.devices import choose_device, choose_dtype
 from regraft.encoders.loading import Loading
 from regraft.encoders.sources import Source, encoders_in, locate
@@ -53,7 +53,9 @@ class Lineup:
         )
         given = dict.fromkeys(each for name in plan.encoders for each in encoders_in(name))
         self.names = list(given) or default_encoders(
-            problems[0].corpus.inputs, word_level=problems[0].task.word_level
+            problems[0].corpus.inputs,
+            word_level=problems[0].task.word_level,
+            by_cosine=all(each.task.kind in MATCHING_KINDS for each in problems),
         )
         self._cache = Cache()
         self._solving = Solving(self._cache)

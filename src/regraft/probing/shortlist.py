@@ -25,15 +25,18 @@ MULTILINGUAL_FOR_TEXTS = "sentence-transformers/paraphrase-multilingual-MiniLM-L
 MULTILINGUAL_FOR_WORDS = "FacebookAI/xlm-roberta-base"
 
 
-def default_encoders(inputs: Sequence[Input], *, word_level: bool) -> list[str]:
-    english = FOR_WORDS if word_level else FOR_TEXTS
+def default_encoders(
+    inputs: Sequence[Input], *, word_level: bool, by_cosine: bool = False
+) -> list[str]:
+    """The cosines of a masked language model's vectors mean little, so `by_cosine` has none."""
+    english = FOR_WORDS if word_level else FOR_TEXTS[:2] if by_cosine else FOR_TEXTS
     share = foreign_share([" ".join(item) for item in inputs])
     if share < FOREIGN_ENOUGH:
         return list(english)
     progress.say(
         f"About {share:.0%} of the texts are not English, so a multilingual encoder joins."
     )
-    if share > 0.5:
+    if share > 0.5 and not by_cosine:
         return [english[0], MULTILINGUAL_FOR_TEXTS, MULTILINGUAL_FOR_WORDS]
     return [*english, MULTILINGUAL_FOR_WORDS if word_level else MULTILINGUAL_FOR_TEXTS]
 

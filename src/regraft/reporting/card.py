@@ -41,7 +41,7 @@ _COMMON_LICENCE = re.compile(
 )
 _HEADS = {
     "linear": "A linear head",
-    "cosine": "The cosine of vectors, with nothing fitted,",
+    "cosine": "The plain cosine",
     "mlp": "An MLP",
     "lstm": "An LSTM with a linear head",
     "bilstm": "A BiLSTM with an MLP",

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from regraft.core.errors import InputError
+from regraft.data.table import listed
 from regraft.tasks import roles
 from regraft.tasks.cells import FALSE, TRUE
 from regraft.tasks.layout import (
@@ -19,6 +20,7 @@ from regraft.tasks.survey import Column, Survey
 
 _QUERIES = {"query", "question", "anchor"}
 _ANSWERS = {"answer", "answers", "document", "passage", "positive", "response"}
+_JUDGEMENTS = {"label", "score", "relevance", "relevant", "is relevant", "is correct"}
 
 
 def infer_matching(survey: Survey, reading: Reading) -> Layout:
@@ -44,9 +46,10 @@ def queries_by_name(survey: Survey, reading: Reading) -> Layout | None:
 def match_matching(survey: Survey, like: Schema, reading: Reading) -> Layout:
     """The layout of dev or test data."""
     if like.kind == "retrieval":
-        names = [] if reading.text or reading.label else [*like.text, *like.label]
-        same = [column for name in names if (column := survey.named(name))]
-        return Layout(like.kind, same[:1], same[1:]) if same[1:] else _queries(survey, reading)
+        known = [] if reading.text or reading.label else [*like.text, *like.label]
+        same = [column for name in known if (column := survey.named(name))]
+        names = tuple(column.name for column in same)
+        return _queries(survey, replace(reading, text=names) if same[1:] else reading)
     positive = reading.positive or like.positive
     try:
         layout = match_layout(survey, replace(like, kind="number"), reading)
@@ -102,7 +105,19 @@ def _queries(survey: Survey, reading: Reading) -> Layout:
     query, answer = [*text, *free[:wanted], *label]
     if query is answer:
         raise survey.notes.error(f"--text and --label both name {query.name!r}.")
+    _mind_the_rest(survey, [each for each in _free(survey, reading) if each not in (query, answer)])
     return Layout("retrieval", [query], [answer])
+
+
+def _mind_the_rest(survey: Survey, unused: Sequence[Column]) -> None:
+    for column in unused:
+        if column.key in _JUDGEMENTS and not FALSE.isdisjoint(map(str.casefold, column.counts)):
+            raise survey.notes.error(
+                f"every row would count as a query with a right answer, but {column.shown()} says "
+                "that some are not. Remove those rows, or use --kind similarity."
+            )
+    if texts := [column.name for column in unused if column.shape == "prose"]:
+        survey.notes.say(f"the text in {listed(texts)} is not used; --text and --label choose.")
 
 
 def _free(survey: Survey, reading: Reading) -> list[Column]:

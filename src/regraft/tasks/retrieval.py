@@ -8,6 +8,7 @@ from typing import Any
 
 from regraft.core.documents import Documents
 from regraft.core.errors import InputError
+from regraft.tasks.copies import copy_key
 from regraft.tasks.task import Examples, Task
 
 
@@ -40,7 +41,8 @@ def with_answers_pooled(task: Task) -> Task:
         file, targets = PurePath(examples.source).name, list[Any](examples.targets)
         firsts: dict[str, int] = {}
         grades: dict[str, dict[str, int]] = {}
-        for row, (query,) in enumerate(examples.inputs):
+        for row, item in enumerate(examples.inputs):
+            query = copy_key(item, word_level=False)
             firsts.setdefault(query, row)
             found = (name_of(text, f"{file}:{examples.lines[row]}") for text in targets[row])
             grades.setdefault(query, {}).update(dict.fromkeys(found, 1))
