@@ -133,7 +133,9 @@ class TunedOutcome(Outcome):
             if (count := sum(each.collapsed for each in entry.trainings))
         ]
         if self.saved.interval[0] <= self.task.chance:
-            doubts.append(f"The saved model is not shown to beat guessing: {self.guessing()}.")
+            doubts.append(
+                f"The {self.kept} model is not shown to beat guessing: {self.guessing()}."
+            )
         elif self.best.baseline:
             doubts.append(
                 f"Ahead of all on dev data is {self.title(self.best)}, at {self.best.dev:.1f}, "
@@ -150,7 +152,8 @@ class TunedOutcome(Outcome):
         elif contests and contests[0].finding == "undecided":
             why = ", for its higher dev score alone"
         score = self._score("It", self.saved)
-        return f"The saved model is {self.title(self.saved)}{why}. {score} {self.task.model.note}"
+        model = f"The {self.kept} model is {self.title(self.saved)}{why}."
+        return f"{model} {score} {self.task.model.note}"
 
     def _score(self, subject: str, row: Row) -> str:
         low, high = row.interval

@@ -29,6 +29,10 @@ class Outcome:
         return self.results.rows[self.task.model.row]
 
     @property
+    def kept(self) -> str:
+        return "saved" if self.task.model.folder else "chosen"
+
+    @property
     def metric(self) -> str:
         title = TITLES[self.task.metric]
         return f"{title} of {self.task.positive}" if self.task.metric == "f1" else title
@@ -128,8 +132,7 @@ class Outcome:
     def handover(self) -> str:
         alone = self.task.model.pick == "lean" and self.lean is self.best
         why = ", as nothing cheaper is tied with it" if alone else ""
-        which = "saved" if self.task.model.folder else "chosen"
-        return f"The {which} model is {self.title(self.saved)}{why}. {self.task.model.note}"
+        return f"The {self.kept} model is {self.title(self.saved)}{why}. {self.task.model.note}"
 
     def sampling(self) -> str | None:
         sample = next((row.sampled for row in self.rows if row.sampled), None)
