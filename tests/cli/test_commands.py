@@ -14,7 +14,8 @@ from regraft.cli.commands import app
 from regraft.tasks.reading import ReadingOptions
 
 TICKETS = str(tiny.EXAMPLES / "tickets.csv")
-INPUT = "text format sheet separator encoding header quoting"
+TEXT = "text format sheet separator encoding header quoting"
+INPUT = f"{TEXT} option mark"
 SCORING = f"{INPUT} label metric positive slice"
 TASK = f"{SCORING} kind task group time"
 TRAINING = "epochs steps budget batch-size rate schedule patience precision tensorboard"
@@ -22,18 +23,18 @@ RUNNING = "seed device allow-pickle quiet"
 KEYWORDS = {"set": "settings"}
 FLAGS = {  # Released flags are promises: add to these lists, and never take from them.
     "probe": f"{TASK} dev test encoder layers pooling pairing prefix window dtype out tolerance "
-    "data project probe sample control code-length perplexity save-models "
+    "data project probe sample control code-length perplexity save-models limit submit "
     "like pick refit no-examples seed device allow-pickle quiet",
     "tune": f"{TASK} dev test like encoder from layers pooling pairing prefix window strategy "
     f"freeze crf rank layer-decay lm-epochs auxiliary seeds {TRAINING} "
-    f"out tolerance pick no-examples {RUNNING}",
+    f"data limit submit save-models out tolerance pick no-examples {RUNNING}",
     "inspect": f"{TASK} dev test json",
-    "predict": f"{INPUT} out device allow-pickle",
-    "embed": f"{INPUT} out words layers pooling prompt prefix window int8 "
+    "predict": f"{INPUT} out documents device allow-pickle",
+    "embed": f"{TEXT} out words layers pooling prompt prefix window int8 "
     "device allow-pickle quiet",
     "paraphrase": "out language text encoding prefix code beams limit scorer min-score max-overlap "
     "device allow-pickle quiet",
-    "evaluate": f"{SCORING} against tolerance label-map json {RUNNING} "
+    "evaluate": f"{SCORING} kind against tolerance label-map json {RUNNING} "
     "stride limit code language documents prefix beams precision",
     "pretrain": "data from dev test list size architecture objective tokenizer vocabulary layers "
     "width heads window set text label positive language code documents encoding no-splits out "
