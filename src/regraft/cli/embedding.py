@@ -38,7 +38,7 @@ def embed(
     device: flags.Device = None,
     allow_pickle: flags.AllowPickle = False,
     quiet: flags.Quiet = False,
-    reading: flags.InputFlags | None = None,
+    reading: flags.TextFlags | None = None,
 ) -> None:
     """Write sentence or word vectors from any layer.
 

@@ -68,18 +68,10 @@ class SuiteFlags:
 
 @Parameter(name="*")
 @dataclass(kw_only=True)
-class InputFlags:
+class TextFlags:
     text: Annotated[
         list[str] | None,
         flag("The text column: a name, or a position from 1. Twice for a pair.", group=COLUMNS),
-    ] = None
-    option: Annotated[
-        list[str] | None,
-        flag("The column of a list of options, or repeated, a column for each.", group=COLUMNS),
-    ] = None
-    mark: Annotated[
-        list[str] | None,
-        flag("A column that marks the words a label is about. Twice for two.", group=COLUMNS),
     ] = None
     format: Annotated[str | None, flag("csv, json, conll, fasttext or lines.", group=FILE)] = None
     sheet: Annotated[str | None, flag("A workbook's sheet, by name or position.", group=FILE)] = (
@@ -95,6 +87,19 @@ class InputFlags:
     ] = None
     quoting: Annotated[
         bool | None, flag("Whether quotes wrap cells.", group=FILE, negative="--no-quoting")
+    ] = None
+
+
+@Parameter(name="*")
+@dataclass(kw_only=True)
+class InputFlags(TextFlags):
+    option: Annotated[
+        list[str] | None,
+        flag("The column of a list of options, or repeated, a column for each.", group=COLUMNS),
+    ] = None
+    mark: Annotated[
+        list[str] | None,
+        flag("A column that marks the words a label is about. Twice for two.", group=COLUMNS),
     ] = None
 
 
@@ -144,5 +149,5 @@ class TaskFlags(ScoringFlags):
     )
 
 
-def options(flags: InputFlags | SuiteFlags | None) -> dict[str, Any]:
+def options(flags: TextFlags | SuiteFlags | None) -> dict[str, Any]:
     return {} if flags is None else vars(flags)

@@ -50,11 +50,12 @@ class Entrant:
         return self.system.totals.get(average.name)
 
     def place(self, event: Event) -> str:
-        """Which of its rows dev data chose."""
+        """Which of its rows dev data chose, or that tuning came to nothing."""
         mark = self.mark(event)
-        row = self.results.rows[mark.rows[0]] if mark else None
-        if row is None or self.system.method not in (PROBED, BASELINE):
-            return ""
+        rows = [self.results.rows[row] for row in mark.rows] if mark else []
+        if not rows or self.system.method not in (PROBED, BASELINE):
+            return "collapsed" * any(row.training and row.training.collapsed for row in rows)
+        row = rows[0]
         return row.encoder if row.baseline else "mix" if row.layer == "mix" else f"L{row.layer}"
 
 
