@@ -55,6 +55,17 @@ def test_rows_that_are_labelled_as_wrong_are_not_taken_for_answers():
         regraft.inspect(rows, kind="retrieval")
 
 
+@pytest.mark.parametrize(
+    "names", [("query", "answer"), ("Question", "Response"), ("query", "passage")]
+)
+def test_usual_names_say_retrieval_unless_the_answers_are_classes(names):
+    rows = samples.pairs(30)
+    wordy = [dict(zip(names, (row["first"], row["second"]), strict=True)) for row in rows]
+    assert regraft.inspect(wordy).kind == "retrieval"
+    short = [{"query": row["first"], "answer": "yes" if row["score"] > 2 else "no"} for row in rows]
+    assert regraft.inspect(short).kind == "class"
+
+
 def test_unlabelled_pairs_are_not_taken_for_retrieval():
     rows = [{"sentence1": row["first"], "sentence2": row["second"]} for row in samples.pairs(30)]
     with pytest.raises(regraft.InputError, match="no column looks like a label"):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from regraft.core.results import Results, Row, TaskRecord
-from regraft.core.types import COSINE, OWN_HEAD
+from regraft.core.types import COSINE, MATCHING_KINDS, OWN_HEAD
 from regraft.metrics.names import TITLES
 from regraft.reporting.names import PROBE_TITLES, short_names
 from regraft.reporting.scores import is_probe, is_tuned, only_sampled
@@ -132,7 +132,10 @@ class Outcome:
     def handover(self) -> str:
         alone = self.task.model.pick == "lean" and self.lean is self.best
         why = ", as nothing cheaper is tied with it" if alone else ""
-        return f"The {self.kept} model is {self.title(self.saved)}{why}. {self.task.model.note}"
+        said = f"The {self.kept} model is {self.title(self.saved)}{why}. {self.task.model.note}"
+        if self.saved.baseline and self.task.model.folder and self.task.kind in MATCHING_KINDS:
+            return f"{said} It has no vectors to give: --pick encoder saves the best encoder."
+        return said
 
     def sampling(self) -> str | None:
         sample = next((row.sampled for row in self.rows if row.sampled), None)

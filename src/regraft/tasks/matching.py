@@ -28,14 +28,20 @@ def infer_matching(survey: Survey, reading: Reading) -> Layout:
 
 
 def queries_by_name(survey: Survey, reading: Reading) -> Layout | None:
-    """For a table that has no label, and nothing but queries and answers."""
-    if reading.kind or reading.label or reading.text or survey.table.stated:
+    """For a table with nothing but queries and answers, which are too wordy to be classes."""
+    if (
+        reading.kind
+        or reading.label
+        or reading.text
+        or reading.marks
+        or reading.options
+        or survey.table.stated
+    ):
         return None
     free = roles.without_bookkeeping(_free(survey, reading))
     named = _by_name(free)
-    if len(free) != 2 or not named:
+    if len(free) != 2 or not named or named[1].shape != "prose":
         return None
-    survey.notes.general = [note for note in survey.notes.general if "--text" not in note]
     survey.notes.say(
         f"with no label, {named[0].name} and {named[1].name} are read as queries and the "
         "documents that answer them; --kind changes that."

@@ -35,12 +35,7 @@ def open_training(data: Data, reading: Reading, opener: Opener) -> Opened:
         reading = as_stated(survey, reading)
         if reading.kind in MATCHING_KINDS:
             return Opened(survey, infer_matching(survey, reading))
-        try:
-            return Opened(survey, infer_asked(survey, reading))
-        except NoLabels:
-            if layout := queries_by_name(survey, reading):
-                return Opened(survey, layout)
-            raise
+        return Opened(survey, queries_by_name(survey, reading) or infer_asked(survey, reading))
     corpus = _held(table)
     rule = rule or _only_rule(corpus, reading)
     if derived := derive(corpus, rule, reading.text):
