@@ -288,7 +288,11 @@ def test_wsc_and_wic_mark_the_words_that_they_name(shared):
         targets = [json.loads(line)["target"] for line in file]
     wanted = [[each["span1_text"], each["span2_text"]] for each in targets]
     found = list(map(marked, load(folder / "WSC" / "train.jsonl.gz").train.inputs))
-    assert str(found).lower().replace(" ", "") == str(wanted).lower().replace(" ", "")
+
+    def unspaced(rows):  # One span has a line break where its text has a space.
+        return [["".join(span.lower().split()) for span in row] for row in rows]
+
+    assert unspaced(found) == unspaced(wanted)
     assert marked(load(folder / "WiC" / "train32.jsonl.gz").train.inputs[0]) == ["feel", "felt"]
 
 
