@@ -39,7 +39,7 @@ def test_a_folder_of_the_same_name_is_not_the_suite(tmp_path, monkeypatch):
     assert is_suite("probing") and is_suite(tmp_path / "mine.toml")
     assert not is_suite("tickets.csv") and not is_suite([{"text": "probing"}])
     (tmp_path / "probing").mkdir()
-    assert not is_suite("probing")
+    assert not is_suite("probing") and is_suite("probing", corpora=".")
 
 
 def test_files_are_found_beside_the_suite_or_in_the_data_folder(tmp_path):

@@ -14,6 +14,7 @@ from regraft.jobs.tune_request import Request
 from regraft.jobs.workload import Prepared, Workload, load_workload, refuse_suite_flags
 from regraft.tasks.reading import ReadingOptions
 from regraft.tasks.splits import Corpus
+from regraft.tasks.suites import is_suite
 
 if TYPE_CHECKING:
     from regraft.probing.comparison import Comparison
@@ -75,7 +76,8 @@ def tune(
     asked = Request.of(given)
     asked = asked if like is None else asked.like(like)
     with progress.showing(not quiet):
-        if earlier := sequels.run_in(data):
+        earlier = None if is_suite(data, corpora) else sequels.run_in(data)
+        if earlier:
             _refuse_other_data(earlier, given)
             task, splits = sequels.data_of(earlier)
             workload, asked = Workload.of(task.name, [task]), asked.carrying_on(earlier, splits)

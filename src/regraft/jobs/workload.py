@@ -97,7 +97,8 @@ class Workload:
 def load_workload(data: Data, given: Mapping[str, Any]) -> Workload:
     """`given` has the arguments of `probe` or `tune`."""
     runs.check_whole_numbers(given, {"limit": LOWEST_LIMIT})
-    workload = _suite(cast(StrPath, data), given) if is_suite(data) else _files(data, given)
+    named = is_suite(data, given["corpora"])
+    workload = _suite(cast(StrPath, data), given) if named else _files(data, given)
     if not workload.is_suite:
         refuse_suite_flags(given)
     if given["submit"]:

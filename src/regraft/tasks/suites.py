@@ -64,11 +64,12 @@ def built_in_suites() -> list[str]:
     return sorted(path.stem for path in _BUILT_IN.glob("*.toml"))
 
 
-def is_suite(data: object) -> bool:
+def is_suite(data: object, corpora: StrPath | None = None) -> bool:
+    """A folder that has a built-in suite's name is meant instead, unless `corpora` is given."""
     if not isinstance(data, str | PathLike):
         return False
     return str(data).lower().endswith(".toml") or (
-        str(data) in built_in_suites() and not Path(data).exists()
+        str(data) in built_in_suites() and (corpora is not None or not Path(data).exists())
     )
 
 
