@@ -220,8 +220,8 @@ def _check(entry: Entry, suite: SuiteFile, earlier: list[str]) -> None:
 
 
 def _names_beside(diagnostic: Diagnostic, suite: SuiteFile) -> set[str]:
-    named = (each for entry in suite.tasks for each in (entry, *entry.diagnostics))
-    return {"train", "dev", "test", *(each.name for each in named if each is not diagnostic)}
+    others = [x.name for entry in suite.tasks for x in entry.diagnostics if x is not diagnostic]
+    return {"train", "dev", "test", *others, *(entry.name for entry in suite.tasks)}
 
 
 def _check_reads(reads: Reads) -> None:
