@@ -30,8 +30,7 @@ FLAGS = {  # Released flags are promises: add to these lists, and never take fro
     f"data limit submit save-models out tolerance pick no-examples {RUNNING}",
     "inspect": f"{TASK} dev test json",
     "predict": f"{INPUT} out documents device allow-pickle",
-    "embed": f"{TEXT} out words layers pooling prompt prefix window int8 "
-    "device allow-pickle quiet",
+    "embed": f"{TEXT} out words layers pooling prompt prefix window int8 device allow-pickle quiet",
     "paraphrase": "out language text encoding prefix code beams limit scorer min-score max-overlap "
     "device allow-pickle quiet",
     "evaluate": f"{SCORING} kind against tolerance label-map json {RUNNING} "

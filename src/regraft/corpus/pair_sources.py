@@ -91,7 +91,8 @@ def table_pairs(data: Data, dev: Data | None, test: Data | None, how: PairReadin
         "test": found.tests if test is None else [test],
     }
     for role, files in held.items():
-        if files and source.inputs.pop(role, None):
+        if files and role in source.inputs:
+            del source.inputs[role]
             warnings.append(f"{survey.notes.source}: its {role} rows give way to the {role} data.")
         for file in files:
             own = Survey(open_table(file, reading.hints()))
