@@ -40,6 +40,7 @@ def test_every_layout_gives_the_same_pairs(tmp_path):
         aligned,
         sorted(aligned.iterdir()),
         lines,
+        [{"answer": b, "question": a} for a, b in LIKE],
         write(tmp_path / "bare.tsv", LIKE, delimiter="\t"),
         write(tmp_path / "numbered.csv", numbered),
     ):

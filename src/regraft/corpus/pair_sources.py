@@ -20,8 +20,9 @@ from regraft.tasks.split_column import role_in_column, split_column
 from regraft.tasks.survey import Column, Survey
 
 NO_LABEL = "none"
+_FIRST_NAMES = {"anchor", "query", "question", "premise"}
 _TRIPLET_NAMES = (
-    {"anchor", "query", "question", "sentence", "text", "sent0"},
+    _FIRST_NAMES | {"sentence", "text", "sent0"},
     {"positive", "pos", "sent1"},
     {"negative", "neg", "hard negative", "hard neg"},
 )
@@ -142,7 +143,7 @@ def _text_columns(survey: Survey, given: Sequence[ColumnRef]) -> list[Column]:
             "columns of text, or files that match line by line, such as train.src and train.tgt."
         )
     if len(survey.columns) == 2:
-        return survey.columns
+        return sorted(survey.columns, key=lambda column: column.key not in _FIRST_NAMES)
     return roles.text_columns(survey, [], 2)
 
 
