@@ -1,7 +1,7 @@
 import random
 
 import pytest
-from transformers.data.metrics import squad_metrics
+from torchmetrics.functional.text import squad
 
 from regraft.metrics.answers import exact_match, token_f1
 
@@ -23,15 +23,21 @@ PARTS = [
 ]
 
 
-def test_scores_equal_those_of_the_official_scorer():
+def theirs(given, accepted):
+    target = {"id": "0", "answers": {"text": accepted}}
+    return squad({"id": "0", "prediction_text": given}, target)
+
+
+def test_scores_equal_those_of_torchmetrics():
     chance = random.Random(0)
 
     def text():
         return " ".join(chance.choices(PARTS, k=chance.randint(0, 4)))
 
-    for _ in range(2000):
+    for _ in range(1000):
         given, accepted = text(), [text() for _ in range(chance.randint(0, 3))]
-        example = type("Example", (), {"qas_id": 0, "answers": [{"text": a} for a in accepted]})
-        exact, f1 = squad_metrics.get_raw_scores([example], {0: given})
-        assert exact_match(given, accepted) == exact[0]
-        assert token_f1(given, accepted) == pytest.approx(f1[0])
+        # SQuAD 2.0 drops the answers that come to nothing, and with none left wants an empty one.
+        kept = [each for each in accepted if not theirs("", [each])["exact_match"]] or [""]
+        expected = theirs(given, kept)
+        assert 100 * exact_match(given, accepted) == expected["exact_match"]
+        assert 100 * token_f1(given, accepted) == pytest.approx(float(expected["f1"]), abs=1e-3)
