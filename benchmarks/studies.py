@@ -1,4 +1,4 @@
-"""Each built-in study, small: about half an hour of one core. Prints its tables as Markdown.
+"""Each built-in study, small: up to half an hour of one core. Prints its tables as Markdown.
 
 Every finished run is kept in the folder, so a stopped script carries on. Budgets are wall time:
 give it a core of its own. Each study's plots are written to the folder as NAME*.svg.
@@ -19,10 +19,10 @@ from regraft.reporting.study_layers import Layers
 SOURCES = ("biLM", "untrained", "pos", "syntax-label", "parent", "conjunct")
 SMALL = {
     "architecture": {"steps": 600, "limit": 1500},
-    "objective": {"budget": "24m", "limit": 500},
-    "sentence-task": {"budget": "24m", "limit": 1000},
-    "data": {"budget": "24m", "limit": 500},
-    "transfer": {"budget": "20m", "limit": 500, "only": [f"source={each}" for each in SOURCES]},
+    "objective": {"budget": "21m", "limit": 500},
+    "sentence-task": {"budget": "18m", "limit": 1000},
+    "data": {"budget": "18m", "limit": 500},
+    "transfer": {"budget": "16m", "limit": 500, "only": [f"source={each}" for each in SOURCES]},
     "adaptation": {
         "encoder": MINILM,
         "task": ["ner", "sst2", "stsb"],
