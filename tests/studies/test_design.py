@@ -3,7 +3,7 @@
 import pytest
 
 import regraft
-from regraft.studies.calls import check_keys
+from regraft.studies.checks import check_settings
 from regraft.studies.design import Design
 from regraft.studies.study_file import built_in_studies, find_study, read_study
 
@@ -11,6 +11,7 @@ TASK = '\n[[tasks]]\nname = "topics"\ndata = "topics.jsonl"\n'
 PROBED = 'encoder = "vectors.txt"\n'
 TRAINED = '[pretrain]\nrecipe = "gpt"\ndata = "notes.txt"\nsteps = 9\n'
 WIDTHS = "[factors]\npretrain.width = [16, 32]\n"
+METHODS = "[factors.x]\ntuned.tune = {}\nprobed.probe = {}\n"
 
 
 @pytest.fixture
@@ -53,6 +54,11 @@ def test_setting_a_jobs_key_gives_that_job_to_no_arm_that_lacks_it(design):
     assert (adapted.setup.pretrain, tuned.judging) == ({"steps": 5}, {"rate": 0.1})
 
 
+def test_uncrossed_the_level_that_departs_says_how_its_arm_is_judged(design):
+    made = design("crossed = false\n" + PROBED + METHODS + "[factors]\ntune.rate = [1, 2]")
+    assert [arm.job for arm in made.arms] == ["tune", "probe", "tune"]
+
+
 def test_a_length_that_is_a_factor_is_not_evened_out(design):
     assert design(TRAINED + "[factors]\npretrain.steps = [5, 50]").equal == "nothing"
 
@@ -62,9 +68,16 @@ def test_every_built_in_study_is_sound(name):
     file = read_study(find_study(name), {})
     made = Design.of(file)
     for arm in made.arms:
-        check_keys(arm, [task["name"] for task in file.tasks])
+        check_settings(arm, [task["name"] for task in file.tasks])
     assert len({str(arm.settings()) for arm in made.arms}) == len({x.name for x in made.arms}) > 2
     assert len(built_in_studies()) == 7
+
+
+def test_in_the_study_of_objectives_only_the_arm_so_named_has_a_head_start():
+    """The recipe's own would reach some architectures and not others."""
+    arms = Design.of(read_study(find_study("objective"), {})).arms
+    ahead = [arm.name for arm in arms if arm.setup.pretrain.get("neighbours", True)]
+    assert ahead == ["masked with a head start"]
 
 
 @pytest.mark.parametrize(
@@ -95,6 +108,14 @@ def test_every_built_in_study_is_sound(name):
         (TRAINED.replace("notes", "absent") + WIDTHS, {}, r"no arm could be run.\n.*absent.txt"),
         (PROBED + '[factors]\ntune.strategy = [["full", "lora"]]', {}, "one strategy"),
         (PROBED + "[factors]\nexamples = [10, 20]", {"steps": 5}, "only probes"),
+        (PROBED + "[factors]\ntune.strategy = [[]]", {}, "one strategy"),
+        (TRAINED + WIDTHS, {"settings": {"probe.pooling": "maen"}}, "Did you mean 'mean'"),
+        (TRAINED + WIDTHS, {"settings": {"probe.layers": "lst"}}, "'lst' is not understood"),
+        (TRAINED + WIDTHS, {"settings": {"pretrain.width": 8}}, "factor width sets pretrain.width"),
+        (TRAINED + "[factors]\npretrain.epochs = [1, 2]", {"steps": 5}, "factor epochs sets"),
+        (PROBED + "[factors]\ntune.rate = [1, 2]", {"settings": {"tune.rate": 3}}, "no flag can"),
+        (PROBED + METHODS + "[factors]\ntune.rate = [1, 2]", {}, "x has an arm probed, and rate"),
+        ('encoder = "a/b/c"\n' + METHODS, {}, "tuned; probed: a/b/c: there is no such folder"),
     ],
 )
 def test_a_mistake_is_named_and_leaves_nothing_behind(written, tmp_path, text, given, message):

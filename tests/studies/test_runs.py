@@ -15,9 +15,14 @@ from sklearn.metrics import f1_score
 import regraft
 from regraft.cli import main
 from regraft.core.runs import open_any_run
+from regraft.core.studies import Measure
+from regraft.metrics.spreads import Spread
 from regraft.reporting.study_arms import Arms
 from regraft.reporting.study_effects import Effects
 from regraft.studies.calls import Caller
+from regraft.studies.design import Design
+from regraft.studies.effects import Scoresheet
+from regraft.studies.study_file import Setup, StudyFile
 
 TASK = '\n[[tasks]]\nname = "topics"\ndata = "topics.jsonl"\n'
 PRETRAIN = """
@@ -108,7 +113,32 @@ def test_the_report_says_what_differed_and_what_did_not(planted):
     arms = Arms(planted.results)
     assert arms.differences()[0] == ["arm", "pretrain.data", "pretrain.weight_decay"]
     assert "steps (4)" in arms.equality()[0]
+    assert "width (16) and each task's training, dev and test" in arms.equality()[0]
     assert "pretrain.width = 16" in arms.same()
+
+
+def test_weights_that_were_kept_from_early_on_are_remarked_on(planted):
+    first, *others = planted.results.arms
+    assert (first.pretrained.chosen_steps, planted.results.warnings) == ([4, 4, 4], [])
+    early = first.pretrained.model_copy(update={"chosen_steps": [4, 1, 2]})
+    arms = [first.model_copy(update={"pretrained": early}), *others]
+    said = Arms(planted.results.model_copy(update={"arms": arms})).equality()
+    assert "at step 1 to 2" in said[-1]
+    assert said[:-1] == Arms(planted.results).equality()
+
+
+def test_pretraining_on_the_file_that_is_tested_on_is_warned_of(written, folder, tmp_path, capsys):
+    levels = '[factors.x]\nelsewhere = {}\nown.pretrain.data = "$own"\n'
+    inputs = '[inputs.own]\ndefault = "topics.jsonl"\n'
+    path = written(f'seeds = 1\nequal = "steps"\n{inputs}{PRETRAIN}{levels}{TASK}')
+    main(["study", str(path), "--limit", "20", "--out", str(tmp_path), "--quiet"])
+    study, printed = open_any_run(tmp_path), " ".join(capsys.readouterr().out.split())
+    (warning,) = study.results.warnings
+    assert f"from {folder / 'topics.jsonl'}, which is pretrained on by own. " in warning
+    assert "which is pretrained on by own." in printed
+    page = study.report.read_text(encoding="utf-8")
+    for wanted in (warning, f"$own = {folder / 'topics.jsonl'}", "more than 20 examples is cut"):
+        assert wanted in page
 
 
 def test_finished_runs_are_not_repeated_wherever_the_files_have_moved(planted, folder, tmp_path):
@@ -154,6 +184,19 @@ def test_a_stopped_study_carries_on_and_a_failed_run_is_tried_again(written, tmp
     assert (stamps(study)[first], len(stamps(study)), study.results.failures) == (made, 3, [])
     assert [arm.random for arm in study.results.arms] == [False, True]
     assert [row.examples for row in study.results.rows] == [180, 6]
+    assert Arms(study.results).equality()[1] == "Not equal: labelled examples (6 to 180)."
+
+
+def test_an_interval_ends_where_the_scores_do():
+    """Two seeds that disagree give a margin of 254 points."""
+    design = Design.of(StudyFile(encoder="x", factors={"x": {"a": Setup(), "b": Setup()}}))
+    sheet = Scoresheet(design, [], [])
+    sheet.measures = [Measure(name="task", kind="task")]
+    for arm, scores in zip(design.arms, [(50, 50), (40, 80)], strict=True):
+        draws = {seed: np.full(9, score) for seed, score in enumerate(scores)}
+        sheet.spreads[arm] = {("task", None): Spread(draws, 0)}
+    (found,) = sheet.effects(1)
+    assert (found.points, found.interval, round(found.seed_margin)) == (10, (-100, 100), 254)
 
 
 def test_changed_data_makes_new_runs_and_the_old_results_are_kept(folder, tmp_path):
@@ -168,6 +211,9 @@ def test_changed_data_makes_new_runs_and_the_old_results_are_kept(folder, tmp_pa
     assert old.results.runs.isdisjoint(new.results.runs)
     assert open_any_run(new.folder / "earlier" / "1").results == old.results
     assert "nothing to compare" in regraft.report(new.folder / "earlier" / "1").read_text("utf-8")
+    (new.folder / "results.json").write_text("{", encoding="utf-8")
+    regraft.study(path, task=data, **given, out=new.folder)
+    assert (new.folder / "earlier" / "2" / "results.json").read_text(encoding="utf-8") == "{"
     with pytest.raises(regraft.InputError, match="is not overwritten"):
         regraft.study(path, task=data, **given, out=folder)
 
@@ -193,6 +239,16 @@ def test_answers_of_every_kind_are_scored_again_as_their_runs_scored_them(
     )
     (failure,) = regraft.study(written(text), out=tmp_path, quiet=True).results.failures
     assert (failure.tasks, "its results say" in failure.reason) == (["number"], True)
+
+
+def test_a_pairing_that_a_task_cannot_have_is_left_out(written, folder, tmp_path):
+    jsonl.write(
+        folder / "alike.jsonl", [x | {"label": n % 5} for n, x in enumerate(tiny.rows("pair", 50))]
+    )
+    task = '[[tasks]]\nname = "alike"\ndata = "alike.jsonl"\nkind = "similarity"\n'
+    path = written(f'encoder = "vectors.txt"\n[factors]\nprobe.pairing = ["joined"]\n{task}')
+    (row,) = regraft.study(path, out=tmp_path, quiet=True).results.rows
+    assert row.method == "cosine"
 
 
 def test_the_languages_study_runs_on_a_users_files(folder, encoder_folder, tmp_path, capsys):

@@ -93,19 +93,19 @@ def study(
 
 def _print_cost(cost: StudyCost) -> None:
     from regraft.reporting.study_arms import cost_summary, cost_table
-    from regraft.reporting.study_effects import failure_line
+    from regraft.reporting.study_effects import troubles
 
     output.print_prose([cost.question, ""] if cost.question else [])
     output.print_table(*cost_table(cost), left=[0])
     tasks = (f"{task.name} ({task.sizes['train']:,} to train)" for task in cost.tasks)
-    output.print_prose(["", f"Tasks: {', '.join(tasks)}.", *map(failure_line, cost.failures)])
+    output.print_prose(["", f"Tasks: {', '.join(tasks)}.", *troubles(cost)])
     output.print_prose([cost_summary(cost)])
     output.print_lines(["", f"Study file: {cost.file}"])
 
 
 def _print_effects(found: Study) -> None:
     from regraft.reporting.study_arms import Arms
-    from regraft.reporting.study_effects import Effects, failure_line
+    from regraft.reporting.study_effects import Effects
 
     effects = Effects(found.results)
     for grid in [effects.score_grid(), *(scores for scores, _ in effects.by_test_set())]:
@@ -115,6 +115,5 @@ def _print_effects(found: Study) -> None:
         print()
         output.print_table(*effects.main_table(), left=[0, 1, 4])
     notes = [*Arms(found.results).equality(), *effects.cautions()]
-    failures = map(failure_line, found.results.failures)
-    output.print_prose(["", effects.headline(), " ".join(notes), *failures])
+    output.print_prose(["", effects.headline(), " ".join(notes), *effects.troubles()])
     output.print_lines(["", f"Report: {found.report}"])

@@ -34,6 +34,8 @@ class Pretrained(Record):
     """Each figure is the mean over seeds."""
 
     steps: int
+    chosen_steps: list[int] = []  # noqa: RUF012
+    """Under each seed, the one whose weights were kept."""
     tokens: int
     """Positions that the encoder read."""
     operations: float
@@ -55,6 +57,8 @@ class ArmRecord(Record):
     """By dotted key: what the file says, and every field of the recipe that was trained."""
     parameters: int | None
     """Of the whole encoder."""
+    width: int | None = None
+    """Of the vectors that a probe or a head reads."""
     pretrained: Pretrained | None
     random: bool
     """Whether the seed changes anything. If not, it was run once."""
@@ -126,24 +130,34 @@ class Mishap(Record):
     """Both are empty if the arm could not start."""
 
 
-class StudyResults(RunRecord):
+class Outline(Record):
+    """What is known of a study before its runs."""
+
     name: str
     question: str
-    published: str
     seeds: list[int]
-    tolerance: float
     equal: Equal | None
     """What pretraining was to have the same of. None if nothing was pretrained."""
+    inputs: dict[str, list[str]] = {}  # noqa: RUF012
+    """The paths that each `$NAME` stood for."""
+    tasks: list[StudyTask]
+    limit: int | None = None
+    """The most examples in a split, if any had more."""
+    skipped: list[Skipped]
+    warnings: list[str] = []  # noqa: RUF012
+    failures: list[Mishap]
+
+
+class StudyResults(Outline, RunRecord):
+    published: str
+    tolerance: float
     factors: dict[str, list[str]]
     arms: list[ArmRecord]
-    tasks: list[StudyTask]
-    skipped: list[Skipped]
     measures: list[Measure]
     rows: list[ArmRow]
     scores: list[Score]
     effects: list[Effect]
     sharing: list[Sharing]
-    failures: list[Mishap]
 
     @property
     def runs(self) -> set[str]:
@@ -167,18 +181,11 @@ class ArmCost(Record):
     """Of the encoder's passes alone. Loading it and solving probes come on top."""
 
 
-class StudyCost(Record):
+class StudyCost(Outline):
     """What `study` gives with `dry_run`."""
 
-    name: str
-    question: str
     file: str
-    seeds: list[int]
-    equal: Equal | None
-    tasks: list[StudyTask]
-    skipped: list[Skipped]
     arms: list[ArmCost]
-    failures: list[Mishap]
 
     @property
     def seconds(self) -> float:

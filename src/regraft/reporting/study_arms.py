@@ -10,6 +10,7 @@ from regraft.reporting.contests import duration
 from regraft.reporting.names import counted, listed
 
 ALIKE = 0.02  # Amounts this close count as equal.
+EARLY = 0.75  # Of the steps. Weights that are kept from before then are remarked on.
 _Table = tuple[list[str], list[list[str]]]
 
 
@@ -43,6 +44,7 @@ class Arms:
             "operations": ([each.operations for each in trained], amount),
             "words of text": ([each.words for each in trained if each.words], amount),
             "parameters": ([arm.parameters or 0 for arm in self.run], amount),
+            "width": ([arm.width for arm in self.run if arm.width], amount),
         }
         if self.results.equal == "epochs":
             amounts["epochs"] = [each.epochs for each in trained], "{:.3g}".format
@@ -57,26 +59,42 @@ class Arms:
                 equal.append(f"{name} ({spell(values[0])})")
             else:
                 unequal.append(f"{name} ({spell(low)} to {spell(high)})")
-        equal.append("each task's dev and test examples")
+        unlike = [self._unlike(field) for field in ("examples", "steps")]
+        names = zip(("labelled examples", "tuning steps"), unlike, strict=True)
+        unequal += [f"{name} ({_range(values)})" for name, values in names if values]
+        equal.append(f"each task's {'' if unlike[0] else 'training, '}dev and test examples")
+        early = [x for each in trained for x in each.chosen_steps if x < EARLY * each.steps]
         return [
             f"Held equal: {listed(equal)}.",
             *[f"Not equal: {listed(unequal)}."] * bool(unequal),
+            *[f"Some pretrainings did best at step {_range(early)}, and are judged as of then."]
+            * bool(early),
         ]
 
+    def _unlike(self, field: str) -> list[int]:
+        """The values of the rows of any task on which arms differ."""
+        by_task = defaultdict(set)
+        for row in self.results.rows:
+            by_task[row.task] |= {getattr(row, field)} - {None}
+        return [value for values in by_task.values() if len(values) > 1 for value in values]
+
     def table(self) -> _Table:
-        headers = ["arm", "parameters", "steps", "tokens", "operations", "words", "passes", "time"]
+        headers = ["arm", "parameters", "width", "steps", "tokens", "operations", "words"]
+        headers += ["passes", "time", "step kept", "labelled examples", "tuning steps"]
         lines = []
         for arm in self.run:
-            cells = [""] * 6
+            cells = [""] * 7
             if own := arm.pretrained:
                 sizes = (own.steps, own.tokens, own.operations)
                 words = amount(own.words) if own.words else ""
                 cells = [*map(amount, sizes), words, f"{own.epochs:.3g}", duration(own.seconds)]
+                cells.append(_range(own.chosen_steps))
             rows = [row for row in self.results.rows if row.encoder == arm.name]
             tuned = _range([row.steps for row in rows if row.steps])
             examples = _range([row.examples for row in rows])
-            lines.append([arm.name, amount(arm.parameters or 0), *cells, examples, tuned])
-        return _without_blank_columns([*headers, "labelled examples", "tuning steps"], lines)
+            shape = [amount(arm.parameters or 0), amount(arm.width) if arm.width else ""]
+            lines.append([arm.name, *shape, *cells, examples, tuned])
+        return _without_blank_columns(headers, lines)
 
     def losses(self) -> list[list[str]]:
         return [
@@ -155,7 +173,7 @@ def cost_table(cost: StudyCost) -> _Table:
 def cost_summary(cost: StudyCost) -> str:
     runs = sum(arm.runs for arm in cost.arms)
     if not runs:
-        return "Every run is finished."
+        return f"Every run {'of the other arms ' * bool(cost.failures)}is finished."
     equal = f", with equal {cost.equal}" if cost.equal not in (None, "nothing") else ""
     return (
         f"To do: {counted(runs, 'run')} under {counted(len(cost.seeds), 'seed')}{equal}. That is "

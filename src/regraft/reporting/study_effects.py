@@ -6,7 +6,16 @@ from functools import cached_property
 from typing import NamedTuple
 
 from regraft.core.results import Interval
-from regraft.core.studies import MEAN, Effect, LayerName, Measure, Mishap, Score, StudyResults
+from regraft.core.studies import (
+    MEAN,
+    Effect,
+    LayerName,
+    Measure,
+    Mishap,
+    Outline,
+    Score,
+    StudyResults,
+)
 from regraft.metrics.names import TITLES
 from regraft.reporting.names import counted, listed
 
@@ -50,6 +59,12 @@ def failure_line(failure: Mishap) -> str:
     return (
         f"{failure.arm} {'failed' if seeds else 'could not start'}{tasks}{seeds}: {failure.reason}"
     )
+
+
+def troubles(study: Outline) -> list[str]:
+    """What a reader must know before trusting the rest."""
+    skipped = (f"{each.task} is skipped. {each.reason}" for each in study.skipped)
+    return [*study.warnings, *map(failure_line, study.failures), *skipped]
 
 
 @dataclass(frozen=True)
@@ -151,6 +166,9 @@ class Effects:
                 f"{'the seeds: add --seeds' if by_seeds else 'the examples: test on more'}."
             )
         return notes
+
+    def troubles(self) -> list[str]:
+        return troubles(self.results)
 
     def main_table(self) -> tuple[list[str], list[list[str]]]:
         lines = [

@@ -1,12 +1,11 @@
 """The calls of `pretrain`, `probe` and `tune`, which are all the training that a study does."""
 
 import inspect
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
-from regraft.core.errors import InputError, suggestion
 from regraft.core.runs import Pretraining, Run, open_any_run, open_run
 from regraft.core.types import POINTING_KINDS
 from regraft.jobs.arguments import parse_layers, several
@@ -14,50 +13,13 @@ from regraft.jobs.pretrain import pretrain
 from regraft.jobs.probe import probe
 from regraft.jobs.tune import tune
 from regraft.probing.plan import MIX
-from regraft.studies.courses import LABELS
 from regraft.studies.design import Arm
 from regraft.studies.exams import Exam
 from regraft.studies.study_file import Table
 
 TASKS = "tasks"
 """The key of [probe] or [tune] that keeps it to some of the study's tasks."""
-_DECIDED_BY_THE_STUDY = {
-    *("out", "seed", "seeds", "quiet", "device", "allow_pickle", "from_", "budget", "settings"),
-    *("corpora", "limit", "submit", "encoder", "like", "refit", "pick", "examples", "tolerance"),
-    *("reading", "dry_run"),
-}
 _FOR_ANY_TREE = ("pooling", "prefix", "window")
-
-
-def _keywords(job: Callable[..., object]) -> set[str]:
-    return set(inspect.signature(job).parameters) - _DECIDED_BY_THE_STUDY
-
-
-def check_keys(arm: Arm, tasks: Collection[str]) -> None:
-    """A misspelt setting stops the study before it starts."""
-    judge = _keywords(probe if arm.job == "probe" else tune) - {"data", "dev", "test"}
-    sections = {arm.job: (arm.judging, {*judge, TASKS})}
-    if arm.setup.pretrain is not None:
-        from regraft.recipes.recipe import Recipe
-
-        known = {*_keywords(pretrain), *Recipe.model_fields, LABELS} - {"objectives"}
-        sections["pretrain"] = arm.setup.pretrain, known  # type: ignore[index]
-        steps = arm.setup.pretrain.get("steps", 1)
-        if type(steps) is not int or steps < 1:
-            raise InputError(f"pretrain.steps is a whole number, 1 or more, not {steps!r}.")
-    for section, (given, known) in sections.items():
-        for key in sorted(given.keys() - known):
-            if {key, f"{key}_"} & _DECIDED_BY_THE_STUDY:
-                raise InputError(f"{section}.{key} is the study's to decide. Remove it.")
-            raise InputError(f"{section} has no setting {key!r}.{suggestion(key, known)}")
-    for name in several(arm.judging.get(TASKS)):
-        if name not in tasks:
-            raise InputError(
-                f"{arm.job}.tasks: there is no task {name!r}.{suggestion(name, tasks)}"
-            )
-    for key in ("strategy", "probe"):
-        if len(several(arm.judging.get(key))) > 1:
-            raise InputError(f"an arm has one {key}. Make several the levels of a factor.")
 
 
 def sits(arm: Arm, exam: Exam) -> bool:
@@ -76,7 +38,7 @@ class Judging:
     def of(cls, arm: Arm, exam: Exam, budget: float | None) -> "Judging":
         """A setting that this task has no use for is left out."""
         task, given = exam.task, {key: arm.judging[key] for key in arm.judging if key != TASKS}
-        if not task.paired:
+        if given.get("pairing") not in task.layouts:
             given.pop("pairing", None)
         if task.kind not in ("tags", "spans"):
             given.pop("crf", None)

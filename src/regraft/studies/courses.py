@@ -22,6 +22,8 @@ class Course:
     arguments: Table
     digest: str
     words: int | None
+    sources: list[str]
+    """The text and the labelled data that it learns from, before any sampling."""
 
 
 class Courses:
@@ -42,6 +44,7 @@ class Courses:
         labels = arguments.pop(LABELS, None)
         if labels is not None:
             labels = self._with_paths(labels)
+        sources = [*arguments.get("data", ()), *([labels["data"]] if labels else [])]
         identity = [self.inputs.stamped(each) for each in (arguments, labels)]
         if labels is not None:
             arguments["objective"] = self._beside(arguments.get("objective"), labels)
@@ -51,7 +54,7 @@ class Courses:
             identity.append([words, setup.text.context])
         if start:
             arguments["from_"] = start[0]
-        return Course(arguments, digest_of(identity, start and start[1]), words)
+        return Course(arguments, digest_of(identity, start and start[1]), words, sources)
 
     def _files_found(self, value: object) -> object:
         if isinstance(value, dict):

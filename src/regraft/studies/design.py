@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple
 
 from regraft.core.errors import InputError, require_choice
 from regraft.core.studies import Equal
-from regraft.studies.study_file import SECTIONS, Setup, StudyFile, Table
+from regraft.studies.study_file import LENGTHS, SECTIONS, Setup, StudyFile, Table
 
-_LENGTHS = ("steps", "epochs")
+Job = Literal["probe", "tune"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +17,7 @@ class Arm:
     name: str
     levels: Mapping[str, str]
     setup: Setup
-    job: Literal["probe", "tune"]
+    job: Job
 
     @property
     def judging(self) -> Table:
@@ -121,14 +121,11 @@ def _combinations(factors: _Factors, crossed: bool) -> list[dict[str, str]]:
 
 def _arm(file: StudyFile, factors: _Factors, levels: dict[str, str]) -> Arm:
     merged = file.stated()
-    job: Literal["probe", "tune"] = (
-        "tune" if merged.keys() & {"probe", "tune"} == {"tune"} else "probe"
-    )
     changed = [factor for factor, level in levels.items() if level != next(iter(factors[factor]))]
+    setups = {factor: factors[factor][level] for factor, level in levels.items()}
+    job = _job(file, setups, changed)
     for factor in sorted(levels, key=changed.__contains__):  # What is varied has the last word.
-        own = factors[factor][levels[factor]].stated()
-        job = "tune" if "tune" in own else "probe" if "probe" in own else job
-        for name, value in own.items():
+        for name, value in setups[factor].stated().items():
             merged[name] = _laid_over(merged.get(name) or {}, value) if name in SECTIONS else value
     varied = [factor for factor in levels if len(factors[factor]) > 1] or list(levels)
     shown = varied if file.crossed or not varied[1:] else changed
@@ -142,8 +139,23 @@ def _arm(file: StudyFile, factors: _Factors, levels: dict[str, str]) -> Arm:
     return Arm(name, levels, Setup.model_validate(merged), job)
 
 
+def _job(file: StudyFile, setups: Mapping[str, Setup], changed: Sequence[str]) -> Job:
+    named: dict[str, Job] = {
+        factor: "probe" if setup.tune is None else "tune"
+        for factor, setup in setups.items()
+        if (setup.probe, setup.tune) != (None, None)
+    }
+    deciding = {named[x]: x for x in [x for x in changed if x in named] or named}
+    if len(deciding) > 1:
+        raise InputError(
+            f"the factor {deciding['probe']} has an arm probed, and {deciding['tune']} has it "
+            "tuned. Make them one factor, with a level for each arm."
+        )
+    return next(iter(deciding), "tune" if file.probe is None and file.tune is not None else "probe")
+
+
 def _laid_over(below: Table, above: Table) -> Table:
-    replaced = _LENGTHS if above.keys() & set(_LENGTHS) else ()
+    replaced = LENGTHS if above.keys() & set(LENGTHS) else ()
     return {key: value for key, value in below.items() if key not in replaced} | above
 
 
@@ -162,12 +174,12 @@ def _is_number(name: str) -> bool:
 
 def _equal(file: StudyFile, arms: Sequence[Arm]) -> Equal | None:
     recipes = [arm.setup.pretrain for arm in arms if arm.setup.pretrain is not None]
-    lengths = {repr([recipe.get(name) for name in _LENGTHS]) for recipe in recipes}
+    lengths = {repr([recipe.get(name) for name in LENGTHS]) for recipe in recipes}
     if not recipes:
         if file.equal:
             raise InputError("equal is about pretraining, and this study has none. Remove it.")
         return None
-    if not file.budget and not all(recipe.keys() & set(_LENGTHS) for recipe in recipes):
+    if not file.budget and not all(recipe.keys() & set(LENGTHS) for recipe in recipes):
         raise InputError("pretraining has no length. Give pretrain.steps, --steps or --budget.")
     if len(lengths) > 1:
         if file.equal not in (None, "nothing") or file.budget:

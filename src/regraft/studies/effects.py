@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from regraft.core.results import rounded
+from regraft.core.results import Interval, rounded
 from regraft.core.studies import MEAN, Effect, LayerName, Measure, Score
 from regraft.core.types import Array
 from regraft.metrics.bootstrap import finding
@@ -37,6 +37,11 @@ def measures_of(exams: Sequence[Exam]) -> list[Measure]:
     return measures + [Measure(name=k, kind="average", parts=v) for k, v in averages.items()]
 
 
+def _clipped(interval: Interval, lowest: float, highest: float) -> Interval:
+    """Student's margin on few seeds can pass what is possible."""
+    return rounded((max(interval[0], lowest), min(interval[1], highest)))
+
+
 class Scoresheet:
     def __init__(self, design: Design, exams: Sequence[Exam], done: Sequence[Done]) -> None:
         self._design, self.measures = design, measures_of(exams)
@@ -56,13 +61,12 @@ class Scoresheet:
 
     def score(self, arm: Arm, measure: str, layer: LayerName | None = None) -> Score:
         spread = self.spreads[arm][measure, layer]
-        low, high = spread.interval
         return Score(
             arm=arm.name,
             measure=measure,
             layer=layer,
             score=round(spread.score, 2),
-            interval=rounded((max(low, -100 * (measure in self._signed)), min(high, 100))),
+            interval=_clipped(spread.interval, self._lowest(measure), 100),
             seeds={seed: round(score, 2) for seed, score in spread.by_seed.items()},
         )
 
@@ -82,6 +86,9 @@ class Scoresheet:
             for measure in self.measures
             for effect in self._effects(contrast, measure.name, tolerance)
         ]
+
+    def _lowest(self, measure: str) -> int:
+        return -100 if measure in self._signed else 0
 
     def _spreads(self, exams: Sequence[Exam], done: Sequence[Done]) -> dict[_Key, Spread]:
         """A mean is left out if it lacks a part, since it would not compare with a whole one."""
@@ -119,6 +126,7 @@ class Scoresheet:
         if len(gaps) == len(contrast.pairs):
             overall = mean_of([gap for _, gap in gaps], same_examples=True)
             gaps = [({}, overall), *(gaps if gaps[1:] else [])]
+        most = 100 - self._lowest(measure)
         for within, gap in gaps:
             if gap:
                 yield Effect(
@@ -128,7 +136,7 @@ class Scoresheet:
                     within=within,
                     measure=measure,
                     points=round(gap.score, 2),
-                    interval=rounded(gap.interval),
+                    interval=_clipped(gap.interval, -most, most),
                     finding=finding(gap.interval, tolerance),
                     seeds=len(gap.draws),
                     seed_margin=round(gap.seed_margin, 2),

@@ -120,6 +120,8 @@ class Syllabus:
         self._entries = [self._entry(number, each) for number, each in enumerate(file.tasks, 1)]
         self.declared = [entry.name for entry in self._entries]
         self.skipped: list[Skipped] = []
+        self.limited: list[str] = []
+        """The tasks that have more examples than are used."""
 
     def exams(self, own: Own) -> list[Exam]:
         """The user's files take the place of the study's tasks, but for those that are made."""
@@ -227,7 +229,8 @@ class Syllabus:
                 raise InputError("a run keeps 10 documents a query. Give another metric.")
             task = _with_splits(exam.task, self._seed)
         if self._file.limit and not whole:
-            task = limited(task, self._file.limit, self._seed)
+            whole_task, task = task, limited(task, self._file.limit, self._seed)
+            self.limited += [exam.name] * (task is not whole_task)
         corpus = task.corpus and task.corpus.model_copy(update={"published": []})
         return replace(exam, task=replace(task, corpus=corpus))
 

@@ -25,6 +25,8 @@ class Inputs:
         self._declared, self._roots = file.inputs, roots
         self._given: dict[str, list[str]] = {}
         self._digests: dict[Path, str] = {}
+        self.used: dict[str, list[str]] = {}
+        """What each `$NAME` has stood for."""
         for each in spelled_inputs(given):
             name, source = name_and_source(each)
             if not self._declared:
@@ -89,6 +91,7 @@ class Inputs:
         declared = self._declared[name]
         usual = [self._found(each, self._roots) for each in as_list(declared.default)]
         if paths := self._given.get(name) or (all(usual) and list(filter(None, usual))):
+            self.used[name] = paths
             return paths
         wanted = " and ".join(as_list(declared.default))
         raise MissingData(

@@ -10,7 +10,8 @@ from regraft.core import progress
 from regraft.core.errors import InputError
 from regraft.core.runs import Pretraining
 from regraft.studies.marking import Marked, mark
-from regraft.studies.schedule import Entrant, Schedule, Trial, why_of
+from regraft.studies.mishaps import why_of
+from regraft.studies.schedule import Entrant, Schedule, Trial
 
 T = TypeVar("T")
 

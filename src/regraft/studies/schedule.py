@@ -1,15 +1,11 @@
 """Every run of a study, each with its folder, before any is begun."""
 
-import logging
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from regraft.core import progress
-from regraft.core.errors import InputError, reason
-from regraft.core.studies import Mishap
+from regraft.core.errors import InputError, about
 from regraft.encoders.sources import locate, without_variants
 from regraft.studies.calls import Caller, Judging, sits
 from regraft.studies.courses import Course, Courses
@@ -18,53 +14,9 @@ from regraft.studies.exams import Exam
 from regraft.studies.gauge import Gauge
 from regraft.studies.inputs import Inputs
 from regraft.studies.lengths import PILOT_STEPS, Pilot, evened
+from regraft.studies.mishaps import Mishaps
 from regraft.studies.store import Store, digest_of
 from regraft.studies.study_file import Table
-
-
-def why_of(error: Exception) -> str:
-    return " ".join(str(error).split()) if isinstance(error, InputError) else reason(error)
-
-
-class Mishaps:
-    """Whatever one arm does, the others go on."""
-
-    def __init__(self) -> None:
-        self._found: dict[tuple[str, str], list[tuple[str | None, int | None]]] = defaultdict(list)
-
-    @contextmanager
-    def survived(
-        self, arm: Arm, task: str | None = None, seed: int | None = None
-    ) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:
-            logging.getLogger("regraft").debug("%s failed", arm.name, exc_info=True)
-            why = why_of(error)
-            self._found[arm.name, why].append((task, seed))
-            progress.warn(f"{arm.name} failed{f' at {task}' if task else ''}: {why}")
-
-    def records(self) -> list[Mishap]:
-        return [
-            Mishap(
-                arm=arm,
-                reason=why,
-                tasks=list(dict.fromkeys(task for task, _ in places if task is not None)),
-                seeds=list(dict.fromkeys(seed for _, seed in places if seed is not None)),
-            )
-            for (arm, why), places in self._found.items()
-        ]
-
-    def fatal(self) -> InputError:
-        by_reason = defaultdict(list)
-        for arm, why in self._found:
-            by_reason[why].append(arm)
-        if not by_reason:
-            return InputError(
-                "no arm has a task to be judged on. Check tasks under [probe] or [tune]."
-            )
-        lines = "".join(f"\n  {'; '.join(arms)}: {why}" for why, arms in by_reason.items())
-        return InputError(f"no arm could be run.{lines}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -138,7 +90,8 @@ class Schedule:
     def _located(self, name: str) -> tuple[str, object]:
         variants, bare = without_variants(name)
         name = name.removesuffix(bare) + str(self._inputs.if_file(bare))
-        source = locate(name, allow_pickle=self.caller.allow_pickle)
+        with about(name):
+            source = locate(name, allow_pickle=self.caller.allow_pickle)
         if not Path(without_variants(name)[1]).expanduser().exists():
             return name, [name, source.revision]
         return name, [sorted(variants), *map(self._inputs.digest, source.files())]

@@ -11,7 +11,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from regraft.core.errors import InputError
-from regraft.core.files import is_taken, write_text
+from regraft.core.files import is_taken
 from regraft.core.records import Record, read_record, write_record
 from regraft.core.results import FORMAT
 from regraft.core.runs import REPORT, RESULTS, folder_names
@@ -76,14 +76,19 @@ class Store:
         """Earlier results go to `earlier/`, unless these have all of their runs."""
         from regraft.reporting.page import write_report
 
-        if (path := self.folder / RESULTS).is_file():
-            with suppress(InputError):
-                if not read_record(path, StudyResults, FORMAT).runs <= results.runs:
-                    places = (self.folder / "earlier" / str(number) for number in count(1))
-                    (kept := next(each for each in places if not each.exists())).mkdir(parents=True)
-                    write_text(kept / RESULTS, path.read_text(encoding="utf-8"))
+        if (path := self.folder / RESULTS).is_file() and not _covered(path, results):
+            places = (self.folder / "earlier" / str(number) for number in count(1))
+            (kept := next(each for each in places if not each.exists())).mkdir(parents=True)
+            path.replace(kept / RESULTS)
         write_record(path, results)
         write_report(self.folder / REPORT, [results])
+
+
+def _covered(earlier: Path, results: StudyResults) -> bool:
+    try:
+        return read_record(earlier, StudyResults, FORMAT).runs <= results.runs
+    except InputError:
+        return False
 
 
 @contextmanager

@@ -16,12 +16,13 @@ from regraft.core.studies import StudyCost, StudyResults
 from regraft.core.timing import Stopwatch
 from regraft.core.types import StrPath
 from regraft.data.sources import Data, several_sources
-from regraft.data.table import counted
+from regraft.data.table import counted, listed
 from regraft.encoders.sources import absolute
 from regraft.jobs import runs
 from regraft.jobs.arguments import parse_duration, several
 from regraft.reporting.names import short_names
-from regraft.studies.calls import Caller, check_keys
+from regraft.studies.calls import Caller
+from regraft.studies.checks import check_settings, leaks
 from regraft.studies.design import Design
 from regraft.studies.exams import Own, Syllabus
 from regraft.studies.inputs import GivenInputs, Inputs, spelled_inputs
@@ -81,7 +82,7 @@ def study(
             exams = syllabus.exams(Own(several_sources(reading.get("task")), dev, test, columns))
         with clock("plan"), progress.step("starting"), _laid_at(path):
             for arm in design.arms:
-                check_keys(arm, [*syllabus.declared, *(exam.name for exam in exams)])
+                check_settings(arm, [*syllabus.declared, *(exam.name for exam in exams)])
 
             from regraft.studies.costs import Estimator
             from regraft.studies.running import Runner
@@ -89,6 +90,11 @@ def study(
 
         sizes = (counted(len(design.arms), "arm"), counted(file.seeds, "seed"))
         progress.say(f"{name}: {' under '.join(sizes)}, judged on {counted(len(exams), 'task')}.")
+        if syllabus.limited:
+            progress.say(
+                f"Each split of {listed(syllabus.limited)} is cut to {file.limit:,} examples. "
+                "--limit 0 takes all."
+            )
         for each in syllabus.skipped:
             progress.warn(f"{each.task} is skipped. {each.reason}")
         if dry_run and not (folder / MARKER).is_file():  # It leaves nothing behind.
@@ -97,6 +103,8 @@ def study(
         schedule = Schedule(design, exams, inputs, store, Caller(device, allow_pickle, quiet))
         with clock("plan"):
             entrants = schedule.entrants(numbers, seconds, timed=dry_run)
+        for warning in (warnings := leaks(schedule.courses, exams)):
+            progress.warn(warning)
         shared: dict[str, Any] = {
             "name": name,
             "question": file.question,
@@ -104,6 +112,9 @@ def study(
             "equal": design.equal,
             "tasks": [exam.record() for exam in exams],
             "skipped": syllabus.skipped,
+            "limit": file.limit if syllabus.limited else None,
+            "inputs": inputs.used,
+            "warnings": warnings,
         }
         if dry_run:
             costs = Estimator(schedule).costs(entrants)

@@ -15,6 +15,7 @@ from regraft.data.text import Text
 
 BUILT_IN = Path(__file__).with_name("built_in")
 SECTIONS = ("pretrain", "text", "probe", "tune")
+LENGTHS = ("steps", "epochs")
 Table = dict[str, Any]
 
 
@@ -101,12 +102,32 @@ def read_study(path: Path, changes: Mapping[str, Any]) -> StudyFile:
     if isinstance(factors := content.get("factors"), dict):
         content["factors"] = _spelled_out(factors)
     for key in (key for key in changes if key not in of_factors):
+        if changes[key] is not None and (factor := _varying(content, key)):
+            raise InputError(
+                f"every level of the factor {factor} sets {key}, so no flag can. Keep some levels "
+                "with --only, or change the file.",
+                file=path,
+            )
         for table in _holders(content, key.partition(".")[0]):
             _change(table, key, changes[key])
     try:
         return StudyFile.model_validate(content)
     except ValidationError as error:
         raise InputError(_first_mistake(error), file=path) from error
+
+
+def _varying(content: Table, key: str) -> str | None:
+    """The factor, if any, whose levels would all overrule a change or all be undone by it."""
+    if key in SECTIONS:
+        return None
+    section, _, name = key.rpartition(".")
+    names = set(LENGTHS) if name in LENGTHS else {name}
+    factors = content.get("factors")
+    for factor, levels in factors.items() if isinstance(factors, dict) else ():
+        tables = [level.get(section) if section else level for level in _tables(levels)]
+        if tables and all(isinstance(each, dict) and each.keys() & names for each in tables):
+            return str(factor)
+    return None
 
 
 def _holders(content: Table, section: str) -> list[Table]:

@@ -108,6 +108,7 @@ class WriteUp:
             levels=dict(arm.levels),
             settings=settings,
             parameters=gauge.parameters(done[0].entrant.encoder) if done else None,
+            width=gauge.width_and_depth(done[0].entrant.encoder)[0] if done else None,
             pretrained=self._pretrained(arm, trained) if trained else None,
             random=any(trial.random for each in done for trial in each.entrant.trials),
             warnings=list(dict.fromkeys(warnings)),
@@ -124,6 +125,7 @@ class WriteUp:
 
         return Pretrained(
             steps=round(mean(course.curve[-1].step for course in courses)),
+            chosen_steps=[course.chosen_step for course in courses],
             tokens=round(tokens),
             operations=operations_of(runs[0], self._schedule.gauge) * tokens / courses[0].positions,
             epochs=round(mean(course.epochs for course in courses), 4),
