@@ -21,14 +21,15 @@ TASK = f"{SCORING} kind task group time"
 SCALE = "processes shard tensor-parallel accumulate checkpoint-activations compile"
 TRAINING = f"epochs steps budget batch-size rate schedule patience precision tensorboard {SCALE}"
 RUNNING = "seed device allow-pickle quiet"
+LIMITS = "max-latency max-size"
 KEYWORDS = {"set": "settings"}
 FLAGS = {  # Released flags are promises: add to these lists, and never take from them.
     "probe": f"{TASK} dev test encoder layers pooling pairing prefix window dtype out tolerance "
     "data project probe sample control code-length perplexity save-models limit submit "
-    "like pick refit no-examples seed device processes allow-pickle quiet",
+    f"{LIMITS} like pick refit no-examples seed device processes allow-pickle quiet",
     "tune": f"{TASK} dev test like encoder from layers pooling pairing prefix window strategy "
     f"freeze crf rank layer-decay lm-epochs auxiliary seeds {TRAINING} "
-    f"data limit submit save-models out tolerance pick no-examples {RUNNING}",
+    f"data limit submit save-models out {LIMITS} tolerance pick no-examples {RUNNING}",
     "inspect": f"{TASK} dev test json",
     "predict": f"{INPUT} out documents device processes allow-pickle",
     "embed": f"{TEXT} out words layers pooling prompt prefix window int8 device allow-pickle quiet "
@@ -53,7 +54,7 @@ FLAGS = {  # Released flags are promises: add to these lists, and never take fro
     "ask": f"{TEXT} question context choices long length beams json device allow-pickle quiet",
     "distil": f"{TASK} data unlabelled dev test limit label-map method student layers width heads "
     f"temperature label-weight augment swaps general-steps {TRAINING} no-compare out tolerance "
-    f"no-examples {RUNNING}",
+    f"{LIMITS} no-examples {RUNNING}",
     "export": "out int8 format data text label json threads quiet",
     "report": "out",
     "download": "out allow-pickle quiet",

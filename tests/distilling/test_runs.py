@@ -7,9 +7,9 @@ import tiny
 
 import regraft
 from regraft.cli import main
-from regraft.distilling.entrants import cut_rate
 from regraft.reporting.distillation import DistilledOutcome
 from regraft.training.stepping import Stepper
+from regraft.tuning.plan import cut_rate
 
 
 def texts(count, seed=7):

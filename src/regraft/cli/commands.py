@@ -102,6 +102,8 @@ def probe(
         bool, flag("Also measure how well each layer predicts the next word.", group=PROBES)
     ] = False,
     out: flags.RunFolder = None,
+    max_latency: flags.MaxLatency = None,
+    max_size: flags.MaxSize = None,
     tolerance: Annotated[
         float, flag("How many points behind the best is a tie.", group=RESULT)
     ] = 1.0,

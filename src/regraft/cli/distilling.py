@@ -58,6 +58,8 @@ def distil(
         flag("MODEL=DATA: a Hugging Face teacher's label, and yours. Repeatable.", group=COLUMNS),
     ] = None,
     out: flags.RunFolder = None,
+    max_latency: flags.MaxLatency = None,
+    max_size: flags.MaxSize = None,
     no_compare: Annotated[
         bool, flag("Train neither an untaught student nor a cut teacher.", group=RESULT)
     ] = False,
@@ -82,6 +84,7 @@ def distil(
     print()
     output.print_table(*outcome.table(), left=(0,))
     output.print_prose(["", " ".join(outcome.verdict()), outcome.handover()])
+    output.print_limits(run)
     model = shlex.quote(str(run.model))
     use = f"embed {model} FILE --out X.npy" if outcome.gives_vectors else f"predict {model} FILE"
     output.print_lines(["", f"Report: {run.report}", f"Use it: regraft {use}"])

@@ -41,6 +41,13 @@ Window = Annotated[
     int | None,
     flag("The most pieces in one input. Longer ones go in overlapping windows.", group=ENCODERS),
 ]
+MaxLatency = Annotated[
+    str | None,
+    flag("Rule out what takes longer a request, even as int8, such as 5ms.", group=RESULT),
+]
+MaxSize = Annotated[
+    str | None, flag("Rule out what is larger, even as int8, such as 50MB.", group=RESULT)
+]
 RunFolder = Annotated[str | None, flag("The run folder. runs/NAME by default.", group=RESULT)]
 NoExamples = Annotated[bool, flag("Keep your texts out of the run folder.", group=RESULT)]
 Corpora = Annotated[str | None, flag("The folder of the corpora.", "--data", group=SUITES)]

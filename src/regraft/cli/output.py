@@ -69,11 +69,19 @@ def print_run(run: "Run") -> None:
         for outcome in outcomes_of(run.results):
             _print_outcome(outcome)
     print_prose(f"{each.encoder} is left out: {each.reason}" for each in run.results.failures)
+    print_limits(run)
     print_lines(["", f"Report: {run.report}"])
     if run.results.tasks[0].model.folder:
         others = "Each task's model is in a folder beside that one."
         use = f"Use it: regraft predict {shlex.quote(str(run.model))} FILE"
         print_lines([use, others] if run.results.tasks[1:] else [use])
+
+
+def print_limits(run: "Run") -> None:
+    from regraft.reporting.limits import limit_notes
+
+    if notes := limit_notes(run.results):
+        print_prose(["", *(note.text for note in notes)])
 
 
 def _print_outcome(outcome: "Outcome") -> None:

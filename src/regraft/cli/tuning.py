@@ -114,6 +114,8 @@ def tune(
     ] = None,
     seeds: Annotated[int, flag("How many times to train each strategy.", group=STRATEGY)] = 1,
     out: flags.RunFolder = None,
+    max_latency: flags.MaxLatency = None,
+    max_size: flags.MaxSize = None,
     tolerance: Annotated[float, flag("How many points apart is a tie.", group=RESULT)] = 1.0,
     pick: Annotated[
         str | None, flag("The model to save: auto (the verdict), frozen or tuned.", group=RESULT)

@@ -3,6 +3,7 @@
 from typing import Any, Literal, Self
 
 from regraft.core.asking import NOTHING_ASKED, Asking
+from regraft.core.limits import Limiting
 from regraft.core.records import Record
 from regraft.core.scoreboard import Scoreboard, Shortfall, Submission
 from regraft.core.types import Kind
@@ -455,4 +456,5 @@ class Results(RunRecord):
     skipped: list[Skipped] = []
     encoders: list[EncoderRecord]
     failures: list[Failure]
+    limits: Limiting | None = None
     rows: list[Row]

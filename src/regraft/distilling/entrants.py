@@ -26,9 +26,9 @@ from regraft.probing.fitting import Problem
 from regraft.runtime.manifest import Design
 from regraft.tuning.learner import Learner
 from regraft.tuning.matching import MatchingLearner
+from regraft.tuning.plan import cut_rate
 
 TEACHER, DISTILLED, ALONE, CUT = "teacher", "distilled", "alone", "cut"
-MOST_HASTE, HIGHEST_RATE = 6, 1e-3
 
 
 class Entrant(NamedTuple):
@@ -52,13 +52,15 @@ def cut_short(teacher: Teacher, student: Student) -> Student | None:
     )
 
 
-def cut_rate(usual: float, kept: int, depth: int) -> float:
-    """The layers that are left must take on the work of those that were cut away.
-
-    At the whole model's rate they learn too slowly to gain anything from a teacher.
-    """
-    raised = usual * min(MOST_HASTE, depth / max(1, kept))
-    return max(usual, float(f"{min(HIGHEST_RATE, raised):.2g}"))
+def design_for(problem: Problem, encoder: Encoder) -> Design:
+    task, causal = problem.task, encoder.traits.context == "causal"
+    return Design(
+        # A word's first piece is what transformers' taggers read, so it exports as one.
+        pooling=("last" if causal else "first") if task.word_level else "mean",
+        layout=task.layouts[0],
+        width=encoder.traits.width,
+        outputs=problem.gold.outputs,
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,7 +88,7 @@ class Entrants:
                 matcher=partial(self._matcher, student),
             )
         else:
-            design = self._design(student.sample)
+            design = design_for(problem, student.sample)
             learner = Learner(
                 problem=problem,
                 load=student.load,
@@ -115,7 +117,7 @@ class Entrants:
     def _pupil(self, teacher: Labeller, student: Student, shown: list[int]) -> Pupil:
         inputs, method = [*self.problem.corpus.inputs, *self.lessons.inputs], self.plan.method
         outputs = teacher.outputs([inputs[index] for index in shown])
-        design = self._design(student.sample)
+        design = design_for(self.problem, student.sample)
         return Pupil(
             problem=self.problem,
             load=student.load,
@@ -182,16 +184,6 @@ class Entrants:
         elif student.cut_from and not isinstance(self.teacher, Vectors):
             rate = cut_rate(rate, traits.depth, student.cut_from)
         return settings.model_copy(update={"rate": rate})
-
-    def _design(self, encoder: Encoder) -> Design:
-        task, causal = self.problem.task, encoder.traits.context == "causal"
-        return Design(
-            # A word's first piece is what transformers' taggers read, so it exports as one.
-            pooling=("last" if causal else "first") if task.word_level else "mean",
-            layout=task.layouts[0],
-            width=encoder.traits.width,
-            outputs=self.problem.gold.outputs,
-        )
 
     def _matcher(self, student: Student, encoder: Encoder) -> Matcher:
         matching = Matching(student.source, self.loading, None, pairs=self.problem.task.paired)

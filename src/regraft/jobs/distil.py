@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
@@ -20,6 +21,7 @@ from regraft.jobs import runs
 from regraft.jobs.arguments import parse_duration
 from regraft.jobs.distil_data import Material, find_teacher, gather
 from regraft.jobs.label_matching import LabelMap
+from regraft.jobs.limits import gate_for, limits_in, with_limits
 from regraft.jobs.load import load_scorer
 from regraft.jobs.processes import across_processes
 from regraft.probing import plan as probing
@@ -76,6 +78,8 @@ def distil(
     compile: bool = False,
     compare: bool = True,
     out: StrPath | None = None,
+    max_latency: str | float | None = None,
+    max_size: str | float | None = None,
     tolerance: float = 1.0,
     examples: bool = True,
     seed: int = 0,
@@ -90,7 +94,7 @@ def distil(
     encoder. Every other argument is the flag of that name in `regraft distil --help`.
     """
     given, clock = dict(locals()), Stopwatch("load", "teacher", "train", "timing")
-    plan, parallelism = _plan(given), runs.parallelism(given)
+    plan, parallelism, limits = _plan(given), runs.parallelism(given), limits_in(given)
     with progress.showing(not quiet):
         material = gather(find_teacher(teacher, allow_pickle=allow_pickle), given)
         name = f"{material.name}-student"
@@ -99,6 +103,7 @@ def distil(
         with clock("load"), progress.step("starting"):
             from regraft.core.cache import Cache
             from regraft.distilling.school import School
+            from regraft.distilling.serving import servable_depth
             from regraft.distilling.students import find_student
             from regraft.distilling.write_up import write_up
             from regraft.encoders.devices import choose_device, choose_precision
@@ -120,7 +125,12 @@ def distil(
             with clock("teacher"):
                 problem, left = _problem(material, teaching, seed)
             description = _announce(material, problem, len(left))
-            with Lineup([problem], _ranking(given), clock) as lineup:
+            gate = gate_for(limits)
+            with clock("limits") if limits else nullcontext():
+                depth = servable_depth(learning, teaching, problem, plan, gate, workshop)
+            if depth < learning.sample.traits.depth:
+                learning = find_student(teaching, replace(plan, layers=depth), loading, texts)
+            with Lineup([problem], _ranking(given), clock, gate) as lineup:
                 school = School(
                     teacher=teaching,
                     student=learning,
@@ -140,7 +150,7 @@ def distil(
                 call = Call(command="distil", invocation=_invocation(given), options={})
 
                 def write(draft: Path) -> Results:
-                    results = write_up(draft, school, call, description)
+                    results = with_limits(write_up(draft, school, call, description), draft, lineup)
                     school.keep_logs(draft)
                     return results
 

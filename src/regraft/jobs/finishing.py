@@ -10,6 +10,7 @@ from regraft.core.runs import MODELS, PREDICTIONS, folder_names
 from regraft.core.scoreboard import Submission
 from regraft.core.types import MATCHING_KINDS
 from regraft.jobs import runs, submission
+from regraft.jobs.limits import with_limits
 from regraft.jobs.workload import Prepared, Workload
 from regraft.models.model import Model
 from regraft.probing.candidates import manifest_of
@@ -38,7 +39,7 @@ class Finished:
             suite=suite.name if self.workload.is_suite else None,
             skipped=suite.skipped,
         )
-        results = write_up(folder, lineup, call, list(self._parts()))
+        results = with_limits(write_up(folder, lineup, call, list(self._parts())), folder, lineup)
         if not self.workload.is_suite:
             return results
         tuned = any(choice.verdict for choice in self.choices)

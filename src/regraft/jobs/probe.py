@@ -14,6 +14,7 @@ from regraft.core.types import COSINE, MATCHING_KINDS, PROBES, StrPath
 from regraft.data.sources import Data
 from regraft.jobs import runs, sequels
 from regraft.jobs.arguments import parse_layers, several
+from regraft.jobs.limits import gate_for, limits_in
 from regraft.jobs.processes import across_processes
 from regraft.jobs.workload import Workload, load_workload
 from regraft.probing.plan import MIX, Plan
@@ -55,6 +56,8 @@ def probe(
     control: bool = False,
     code_length: bool = False,
     perplexity: bool = False,
+    max_latency: str | float | None = None,
+    max_size: str | float | None = None,
     tolerance: float = 1.0,
     pick: str = "best",
     refit: bool = False,
@@ -77,6 +80,7 @@ def probe(
     clock = Stopwatch("load", "extract", "fit")
     _check(given)
     asked = given if like is None else _like(like, given)
+    limits = limits_in(asked)
     with progress.showing(not quiet):
         with clock("read"):
             workload = load_workload(data, asked)
@@ -93,9 +97,10 @@ def probe(
             from regraft.tuning.workshop import Workshop
 
         problems = [Problem(each.corpus, each.splits) for each in prepared]
+        gate = gate_for(limits, baseline_will_do=pick != "encoder" and not workload.is_suite)
         with ExitStack() as stack:
             workshop = stack.enter_context(Workshop(unfinished_folder(out, workload.suite.name)))
-            lineup = stack.enter_context(Lineup(problems, plan, clock))
+            lineup = stack.enter_context(Lineup(problems, plan, clock, gate))
             lineup.run(training := Training(workshop, seed))
             finished = Finished(
                 job=_JOB,

@@ -16,7 +16,7 @@ from regraft.tasks.stored import DATA, read_task
 from regraft.tasks.task import Task
 
 MOST_ENCODERS = 2
-_CARRIED = ("prefix", "window", "project")
+_CARRIED = ("prefix", "window", "project", "max_latency", "max_size")
 _CARRIED_READING = ("slice", "group", "time")
 
 
@@ -75,6 +75,14 @@ def encoder_of(run: Run, row: Row) -> str:
     return row.encoder if path in (None, absolute(row.encoder)) else str(path)
 
 
+def encoders_tried(run: Run) -> list[str]:
+    """With those that its limits left out."""
+    rows = {row.encoder: row for row in run.rows if not row.baseline}
+    reaches = run.results.limits.encoders if run.results.limits else []
+    barred = [each.encoder for each in reaches if each.encoder not in rows]
+    return [*(encoder_of(run, row) for row in rows.values()), *barred]
+
+
 def filled(given: Mapping[str, Any], others: Mapping[str, Any]) -> dict[str, Any]:
     return {**given, **{name: value for name, value in others.items() if given.get(name) is None}}
 
@@ -119,4 +127,4 @@ def leading_probes(rows: list[Row]) -> list[Row]:
     """The best probe of the best encoder, and of the next if that is not shown to be worse."""
     probes = sorted((row for row in rows if row.method in FROZEN), key=lambda row: -row.dev)
     tops = [row for row in probes if row is next(r for r in probes if r.encoder == row.encoder)]
-    return [tops[0], *(row for row in tops[1:MOST_ENCODERS] if row.standing != "worse")]
+    return [*tops[:1], *(row for row in tops[1:MOST_ENCODERS] if row.standing != "worse")]

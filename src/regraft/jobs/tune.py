@@ -12,6 +12,7 @@ from regraft.core.timing import Stopwatch
 from regraft.core.types import StrPath
 from regraft.data.sources import Data, several_sources
 from regraft.jobs import runs, sequels
+from regraft.jobs.limits import gate_for
 from regraft.jobs.processes import across_processes
 from regraft.jobs.tune_request import Request
 from regraft.jobs.workload import Prepared, Workload, load_workload, refuse_suite_flags
@@ -65,6 +66,8 @@ def tune(
     checkpoint_activations: bool = False,
     compile: bool = False,
     seeds: int = 1,
+    max_latency: str | float | None = None,
+    max_size: str | float | None = None,
     tolerance: float = 1.0,
     pick: str | None = None,
     save_models: bool = False,
@@ -110,15 +113,17 @@ def tune(
             from regraft.tuning.verdict import decide
             from regraft.tuning.workshop import Workshop
 
+        problems = [Problem(each.corpus, each.splits) for each in prepared]
+        gate = gate_for(asked.limits, known=asked.known)
         with (
-            Lineup([Problem(each.corpus, each.splits) for each in prepared], plan, clock) as lineup,
+            Lineup(problems, plan, clock, gate) as lineup,
             Workshop(unfinished_folder(out, name)) as workshop,
         ):
             _check_splits(lineup, tuning.parallelism.tensor_parallel)
             lineup.run()
             if earlier:
                 _mind_the_cut(earlier, lineup.comparisons[0])
-            encoders, choices = _worth_tuning(lineup), []
+            encoders, choices = _worth_tuning(lineup, named=asked.named), []
             tuners = [Tuner(lineup, each, tuning, workshop) for each in lineup.comparisons]
             for tuner, comparison in zip(tuners, lineup.comparisons, strict=True):
                 choices.append(decide(comparison, plan, tuner.run(encoders), asked.pick or "auto"))
@@ -167,14 +172,14 @@ def _refuse_other_data(run: Run, given: Mapping[str, Any]) -> None:
         )
 
 
-def _worth_tuning(lineup: "Lineup") -> list[str]:
+def _worth_tuning(lineup: "Lineup", *, named: bool) -> list[str]:
     """All that were named. Of the short list, the leaders, or for a suite the best on average."""
     from regraft.probing.ranking import rank
 
     names, plan = [each.name for each in lineup.encoders], lineup.plan
     probed = [each for each in lineup.comparisons if each.probes]
-    if plan.encoders or not probed:
-        return names if plan.encoders else names[:1]
+    if named or not probed:
+        return names if named else names[:1]
     if lineup.comparisons[1:]:
         return [max(names, key=lambda name: sum(_best_dev(each, name) for each in probed))]
     problem, candidates = probed[0].problem, probed[0].candidates
@@ -188,9 +193,9 @@ def _best_dev(comparison: "Comparison", encoder: str) -> float:
 
 
 def _mind_the_cut(earlier: Run, comparison: "Comparison") -> None:
-    had = sequels.leading_probes(earlier.rows)[0]
+    had = next(iter(sequels.leading_probes(earlier.rows)), None)
     now = [comparison.dev_tally(row).score for row in comparison.probes]
-    if now and had.dev > max(now) + 0.1:
+    if had and now and had.dev > max(now) + 0.1:
         comparison.warn(
             f"the best probe of {earlier.folder}, {had.encoder} at layer {had.layer}, has "
             f"{had.dev:.1f} on dev data. It is left out here, so tuning meets a weaker one."

@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any, Self, cast
 
 from regraft.core.errors import InputError, require_choice
+from regraft.core.limits import Limits, Reach
 from regraft.core.parallelism import Parallelism
 from regraft.core.runs import MODEL, PRETRAINING, Run
 from regraft.core.types import COSINE, MATCHING_KINDS, PROBES, StrPath
 from regraft.data.extras import require_extra
 from regraft.jobs import runs, sequels
 from regraft.jobs.arguments import parse_duration, several
+from regraft.jobs.limits import limits_in
 from regraft.jobs.workload import Workload
 from regraft.probing.plan import Plan
 from regraft.runtime.manifest import model_folder, read_manifest
@@ -51,6 +53,8 @@ class Request(Asked):
     tensorboard: bool
     parallelism: Parallelism
     seeds: int
+    max_latency: str | float | None
+    max_size: str | float | None
     tolerance: float
     pick: str | None
     examples: bool
@@ -61,6 +65,19 @@ class Request(Asked):
     project: int | None = None
     probed: Sequence[int] | None = None
     """The layers to probe, if not all."""
+    known: Sequence[Reach] = ()
+    """What an earlier run found of these very limits, on these very texts."""
+    shortlisted: bool = False
+    """Whether `encoder` is a list to choose from."""
+
+    @property
+    def limits(self) -> Limits:
+        return limits_in(vars(self))
+
+    @property
+    def named(self) -> bool:
+        """Whether each encoder is to be tuned, whatever its probe scores."""
+        return bool(several(self.encoder)) and not self.shortlisted
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Self:
@@ -87,9 +104,15 @@ class Request(Asked):
     def carrying_on(self, run: Run, splits: Splits) -> Self:
         options = run.results.options
         asked = replace(self._filled(options), reading=cast(ReadingOptions, options))
+        limiting = run.results.limits
+        same_limits = asked.limits == (limiting.limits if limiting else Limits())
+        if limiting and same_limits and (asked.prefix, asked.window) == _reading_of(options):
+            asked = replace(asked, known=[e for e in limiting.encoders if not e.strategy])
         if asked.encoder is not None:
             return asked
         leaders = sequels.leading_probes(run.rows)
+        if not (same_limits and leaders):  # Another encoder or layer may lead now.
+            return replace(asked, encoder=sequels.encoders_tried(run), shortlisted=True)
         # Without a test split, the losing layers are needed to correct the winner's score.
         again = (
             leaders if splits.tests else [row for row in run.rows if row.method in (PROBE, COSINE)]
@@ -193,8 +216,13 @@ class Request(Asked):
         return self._from(sequels.filled(vars(self), others))
 
 
+def _reading_of(options: Mapping[str, Any]) -> tuple[object, object]:
+    return options.get("prefix"), options.get("window")
+
+
 def _check(given: Mapping[str, Any]) -> None:
     runs.check_shared(tolerance=given["tolerance"], seed=given["seed"], window=given["window"])
+    limits_in(given)
     for name in several(given["strategy"]):
         require_choice("--strategy", name, OFFERED)
     for name, known in (

@@ -119,7 +119,7 @@ def settle_close_calls(problem: Problem, fit: Answered, built: Built) -> bool:
     return changed
 
 
-def _typical_requests(problem: Problem) -> list[Input]:
+def typical_requests(problem: Problem) -> list[Input]:
     """Inputs from the middle tenth by length. Time grows with length, so the median is here."""
     inputs = problem.corpus.inputs
     by_length = np.argsort([sum(map(len, item)) for item in inputs], kind="stable")
@@ -138,7 +138,7 @@ def _timed(problem: Problem, models: Sequence[Built]) -> list[float]:
     """The models take turns, so a busy moment slows them alike."""
     predictors = [Predictor(manifest_of(problem, each, ""), each.model.logits) for each in models]
     turns: list[list[float]] = []
-    requests = _typical_requests(problem)
+    requests = typical_requests(problem)
     if problem.task.kind in MATCHING_KINDS:  # These set up their tokenizers or index on first use.
         for predictor in predictors:
             predictor.predict(requests[:1])

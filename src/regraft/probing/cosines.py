@@ -24,6 +24,7 @@ from regraft.probing.candidates import Built, Candidate, Cost, latencies
 from regraft.probing.comparison import Comparison
 from regraft.probing.costs import operations
 from regraft.probing.features import Features, View
+from regraft.probing.limits import Gate, cuts_on_cpu
 from regraft.probing.matched import answered, held_out
 from regraft.probing.plan import Plan
 from regraft.probing.supply import Supply
@@ -51,6 +52,7 @@ class Cosines:
         pooling: Pooling | None,
         *,
         plan: Plan,
+        gate: Gate,
         loading: Loading,
         cache: Cache,
         clock: Stopwatch,
@@ -66,6 +68,8 @@ class Cosines:
         layers = [each for each in plan.layers_of(source.name, depth) if isinstance(each, int)]
         if not layers:
             raise InputError("a cosine has no mix to learn. Give --layers some numbers.")
+        if gate.limits:
+            layers = self._servable(layers, gate)
         self._readings = list(map(_Reading, layers))
         own = self._matcher(_Reading(depth, own_head=True))
         if depth in layers and own.head.design != self._matcher(_Reading(depth)).head.design:
@@ -104,6 +108,16 @@ class Cosines:
         document = document if self._problem.task.documents else ""
         changed = {"prefix": query, "document_prefix": document, "window": self._window}
         return record.model_copy(update=changed)
+
+    def _servable(self, layers: list[int], gate: Gate) -> list[int]:
+        cut, top = cuts_on_cpu(self.supply), self.supply.traits.depth
+
+        def matcher_at(depth: int) -> Matcher:
+            return self._matching.matcher(cut(depth), self._widths[depth], top=False)
+
+        with self._clock("limits"):
+            reach = gate.reach(self._name, top, self._problem, matcher_at)
+        return list(map(int, gate.among([*layers], reach)))
 
     def _matcher(self, reading: _Reading) -> Matcher:
         encoder, width = self.supply.encoder(reading.layer), self._widths[reading.layer]

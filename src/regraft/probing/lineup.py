@@ -9,7 +9,6 @@ import numpy as np
 
 from regraft.core import progress, world
 from regraft.core.cache import Cache
-from regraft.core.errors import InputError
 from regraft.core.results import EncoderRecord, Failure, Tokenizing
 from regraft.core.sharing import failing_together, in_runs, require_same
 from regraft.core.timing import Stopwatch
@@ -21,6 +20,7 @@ from regraft.probing.candidates import Candidate
 from regraft.probing.comparison import Comparison
 from regraft.probing.cosines import Cosines
 from regraft.probing.fitting import Problem
+from regraft.probing.limits import Gate, Layers
 from regraft.probing.plan import Plan
 from regraft.probing.pools import Pool, pools_of
 from regraft.probing.probers import Prober, Solving
@@ -40,8 +40,10 @@ class _Scanned(NamedTuple):
 class Lineup:
     """Holds its features in the cache while it is open."""
 
-    def __init__(self, problems: Sequence[Problem], plan: Plan, clock: Stopwatch) -> None:
-        self.plan, self.clock = plan, clock
+    def __init__(
+        self, problems: Sequence[Problem], plan: Plan, clock: Stopwatch, gate: Gate
+    ) -> None:
+        self.plan, self.clock, self.gate = plan, clock, gate
         self.comparisons = list(map(Comparison, problems))
         self.loading = Loading(
             device=choose_device(plan.device),
@@ -97,8 +99,7 @@ class Lineup:
                 for pool, seen in self._scan(source, pools, training).items():
                     tokenizing[pool][source.name] = seen
         if not self.encoders:
-            reasons = "".join(f"\n  {each.encoder}: {each.reason}" for each in self.failures)
-            raise InputError(f"no encoder could be used.{reasons}")
+            self.gate.check_encoders(self.failures)
         for pool in pools:
             self._warn_of_tokenizers(pool, tokenizing[pool])
         with self.clock("baselines"), progress.step("baselines", len(self.comparisons)) as done:
@@ -106,9 +107,19 @@ class Lineup:
             for comparison, own in zip(self.comparisons, solved, strict=True):
                 comparison.check_groups()
                 comparison.add_baselines(own)
+        self.gate.sift(self.comparisons, self.failures)
         self.encoders = world.agreed(self.encoders)
         for each in self.comparisons:
             each.seconds, each.warnings = world.agreed((each.seconds, each.warnings))
+
+    def layers(self, supply: Supply) -> Layers:
+        """Those that are asked for and could be served. If there are none, it raises."""
+        problems = [each.problem for each in self.comparisons]
+        problems = [each for each in problems if each.task.kind not in MATCHING_KINDS]
+        wanted = Layers()
+        if problems[0].task.kind != "tree":  # `tune` trains the probe for a parser.
+            wanted = self.plan.layers_of(supply.source.name, supply.traits.depth)
+        return self.gate.layers(wanted, supply, self.plan, problems)
 
     def _scan(
         self, source: Source, pools: list[Pool], training: Prober | None
@@ -135,7 +146,7 @@ class Lineup:
         self._supplies.append(supply)
         first = next(each for each in self.comparisons if any(each in p.members for p in pools))
         try:
-            scan = Scan(supply, self.plan, first, self._solving, training)
+            scan = Scan(supply, self.layers(supply), self.plan, first, self._solving, training)
             for pool in pools:
                 with self._fitting(pool):
                     scan.probe(pool)
@@ -152,6 +163,7 @@ class Lineup:
                 source,
                 pooling,
                 plan=self.plan,
+                gate=self.gate,
                 loading=self.loading,
                 cache=self._cache,
                 clock=self.clock,

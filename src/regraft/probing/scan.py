@@ -60,6 +60,7 @@ class Scan:
     def __init__(
         self,
         supply: Supply,
+        layers: Sequence[int | Literal["mix"]],
         plan: Plan,
         first: Comparison,
         solving: Prober,
@@ -69,7 +70,7 @@ class Scan:
         self._supply, self._plan, self._first = supply, plan, first
         self._solving, self._training = solving, training
         self._name = supply.source.name
-        self._numbers = self._wanted_layers()
+        self._numbers = list(layers)
         self._modelling = self._language_modelling() if plan.perplexity else None
         self._entries: dict[Comparison, list[_Entry]] = defaultdict(list)
         self._perplexities: dict[int, float] = {}
@@ -147,11 +148,6 @@ class Scan:
         if set(own) <= {"first", "last"} and self._numbers != [traits.depth]:
             return [*own, "mean"]
         return own
-
-    def _wanted_layers(self) -> list[int | Literal["mix"]]:
-        if self._first.problem.task.kind == "tree":  # `tune` trains the probe for a parser.
-            return []
-        return self._plan.layers_of(self._name, self._supply.traits.depth)
 
     def _language_modelling(self) -> LanguageModelling | None:
         context = self._supply.traits.context

@@ -44,7 +44,7 @@ def default_encoders(
 def tokenizer_warnings(records: Sequence[EncoderRecord], inputs: Sequence[Input]) -> list[str]:
     # Word vectors and ELMo take whole words, which is no standard for the others.
     splitting = [each for each in records if each.context in ("causal", "full")] or records
-    fewest = min(record.tokenizing.pieces_per_word for record in splitting)
+    fewest = min((record.tokenizing.pieces_per_word for record in splitting), default=1)
     # In Chinese, one piece per character is as it should be.
     alphabetic = 2 * sum(all(map(str.isascii, item)) for item in inputs) > len(inputs)
     warnings = []

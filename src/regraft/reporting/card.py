@@ -14,6 +14,7 @@ from regraft.core.pretraining import Origin, PretrainingResults
 from regraft.core.results import EncoderRecord, Results, TaskRecord
 from regraft.core.types import WORD_KINDS, Kind
 from regraft.reporting.evolution import Chronicle
+from regraft.reporting.limits import card_note
 from regraft.reporting.markdown import one_line, render
 from regraft.reporting.multitask import Transcript
 from regraft.reporting.pretraining import Schooling
@@ -70,6 +71,7 @@ def write_card(folder: Path, results: Results, task: TaskRecord) -> None:
         head=None if row.baseline else _HEADS.get(row.method),
         usage=_usage(task),
         most_labels=MOST_LABELS,
+        limits=card_note(results, task.name),
     )
     write_text(folder / CARD, card)
 

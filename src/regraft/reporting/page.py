@@ -18,6 +18,7 @@ from regraft.reporting.capacity import diagnoses_of
 from regraft.reporting.contests import duration, outcomes_of
 from regraft.reporting.evolution import Chronicle
 from regraft.reporting.findings import findings_of
+from regraft.reporting.limits import limit_notes
 from regraft.reporting.multitask import Transcript
 from regraft.reporting.names import counted
 from regraft.reporting.pretraining import Schooling
@@ -55,6 +56,7 @@ def write_report(path: Path, runs: Sequence[AnyResults | StudyResults]) -> None:
         controls=controls,
         diagnoses_of=diagnoses_of,
         findings_of=findings_of,
+        limit_notes=limit_notes,
         only_sampled=only_sampled,
         metric_titles=TITLES,
         confusion_matrix=_confusion_matrix,

@@ -86,7 +86,7 @@ class Outcome:
     def by_test_set(self) -> list[list[str]]:
         """A header and a line for each set, if there are several: the model beside a baseline."""
         baseline = next((row for row in self.ranked if row.baseline), self.saved)
-        rival = next(row for row in self.ranked if not row.baseline)
+        rival = next((row for row in self.ranked if not row.baseline), self.saved)
         rows = [self.saved, rival if self.saved.baseline else baseline]
         rows = rows[: 1 if rows[0] is rows[1] else 2]
         cell = "{:.1f} ({:.1f} to {:.1f})".format
@@ -117,7 +117,7 @@ class Outcome:
         best, lean = self.best, self.lean
         low, high = best.interval
         score = f"{self.metric} {best.test:.1f} (95% interval {low:.1f} to {high:.1f})"
-        if best.baseline:
+        if best.baseline and self.by_series:
             sentences = [f"No encoder beat {self.title(best)} on dev data. It has {score}."]
         else:
             sentences = [f"The best is {self.title(best)}, with {score}."]

@@ -16,6 +16,7 @@ from regraft.runtime.predictor import Scorer
 from regraft.shipping.formats import Check, Format
 from regraft.shipping.graph import save, trace
 from regraft.shipping.quantise import quantise
+from regraft.text.tokenizer import Tokenizer
 
 
 class OnnxFolder(Format):
@@ -34,13 +35,13 @@ class OnnxFolder(Format):
             with progress.step("tracing the model"):
                 graph = self._traced(Path(scratch))
             plain = Path(scratch) if self._int8 else folder
-            self._save(graph, plain)
+            write_files(graph, self._model.encoder.tokenizer, plain)
             check(self.open(plain))
             if self._int8:
                 with progress.step("quantising"):
                     onnx.load_external_data_for_model(graph, scratch)  # Saving may move it out.
                     quantise(graph)
-                    self._save(graph, folder)
+                    write_files(graph, self._model.encoder.tokenizer, folder)
         self.notes.append(f"The graph takes {', '.join(each.name for each in graph.graph.input)}.")
         if prefix := self._model.encoder.tokenizer.settings.prefix:
             self.notes.append(f"Outside regraft, put {prefix!r} before each text yourself.")
@@ -65,11 +66,11 @@ class OnnxFolder(Format):
                 file=self._source,
             ) from error
 
-    def _save(self, graph: onnx.ModelProto, folder: Path) -> None:
-        save(graph, folder)
-        # regraft ignores the padding and the truncation: they are for those who go without it.
-        own = self._model.encoder.tokenizer
-        tokenizer, pad_id = tokenizers.Tokenizer.from_str(own.definition), own.settings.pad_id
-        tokenizer.enable_padding(pad_id=pad_id, pad_token=tokenizer.id_to_token(pad_id) or "")
-        tokenizer.enable_truncation(own.settings.window)
-        write_text(folder / TOKENIZER, tokenizer.to_str())
+
+def write_files(graph: onnx.ModelProto, own: Tokenizer, folder: Path) -> None:
+    save(graph, folder)
+    # regraft ignores the padding and the truncation: they are for those who go without it.
+    tokenizer, pad_id = tokenizers.Tokenizer.from_str(own.definition), own.settings.pad_id
+    tokenizer.enable_padding(pad_id=pad_id, pad_token=tokenizer.id_to_token(pad_id) or "")
+    tokenizer.enable_truncation(own.settings.window)
+    write_text(folder / TOKENIZER, tokenizer.to_str())

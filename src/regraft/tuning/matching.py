@@ -18,6 +18,7 @@ from regraft.probing.matched import held_out
 from regraft.probing.supply import Supply
 from regraft.runtime.search import NO_DOCUMENT
 from regraft.training.stages import Stage
+from regraft.tuning.cutting import Cutter
 from regraft.tuning.deciding import Rule
 from regraft.tuning.language import Tutor
 from regraft.tuning.learner import Learner, Length, Searched, Session
@@ -93,7 +94,7 @@ class MatchingSession(Session):
 
 
 def matching_learners(
-    lineup: Lineup, comparison: Comparison, plan: TuningPlan, name: str
+    lineup: Lineup, comparison: Comparison, plan: TuningPlan, name: str, cutter: Cutter
 ) -> Iterator[tuple[Learner, tuple[object, ...]]]:
     """One for each strategy, with all that decides its training."""
     problem, source = comparison.problem, lineup.sources[name]
@@ -101,7 +102,7 @@ def matching_learners(
     matching = Matching(source, lineup.loading, pooling, pairs=problem.task.paired)
     supply = Supply(source, matching.loading, Cache(), lineup.clock)
     top, width = supply.traits.depth, supply.traits.width
-    depth = min(top, plan.layers or top)
+    depth = cutter.depth(supply)
 
     def load() -> Encoder:
         encoder = supply.encoder(depth)

@@ -17,11 +17,21 @@ MOST_EPOCHS = 20
 CONTRASTIVE_EPOCHS, FEWEST_CONTRASTIVE_STEPS = 2, 20
 ULMFIT_SPREAD = 2.6**3  # From the top to the embeddings, as over the paper's four layers.
 PATIENCE = 4
+MOST_HASTE, HIGHEST_RATE = 6, 1e-3
 
 
 def usual_rate(width: int) -> float:
     """For a pretrained encoder. A narrow one wants, and bears, larger steps."""
-    return float(min(1e-3, 1e-4 * (384 / width) ** 1.5))
+    return float(min(HIGHEST_RATE, 1e-4 * (384 / width) ** 1.5))
+
+
+def cut_rate(usual: float, kept: int, depth: int) -> float:
+    """The layers that are left must take on the work of those that were cut away.
+
+    At the whole model's rate, they learn too slowly.
+    """
+    raised = usual * min(MOST_HASTE, depth / max(1, kept))
+    return max(usual, float(f"{min(HIGHEST_RATE, raised):.2g}"))
 
 
 @dataclass(frozen=True, kw_only=True)

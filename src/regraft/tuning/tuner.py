@@ -23,6 +23,7 @@ from regraft.tasks.splits import ENOUGH_FOR_HOLDOUT
 from regraft.text.tokenizer import Layout
 from regraft.training.loop import Options, seconds_per_step
 from regraft.tuning.arms import Arm
+from regraft.tuning.cutting import Cutter
 from regraft.tuning.fits import FEWEST_EVALUATIONS
 from regraft.tuning.language import HELD_POSITIONS, Syllabus
 from regraft.tuning.learner import Learner
@@ -51,6 +52,7 @@ class Tuner:
             self._task = f"{self._problem.task.name}: "
             self._workshop = workshop.corner("task", self._problem.fingerprint)
         self._precision = choose_precision(plan.precision, lineup.loading.device)
+        self._cutter = Cutter(lineup, self._problem, plan, self._workshop)
         self._arms: dict[int, Arm] = {}
 
     def run(self, encoders: Sequence[str]) -> list[list[int]]:
@@ -91,28 +93,23 @@ class Tuner:
     def _lay_out(self, name: str, strategies: list[str]) -> Iterator[_Contender]:
         problem, lineup = self._problem, self._lineup
         if problem.task.kind in MATCHING_KINDS:
-            for each in matching_learners(lineup, self._comparison, self._plan, name):
+            for each in matching_learners(lineup, self._comparison, self._plan, name, self._cutter):
                 yield _Contender(name, *each)
             return
         supply = Supply(lineup.sources[name], lineup.loading, Cache(), lineup.clock)
         top = supply.traits.depth
-        depth = min(top, self._plan.layers or top)
-        encoder = _taken_from(supply, depth)
-        syllabus = cache(partial(self._syllabus, encoder, cut=depth < top))
+        cut_at = cache(partial(_taken_from, supply))
+        syllabus = cache(lambda depth: self._syllabus(cut_at(depth), cut=depth < top))
         for strategy in strategies:
-            settings = self._plan.settings(
-                strategy,
-                kind=problem.task.kind,
-                rows=len(problem.splits.train),
-                width=encoder.traits.width,
-                depth=depth,
-            )
+            encoder = cut_at(self._cutter.depth(supply))
+            design = self._design(encoder, strategy)
+            settings = self._cutter.settings(supply, strategy, design)
+            encoder = cut_at(depth := settings.layers)
             check_freeze(encoder, settings)
             modelling = None
             if settings.lm_epochs or settings.auxiliary:
-                modelling = None if settings.freeze == depth > 0 else syllabus()
+                modelling = None if settings.freeze == depth > 0 else syllabus(depth)
                 settings = settings if modelling else self._without_language(encoder, settings)
-            design = self._design(encoder, strategy)
             learner = Learner(
                 problem=problem,
                 load=partial(_taken_from, supply, depth),
