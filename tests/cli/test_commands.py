@@ -25,6 +25,7 @@ LIMITS = "max-latency max-size"
 KEYWORDS = {"set": "settings"}
 FLAGS = {  # Released flags are promises: add to these lists, and never take from them.
     "probe": f"{TASK} dev test encoder layers pooling pairing prefix window dtype out tolerance "
+    "race budget estimator "
     "data project probe sample control code-length perplexity save-models limit submit "
     f"{LIMITS} like pick refit no-examples seed device processes allow-pickle quiet",
     "tune": f"{TASK} dev test like encoder from layers pooling pairing prefix window strategy "

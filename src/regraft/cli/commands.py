@@ -10,7 +10,7 @@ from regraft.cli import flags, output
 from regraft.cli.distilling import distil
 from regraft.cli.embedding import embed
 from regraft.cli.evaluation import evaluate
-from regraft.cli.flags import ENCODERS, PROBES, RESULT, flag, keywords, options
+from regraft.cli.flags import ENCODERS, PROBES, RACE, RESULT, flag, keywords, options
 from regraft.cli.generation import generate
 from regraft.cli.multitasking import ask, multitask
 from regraft.cli.paraphrasing import paraphrase
@@ -84,6 +84,21 @@ def probe(
     project: Annotated[
         int | None, flag("Project wider encoders down to this width.", group=ENCODERS)
     ] = None,
+    race: Annotated[
+        bool | None,
+        flag(
+            "Drop encoders and layers that fall behind on a sample. The default for several "
+            "encoders on a large file.",
+            group=RACE,
+            negative="--no-race",
+        ),
+    ] = None,
+    budget: Annotated[
+        str | None, flag("Give the best answer within this time, such as 2m.", group=RACE)
+    ] = None,
+    estimator: Annotated[
+        str, flag("probe, or logme or hscore to rank with no fit.", group=RACE)
+    ] = "probe",
     probe: Annotated[
         list[str] | None,
         flag("linear (default), mlp, lstm or bilstm. Repeatable.", group=PROBES),

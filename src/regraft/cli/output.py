@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from regraft import Evaluation, Run
     from regraft.jobs.evaluation import Against
     from regraft.reporting.contests import TunedOutcome
+    from regraft.reporting.race import Commentary
     from regraft.reporting.verdict import Outcome
 
 # Legal in JSON as they are, but a terminal obeys some, and others end a line for some readers.
@@ -88,6 +89,7 @@ def _print_outcome(outcome: "Outcome") -> None:
     from regraft.reporting.capacity import diagnoses_of
     from regraft.reporting.contests import TunedOutcome
     from regraft.reporting.controls import compressions, perplexities, selectivities
+    from regraft.reporting.race import Commentary
 
     print()
     if isinstance(outcome, TunedOutcome):
@@ -102,10 +104,20 @@ def _print_outcome(outcome: "Outcome") -> None:
     ] * outcome.best.corrected
     notes = [" ".join(outcome.verdict()), outcome.handover(), outcome.overlap(), outcome.sampling()]
     print_prose([*footnote, "", *filter(None, notes)])
+    if commentary := Commentary.of(outcome):
+        _print_race(commentary)
     checks = [each.sentence for each in diagnoses_of(outcome)]
     checks += selectivities(outcome) + compressions(outcome) + perplexities(outcome.results)
     if checks:
         print_prose(["", *checks])
+
+
+def _print_race(commentary: "Commentary") -> None:
+    headers, lines = commentary.table()
+    sampled = " Their scores on samples:" * (len(headers) > 2 and not commentary.estimator)
+    print_prose(["", commentary.summary() + sampled, ""])
+    print_table(headers, lines, left=(0, len(headers) - 1))
+    print_prose(["", *filter(None, [commentary.growth(), *commentary.cautions()])])
 
 
 def _print_ranking(outcome: "Outcome") -> None:
@@ -139,7 +151,7 @@ def _print_ranking(outcome: "Outcome") -> None:
 
 
 def _print_contests(outcome: "TunedOutcome") -> None:
-    from regraft.reporting.contests import duration
+    from regraft.core.timing import duration
     from regraft.reporting.verdict import milliseconds
 
     rows = [

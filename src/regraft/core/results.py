@@ -4,6 +4,7 @@ from typing import Any, Literal, Self
 
 from regraft.core.asking import NOTHING_ASKED, Asking
 from regraft.core.limits import Limiting
+from regraft.core.race import Growth, Race
 from regraft.core.records import Record
 from regraft.core.scoreboard import Scoreboard, Shortfall, Submission
 from regraft.core.types import Kind
@@ -165,6 +166,7 @@ class Row(Scored):
     sampled: Sampled | None = None
     control: Control | None = None
     code: Code | None = None
+    growth: Growth | None = None
 
 
 class Picks(Record):
@@ -421,6 +423,8 @@ class TaskRecord(Record):
     tolerance: float
     model: Handover
     verdict: Verdict | None = None
+    race: Race | None = None
+    """If there was one, only its finalists have rows."""
     distillation: Distillation | None = None
     chance: float
     """The score of the saved row's answers when they are dealt out at random."""

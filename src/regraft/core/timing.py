@@ -26,6 +26,16 @@ class Stopwatch:
             if self._running:
                 self._seconds[self._running[-1]] -= taken
 
+    @property
+    def elapsed(self) -> float:
+        return time.perf_counter() - self._start
+
     def seconds(self) -> dict[str, float]:
-        parts = {"total": time.perf_counter() - self._start, **self._seconds}
+        parts = {"total": self.elapsed, **self._seconds}
         return {part: round(seconds, 2) for part, seconds in parts.items()}
+
+
+def duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{seconds:.0f} s" if seconds >= 1 else "<1 s"
+    return f"{seconds / 60:.1f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"

@@ -16,6 +16,7 @@ from regraft.jobs import runs, sequels
 from regraft.jobs.arguments import parse_layers, several
 from regraft.jobs.limits import gate_for, limits_in
 from regraft.jobs.processes import across_processes
+from regraft.jobs.racing import with_race
 from regraft.jobs.workload import Workload, load_workload
 from regraft.probing.plan import MIX, Plan
 from regraft.probing.sampling import SAMPLE
@@ -51,6 +52,9 @@ def probe(
     prefix: str | None = None,
     window: int | None = None,
     project: int | None = None,
+    race: bool | None = None,
+    budget: str | float | None = None,
+    estimator: str = "probe",
     probe: str | Sequence[str] | None = None,
     sample: int | None = None,
     control: bool = False,
@@ -87,6 +91,7 @@ def probe(
             plan = _plan(workload, asked)
             run_folder(out, workload.suite.name)  # A taken one is refused before the work.
             prepared = workload.prepare(seed)
+            plan = with_race(plan, workload, prepared, given)
 
         # Imported only now, so that a mistake in the call or the file is answered at once.
         with clock("load"), progress.step("starting"):

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from regraft.core import world
+from regraft.core.race import Growth
 from regraft.core.results import Code, Control, Sampled, Training
 from regraft.core.types import MATCHING_KINDS, Input
 from regraft.core.version import __version__
@@ -61,6 +62,7 @@ class Candidate:
     sampled: Sampled | None = None
     control: Control | None = None
     code: Code | None = None
+    growth: Growth | None = None
     fit: Answered
     cost: Cost
     build: Callable[[bool], Built]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from regraft.core import progress
+from regraft.core.race import Race
 from regraft.core.types import COSINE
 from regraft.metrics.scores import Tally
 from regraft.probing.baselines import Solved, baseline_candidate, fit_baselines
@@ -16,6 +17,7 @@ class Comparison:
         self.problem = problem
         self.candidates: list[Candidate] = []
         self.warnings: list[str] = []
+        self.race: Race | None = None
         self.seconds = 0.0
         """Spent encoding and fitting its probes."""
 

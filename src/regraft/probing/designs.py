@@ -76,30 +76,47 @@ def design_of(matrix: Matrix, rows: Array, *, ends_in_cosine: bool = False) -> D
     if isinstance(matrix, sparse.csr_array):
         return _Sparse(matrix[rows])
     family = _Resident if len(rows) <= RESIDENT_ROWS else _Streamed
-    return family(_at_sites(matrix), rows, ends_in_cosine)
+    return family(at_sites(matrix), rows, ends_in_cosine)
 
 
 def apply_head(matrix: Matrix, rows: Array, head: Head) -> Array:
     if isinstance(matrix, sparse.csr_array):
         return np.asarray(matrix[rows] @ head.weight + head.bias)
     weight, bias = torch.from_numpy(head.weight), torch.from_numpy(head.bias)
-    blocks = [torch.addmm(bias, block, weight) for _, block in _blocks(_at_sites(matrix), rows)]
+    blocks = [torch.addmm(bias, block, weight) for _, block in blocks_of(at_sites(matrix), rows)]
     return torch.cat(blocks).numpy()
 
 
-def _at_sites(matrix: Array | AtSites) -> AtSites:
+def at_sites(matrix: Array | AtSites) -> AtSites:
     if isinstance(matrix, AtSites):
         return matrix
     return AtSites(matrix, np.arange(len(matrix))[:, None])
 
 
-def _blocks(matrix: AtSites, rows: Array) -> Iterator[tuple[slice, Tensor]]:
+def blocks_of(matrix: AtSites, rows: Array) -> Iterator[tuple[slice, Tensor]]:
     """Float32 copies of the rows, each overwriting the one before."""
     size = max(256, BLOCK_VALUES // matrix.shape[1])
     buffer = torch.empty(min(size, len(rows)), matrix.shape[1])
     for start in range(0, len(rows), size):
         part = slice(start, start + size)
         yield part, matrix.fill(buffer[: len(rows[part])], rows[part])
+
+
+def standardising(matrix: AtSites, rows: Array, ends_in_cosine: bool) -> tuple[Tensor, Tensor]:
+    """Each feature's mean, and what to multiply it by, which is 0 if it never varies."""
+    # Sums are taken around a first guess at the mean, or float32 would lose small spreads.
+    guess = next(blocks_of(matrix, rows))[1].mean(0)
+    sums = torch.zeros(2, matrix.shape[1], dtype=torch.float64)
+    for _, block in blocks_of(matrix, rows):
+        sums[0] += block.sub_(guess).sum(0)
+        sums[1] += block.square_().sum(0)
+    offset, square = sums / len(rows)
+    mean = (guess + offset).float()
+    spread = (square - offset**2).clamp(min=0).sqrt().float()
+    scale = torch.where(spread > 1e-4 * mean.abs() + 1e-12, 1 / spread, 0)
+    if ends_in_cosine:  # One feature that is worth as much as all the others together.
+        scale[-1] *= len(scale) ** 0.5
+    return mean, scale
 
 
 class _Dense(Design):
@@ -109,19 +126,7 @@ class _Dense(Design):
     def __init__(self, matrix: AtSites, rows: Array, ends_in_cosine: bool) -> None:
         self._matrix, self._rows = matrix, rows
         self.energy = matrix.shape[1]
-        # Sums are taken around a first guess at the mean, or float32 would lose small spreads.
-        guess = next(_blocks(matrix, rows))[1].mean(0)
-        sums = torch.zeros(2, matrix.shape[1], dtype=torch.float64)
-        for _, block in _blocks(matrix, rows):
-            sums[0] += block.sub_(guess).sum(0)
-            sums[1] += block.square_().sum(0)
-        offset, square = sums / len(rows)
-        self._mean = (guess + offset).float()
-        spread = (square - offset**2).clamp(min=0).sqrt().float()
-        varies = spread > 1e-4 * self._mean.abs() + 1e-12
-        self._scale = torch.where(varies, 1 / spread, 0)
-        if ends_in_cosine:  # One feature that is worth as much as all the others together.
-            self._scale[-1] *= self.energy**0.5
+        self._mean, self._scale = standardising(matrix, rows, ends_in_cosine)
 
     def head(self, weights: Tensor, bias: Tensor) -> Head:
         raw = weights @ self._basis
@@ -176,7 +181,7 @@ class _Streamed(_Dense):
     def sweep(self, weights: Tensor, residuals: Residuals) -> Tensor:
         raw = weights @ self._basis
         gradient = torch.zeros_like(raw)
-        for part, block in _blocks(self._matrix, self._rows):
+        for part, block in blocks_of(self._matrix, self._rows):
             block.sub_(self._mean)
             gradient.addmm_(residuals(raw @ block.T, part), block)
         return gradient @ self._basis.T

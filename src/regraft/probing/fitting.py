@@ -191,6 +191,7 @@ class _Trial(NamedTuple):
     rung: int
     settings: Settings
     logits: Array
+    answers: Array
     head: Head
 
     def beats(self, other: "_Trial") -> bool:
@@ -269,7 +270,12 @@ class _Search:
             self.rivals += answers
         top = int(np.argmax(scores))
         loss = mean_loss(logits, problem.dev)
-        return _Trial(scores[top], loss, rung, options[top], logits, heads[0])
+        return _Trial(scores[top], loss, rung, options[top], logits, answers[top], heads[0])
+
+
+def dev_answers(problem: Problem, matrix: Matrix, make: MakeLearner) -> Array:
+    """Under the best settings, with no calibration and no model kept."""
+    return _Search(problem, matrix, make).best().answers
 
 
 def fit_candidate(

@@ -1,8 +1,10 @@
 """The encoders of a run, put to each of its tasks in turn."""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -16,17 +18,23 @@ from regraft.core.types import FROZEN, MATCHING_KINDS
 from regraft.encoders.devices import choose_device, choose_dtype
 from regraft.encoders.loading import Loading
 from regraft.encoders.sources import Source, encoders_in, locate
+from regraft.probing.baselines import Solved
 from regraft.probing.candidates import Candidate
 from regraft.probing.comparison import Comparison
 from regraft.probing.cosines import Cosines
 from regraft.probing.fitting import Problem
+from regraft.probing.forecast import Forecast
+from regraft.probing.heats import Team
 from regraft.probing.limits import Gate, Layers
+from regraft.probing.outlook import may_be_long, outlook
 from regraft.probing.plan import Plan
 from regraft.probing.pools import Pool, pools_of
 from regraft.probing.probers import Prober, Solving
+from regraft.probing.race import Race
 from regraft.probing.scan import Scan
 from regraft.probing.shortlist import default_encoders, tokenizer_warnings
 from regraft.probing.supply import Supply
+from regraft.probing.taps import Tap, taps_of
 from regraft.tasks.seen import run_of, seen_by
 from regraft.text.batches import Pooling
 
@@ -62,6 +70,8 @@ class Lineup:
         self._cache = Cache()
         self._solving = Solving(self._cache)
         self._supplies: list[Supply] = []
+        self._loaded: dict[str, Supply] = {}
+        self._tokenizing: dict[Pool, dict[str, Tokenizing]] = defaultdict(dict)
         self.sources: dict[str, Source] = {}
         self.encoders: list[EncoderRecord] = []
         self.failures: list[Failure] = []
@@ -93,19 +103,22 @@ class Lineup:
                 world.meet()  # It counts as found only if every process has found it.
                 self.sources[name] = source
         pools = pools_of(self.comparisons)
-        tokenizing: dict[Pool, dict[str, Tokenizing]] = {pool: {} for pool in pools}
-        for source in self.sources.values():
-            with self._surviving(source.name):
-                for pool, seen in self._scan(source, pools, training).items():
-                    tokenizing[pool][source.name] = seen
+        # A budget must know what the baselines leave of it.
+        solved = self._baselines() if self.plan.budget else None
+        if self.plan.race:
+            self._race(pools[0])
+        else:
+            self._foresee(pools)
+            for source in self._unfailed:
+                with self._surviving(source.name):
+                    self._scan(source, pools, training)
         if not self.encoders:
             self.gate.check_encoders(self.failures)
         for pool in pools:
-            self._warn_of_tokenizers(pool, tokenizing[pool])
-        with self.clock("baselines"), progress.step("baselines", len(self.comparisons)) as done:
-            solved = in_runs([each.fit_baselines for each in self.comparisons], done)
-            for comparison, own in zip(self.comparisons, solved, strict=True):
-                comparison.check_groups()
+            self._warn_of_tokenizers(pool)
+        for comparison, own in zip(self.comparisons, solved or self._baselines(), strict=True):
+            comparison.check_groups()
+            with self.clock("baselines"):
                 comparison.add_baselines(own)
         self.gate.sift(self.comparisons, self.failures)
         self.encoders = world.agreed(self.encoders)
@@ -121,12 +134,83 @@ class Lineup:
             wanted = self.plan.layers_of(supply.source.name, supply.traits.depth)
         return self.gate.layers(wanted, supply, self.plan, problems)
 
+    @property
+    def _unfailed(self) -> list[Source]:
+        failed = {each.encoder for each in self.failures}
+        return [source for name, source in self.sources.items() if name not in failed]
+
+    @cached_property
+    def _forecast(self) -> Forecast:
+        return Forecast(self.loading.device, self.loading.dtype)
+
+    def _supply(self, source: Source) -> Supply:
+        if source.name not in self._loaded:
+            with self.clock("load"), progress.step(f"{source.name}: loading"):
+                self._supplies.append(Supply(source, self.loading, self._cache, self.clock))
+            self._loaded[source.name] = self._supplies[-1]
+        with self.clock("load"):
+            self._loaded[source.name].encoder()
+        return self._loaded[source.name]
+
+    def _team(self, source: Source, pool: Pool) -> Team:
+        supply = self._supply(source)
+        taps = taps_of(supply, self.plan, pool.task, self.layers(supply))
+        with self.clock("load"):
+            return Team(supply, taps, pool.inputs)
+
+    def _baselines(self) -> list[list[Solved]]:
+        with self.clock("baselines"), progress.step("baselines", len(self.comparisons)) as done:
+            return in_runs([each.fit_baselines for each in self.comparisons], done)
+
+    def _foresee(self, pools: list[Pool]) -> None:
+        """It loads every encoder once more, so a short run goes without."""
+        pools = [pool for pool in pools if not pool.matching and pool.task.kind != "tree"]
+        if not world.agreed(progress.is_showing() and may_be_long(pools, self._unfailed)):
+            return
+        teams = []
+        for source in self._unfailed:
+            with self._surviving(source.name):
+                own = [(self._team(source, pool), pool) for pool in pools]
+                world.meet()
+                teams += own
+                if self._unfailed[1:]:
+                    self._supply(source).release()
+        self._say_outlook(teams)
+
+    def _say_outlook(self, teams: list[tuple[Team, Pool]]) -> None:
+        if said := outlook(teams, self._forecast, self.plan):
+            progress.say(said)
+
+    def _race(self, pool: Pool) -> None:
+        """If every finalist fails, the others race again."""
+        (comparison,) = pool.members
+        while self._unfailed and not self.encoders:
+            race = Race(comparison.problem, self.plan, self.clock, self._forecast, self._surviving)
+            for source in self._unfailed:
+                with self._surviving(source.name):
+                    team = self._team(source, pool)
+                    world.meet()
+                    race.enter(team)
+            if world.agreed(progress.is_showing() and may_be_long([pool], self._unfailed)):
+                self._say_outlook([(team, pool) for team in race.teams])
+            race.run()
+            for team in (each for each in race.teams if each.running):
+                with self._surviving(team.name):
+                    self._scan(team.supply.source, [pool], None, [e.tap for e in team.running])
+            if self.encoders:
+                self.encoders = race.finish(self.encoders)
+                comparison.race = race.record()
+
     def _scan(
-        self, source: Source, pools: list[Pool], training: Prober | None
-    ) -> dict[Pool, Tokenizing]:
+        self,
+        source: Source,
+        pools: list[Pool],
+        training: Prober | None,
+        finalists: Sequence[Tap] | None = None,
+    ) -> None:
         scans = [self._match(source, pool) for pool in pools if pool.matching]
         if probed := [pool for pool in pools if not pool.matching]:
-            scans.insert(0, self._probe(source, probed, training))
+            scans.insert(0, self._probe(source, probed, training, finalists))
         world.meet()  # Nothing is kept unless every process has got this far.
         self.encoders.append(scans[0].record)
         candidates = {each: found for scan in scans for each, found in scan.candidates.items()}
@@ -138,18 +222,23 @@ class Lineup:
                         f"{each.name}: on {comparison.problem.task.name}, the {each.method} probe "
                         f"of layer {each.layer} collapsed: it gives one answer to all dev data."
                     )
-        return {pool: seen for scan in scans for pool, seen in scan.tokenizing.items()}
+        for pool, seen in (each for scan in scans for each in scan.tokenizing.items()):
+            self._tokenizing[pool][source.name] = seen
 
-    def _probe(self, source: Source, pools: list[Pool], training: Prober | None) -> _Scanned:
-        with self.clock("load"), progress.step(f"{source.name}: loading"):
-            supply = Supply(source, self.loading, self._cache, self.clock)
-        self._supplies.append(supply)
+    def _probe(
+        self,
+        source: Source,
+        pools: list[Pool],
+        training: Prober | None,
+        finalists: Sequence[Tap] | None,
+    ) -> _Scanned:
+        supply = self._supply(source)
         first = next(each for each in self.comparisons if any(each in p.members for p in pools))
         try:
             scan = Scan(supply, self.layers(supply), self.plan, first, self._solving, training)
             for pool in pools:
                 with self._fitting(pool):
-                    scan.probe(pool)
+                    scan.probe(pool, finalists)
             with self.clock("latency"), progress.step(f"{source.name}: timing"):
                 return _Scanned(scan.candidates(), scan.record(), scan.tokenizing)
         finally:
@@ -199,9 +288,11 @@ class Lineup:
                     "not met, or start from the original encoder."
                 )
 
-    def _warn_of_tokenizers(self, pool: Pool, tokenizing: dict[str, Tokenizing]) -> None:
+    def _warn_of_tokenizers(self, pool: Pool) -> None:
         records = [
-            each.model_copy(update={"tokenizing": tokenizing[each.name]}) for each in self.encoders
+            each.model_copy(update={"tokenizing": self._tokenizing[pool][each.name]})
+            for each in self.encoders
+            if each.name in self._tokenizing[pool]
         ]
         for warning in tokenizer_warnings(records, pool.inputs):
             progress.warn(f"{pool.title}: {warning}" if self.comparisons[1:] else warning)

@@ -6,6 +6,7 @@ from typing import Literal
 
 from regraft.core import progress
 from regraft.core.errors import InputError
+from regraft.core.race import Estimator
 from regraft.core.types import Probe
 from regraft.tasks.task import Task
 from regraft.text.batches import Pooling
@@ -41,6 +42,10 @@ class Plan:
     control: bool = False
     code_length: bool = False
     perplexity: bool = False
+    race: bool = False
+    """Whether only the finalists of a race, or an estimator's choice, are fitted."""
+    estimator: Estimator = "probe"
+    budget: float | None = None
 
     def layouts_for(self, task: Task) -> list[Layout]:
         """In a suite, a task that cannot be read as `pairing` asks keeps its own way."""

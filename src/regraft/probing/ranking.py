@@ -77,6 +77,7 @@ def rank(
             sampled=each.sampled,
             control=each.control,
             code=each.code,
+            growth=each.growth,
             **each.cost._asdict(),
         )
         for index, each in enumerate(candidates)

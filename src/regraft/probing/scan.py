@@ -5,32 +5,31 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product, starmap
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from regraft.core import progress, world
+from regraft.core import world
 from regraft.core.errors import InputError
+from regraft.core.race import Growth
 from regraft.core.results import Code, Control, EncoderRecord, Sampled, Tokenizing
-from regraft.core.sharing import in_runs
 from regraft.core.types import Probe
-from regraft.encoders.sentence_files import stated_poolings
 from regraft.models.model import Model
 from regraft.probing.candidates import Built, Candidate, Cost, latencies
 from regraft.probing.comparison import Comparison
 from regraft.probing.costs import operations
 from regraft.probing.diagnostics import Diagnosis, LanguageModelling
-from regraft.probing.features import Features
-from regraft.probing.fitting import Problem
+from regraft.probing.features import Features, View
+from regraft.probing.fitting import Answered, Problem
+from regraft.probing.growth import growth_of
 from regraft.probing.plan import Plan
 from regraft.probing.pools import Pool
 from regraft.probing.probers import Outcome, Prober
 from regraft.probing.sampling import sampled
-from regraft.probing.supply import Layer, Supply
+from regraft.probing.supply import Layer, Supply, divided
+from regraft.probing.taps import Tap, poolings_of, taps_of
 from regraft.text.batches import Pooling
 from regraft.text.layouts import parts_in
-
-T = TypeVar("T")
 
 
 class _Subject(NamedTuple):
@@ -46,6 +45,7 @@ class _Found:
     control: Control | None
     code: Code | None
     perplexity: float | None
+    growth: Growth | None = None
 
 
 class _Entry(NamedTuple):
@@ -79,29 +79,34 @@ class Scan:
         for prober in dict.fromkeys(starmap(self._prober, product(plan.probes, self._numbers))):
             prober.prepare(supply)
 
-    def probe(self, pool: Pool) -> None:
+    def probe(self, pool: Pool, finalists: Sequence[Tap] | None = None) -> None:
         """Layer by layer, so that each is read from the cache once for all of the pool's tasks."""
-        supply, poolings = self._supply, self._poolings(pool)
-        stored = range(supply.traits.depth + 1) if "mix" in self._numbers else self._numbers
-        supply.views = [(pooling, int(number)) for pooling in poolings for number in stored]
+        supply = self._supply
+        taps = finalists or taps_of(supply, self._plan, pool.task, self._numbers)
         samples = {comparison: self._sample(comparison.problem) for comparison in pool.members}
         diagnoses = {each: Diagnosis(sample, self._plan.seed) for each, sample in samples.items()}
-        work = list(product(poolings, self._numbers, pool.members.items(), self._plan.probes))
         for layout in self._plan.layouts_for(pool.task):
+            own = [tap for tap in taps if tap.layout == layout]
+            if finalists and not own:
+                continue
+            supply.views = _views(own, supply.traits.depth)
             features = supply.features(pool, layout)
             self.tokenizing.setdefault(pool, features.tokenizing)
             layer = partial(Layer, supply=supply, pool=pool, layout=layout)
+            work = product(own, pool.members.items(), self._plan.probes)
             subjects = [
                 _Subject(comparison, probe, layer(places=places, pooling=pooling, number=number))
-                for pooling, number, (comparison, places), probe in work
+                for (_, pooling, number), (comparison, places), probe in work
             ]
             title = f"{features.title}: probing {pool.title}"
             tasks = [partial(self._study, each, diagnoses[each.comparison]) for each in subjects]
-            found = self._divided(features, title, subjects, tasks)
-            self._refit_best(features, title, subjects, found)
+            found = divided(title, [each.layer for each in subjects], tasks)
+            self._refit_best(title, subjects, found)
+            if finalists:
+                self._grow_best(features, subjects, found)
             self._encoded += sum(world.from_each(features.encoded))
-            for subject, own in zip(subjects, found, strict=True):
-                self._enter(features, subject, own, samples[subject.comparison])
+            for subject, each in zip(subjects, found, strict=True):
+                self._enter(features, subject, each, samples[subject.comparison])
 
     def candidates(self) -> dict[Comparison, list[Candidate]]:
         return {each: self._priced(each.problem, found) for each, found in self._entries.items()}
@@ -111,21 +116,6 @@ class Scan:
         record = self._supply.record(self._poolings(first), self.tokenizing[first], self._encoded)
         perplexity = self._modelling.record(self._perplexities) if self._modelling else None
         return record.model_copy(update={"perplexity": perplexity})
-
-    def _divided(
-        self,
-        features: Features,
-        title: str,
-        subjects: Sequence[_Subject],
-        tasks: Sequence[Callable[[], T]],
-    ) -> list[T]:
-        """The result of each subject's task. One process does it, and all get it."""
-        with progress.step(title, len(tasks)) as done:
-            return features.by_group(
-                [each.layer.views[-1] for each in subjects],
-                lambda places: in_runs([tasks[at] for at in places], done),
-                self._supply.clock,
-            )
 
     def _enter(self, features: Features, subject: _Subject, found: _Found, sample: Problem) -> None:
         comparison, probe, layer = subject
@@ -137,17 +127,7 @@ class Scan:
             self._perplexities[layer.depth] = found.perplexity
 
     def _poolings(self, pool: Pool) -> Sequence[Pooling]:
-        if self._plan.poolings:
-            return self._plan.poolings
-        traits = self._supply.traits
-        if pool.task.word_level or pool.task.kind == "answer" or pool.task.marks:
-            # A causal model has seen the whole word only at its last piece.
-            return ["last" if traits.context == "causal" else "mean"]
-        own = stated_poolings(self._supply.source)
-        # Only at the top has a single position been trained to hold the whole text.
-        if set(own) <= {"first", "last"} and self._numbers != [traits.depth]:
-            return [*own, "mean"]
-        return own
+        return poolings_of(self._supply, self._plan, pool.task, self._numbers)
 
     def _language_modelling(self) -> LanguageModelling | None:
         context = self._supply.traits.context
@@ -215,9 +195,7 @@ class Scan:
             perplexity=self._perplexity(subject),
         )
 
-    def _refit_best(
-        self, features: Features, title: str, subjects: list[_Subject], found: list[_Found]
-    ) -> None:
+    def _refit_best(self, title: str, subjects: list[_Subject], found: list[_Found]) -> None:
         """For each task and probe, the layer that won on the sample is fitted on everything."""
         winners: dict[tuple[Comparison, Probe], tuple[int, Sampled]] = {}
         for at, ((comparison, probe, _), own) in enumerate(zip(subjects, found, strict=True)):
@@ -234,14 +212,29 @@ class Scan:
             return replace(found[at], fitted=fitted, sampled=refitted)
 
         by_layer = sorted(winners.values(), key=lambda winner: subjects[winner[0]].layer.views)
-        again = self._divided(
-            features,
+        again = divided(
             f"{title}, the best layers on all the data",
-            [subjects[at] for at, _ in by_layer],
+            [subjects[at].layer for at, _ in by_layer],
             [partial(refit, *winner) for winner in by_layer],
         )
         for (at, _), own in zip(by_layer, again, strict=True):
             found[at] = own
+
+    def _grow_best(self, features: Features, subjects: list[_Subject], found: list[_Found]) -> None:
+        problem = self._first.problem
+        scores = [
+            problem.tally(problem.dev, each.fitted.answers.dev.values).score for each in found
+        ]
+        at = int(np.argmax(scores))
+        layer, whole = subjects[at].layer, found[at].fitted
+
+        def fit(part: Problem) -> Answered:
+            return self._fit("linear", part, layer, whole).answers
+
+        measure = partial(growth_of, problem, whole.answers, fit, self._plan.seed)
+        title = f"{features.title}: fitting on fewer examples"
+        (growth,) = divided(title, [layer], [measure])
+        found[at] = replace(found[at], growth=growth)
 
     def _priced(self, problem: Problem, entries: list[_Entry]) -> list[Candidate]:
         """Weights change no cost, so new heads stand in for the fitted ones."""
@@ -269,9 +262,20 @@ class Scan:
                     sampled=found.sampled,
                     control=found.control,
                     code=found.code,
+                    growth=found.growth,
                     fit=fitted.answers,
                     cost=Cost.of(model, count, latency),
                     build=entry.build,
                 )
             )
         return candidates
+
+
+def _views(taps: Sequence[Tap], top: int) -> list[View]:
+    """A mix reads every layer."""
+    views = (
+        (pooling, layer)
+        for _, pooling, number in taps
+        for layer in (range(top + 1) if number == "mix" else [number])
+    )
+    return list(dict.fromkeys(views))

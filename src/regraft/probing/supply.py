@@ -8,14 +8,17 @@ from typing import Any, Literal, TypeVar, cast
 
 import numpy as np
 
+from regraft.core import progress
 from regraft.core.cache import Cache
 from regraft.core.errors import InputError
 from regraft.core.results import EncoderRecord, Tokenizing
+from regraft.core.sharing import in_runs
 from regraft.core.sites import runs_from
 from regraft.core.timing import Stopwatch
 from regraft.core.types import Array
 from regraft.encoders.base import Encoder
 from regraft.encoders.loading import Loading, load_encoder
+from regraft.encoders.rough import rough
 from regraft.encoders.sources import Source, absolute
 from regraft.probing.designs import AtSites, Matrix
 from regraft.probing.features import Features, View
@@ -39,6 +42,7 @@ class Supply:
         self.views: Sequence[View] = ()
         """All that will be asked for, so that one pass can store them."""
         self._cuts = {self.traits.depth: encoder}
+        self._rough: Encoder | None = None
         self._features: dict[tuple[Pool, Layout], Features] = {}
         self._held: dict[object, Any] = {}
         self._open = ExitStack()
@@ -52,10 +56,14 @@ class Supply:
             self._cuts[depth] = self._cuts[top].cut(depth)
         return self._cuts[top if depth is None else depth]
 
-    def features(self, pool: Pool, layout: Layout) -> Features:
+    def features(self, pool: Pool, layout: Layout, *, roughly: bool = False) -> Features:
+        """The first call for a pool decides whether its vectors may be rough ones."""
         if (pool, layout) not in self._features:
             with self.clock("extract"):
-                features = Features(self.encoder(), pool.inputs, layout, self._cache, self.views)
+                if roughly and self._rough is None:
+                    self._rough = rough(self.encoder())
+                encoder = self._rough if roughly and self._rough else self.encoder()
+                features = Features(encoder, pool.inputs, layout, self._cache, self.views)
             self._features = {(pool, layout): features}
         return self._features[pool, layout]
 
@@ -90,10 +98,14 @@ class Supply:
             encoded=encoded,
         )
 
-    def release(self) -> None:
-        """So that only one encoder is ever in memory."""
+    def forget_vectors(self) -> None:
         self._open.close()
-        self._cuts, self._features, self._held = {}, {}, {}
+        self._features, self._held = {}, {}
+
+    def release(self) -> None:
+        """So that encoders need not be in memory together."""
+        self.forget_vectors()
+        self._cuts, self._rough = {}, None
 
     def _hold(self, key: object, opening: Callable[[], AbstractContextManager[T]]) -> T:
         if key not in self._held:
@@ -168,6 +180,19 @@ class Layer:
             probe=trained,
             width=self.supply.traits.width,
             outputs=problem.gold.outputs,
+        )
+
+
+def divided(title: str, layers: Sequence[Layer], tasks: Sequence[Callable[[], T]]) -> list[T]:
+    """The result of each task, which reads that layer. One process does it, and all get it."""
+    if not layers:
+        return []
+    supply = layers[0].supply
+    with progress.step(title, len(tasks)) as done:
+        return supply.features(layers[0].pool, layers[0].layout).by_group(
+            [each.views[-1] for each in layers],
+            lambda places: in_runs([tasks[at] for at in places], done),
+            supply.clock,
         )
 
 

@@ -145,6 +145,7 @@ def _write_task(folder: Path, plan: Plan, part: Part) -> tuple[TaskRecord, list[
         tolerance=plan.tolerance,
         model=handover,
         verdict=choice.verdict,
+        race=part.comparison.race,
         chance=judged.chance(plan.seed),
         breakdown=judged.breakdown(splits.judged_name, seed=plan.seed, with_text=plan.with_text),
         overlap=judged.overlap(splits.seen),

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from statistics import mean, stdev
 
 from regraft.core.results import Contest, Interval, Modelling, Results, Row, Training, Verdict
+from regraft.core.timing import duration
 from regraft.core.types import COSINE
 from regraft.reporting.distillation import DistilledOutcome
 from regraft.reporting.verdict import Outcome, milliseconds
@@ -168,12 +169,6 @@ def outcomes_of(results: Results) -> list[Outcome]:
 
 def signed(gain: float, interval: Interval) -> str:
     return "{:+.1f} ({:+.1f} to {:+.1f})".format(gain, *interval)
-
-
-def duration(seconds: float) -> str:
-    if seconds < 100:
-        return f"{seconds:.0f} s" if seconds >= 1 else "<1 s"
-    return f"{seconds / 60:.1f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
 
 
 def _language_stage(row: Row) -> Training | None:

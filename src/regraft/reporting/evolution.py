@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from regraft.core.evolution import Child, Entrant, Role, SearchResults
+from regraft.core.timing import duration
 from regraft.reporting.cells import Diagram, diagram
-from regraft.reporting.contests import duration
 from regraft.reporting.drawing import INK, Plot, drawing, style_of
 from regraft.reporting.pretraining import recipe_lines
 

@@ -10,9 +10,9 @@ from matplotlib.ticker import MaxNLocator
 
 from regraft.core.multitask import Arm, Grade, Method, MultitaskResults, Subject, Total
 from regraft.core.results import Interval
+from regraft.core.timing import duration
 from regraft.metrics.bootstrap import interval_of_sum
 from regraft.metrics.names import TITLES
-from regraft.reporting.contests import duration
 from regraft.reporting.drawing import COLOURS, INK, Plot, drawing, style_of
 from regraft.reporting.names import counted, listed
 

@@ -12,10 +12,11 @@ from regraft.core.pretraining import PretrainingResults
 from regraft.core.results import Breakdown, CoveragePoint, Results
 from regraft.core.runs import AnyResults
 from regraft.core.studies import StudyResults
+from regraft.core.timing import duration
 from regraft.metrics.names import TITLES
-from regraft.reporting import controls, heat, plots, study_effects
+from regraft.reporting import controls, heat, plots, race_plots, study_effects
 from regraft.reporting.capacity import diagnoses_of
-from regraft.reporting.contests import duration, outcomes_of
+from regraft.reporting.contests import outcomes_of
 from regraft.reporting.evolution import Chronicle
 from regraft.reporting.findings import findings_of
 from regraft.reporting.limits import limit_notes
@@ -23,6 +24,7 @@ from regraft.reporting.multitask import Transcript
 from regraft.reporting.names import counted
 from regraft.reporting.pretraining import Schooling
 from regraft.reporting.probing_study import ProbingStudy
+from regraft.reporting.race import Commentary
 from regraft.reporting.scores import only_sampled
 from regraft.reporting.study_arms import Arms
 from regraft.reporting.study_layers import Layers
@@ -52,6 +54,8 @@ def write_report(path: Path, runs: Sequence[AnyResults | StudyResults]) -> None:
     )
     environment.globals.update(
         plots=plots,
+        race_plots=race_plots,
+        commentary_on=Commentary.of,
         heat=heat,
         controls=controls,
         diagnoses_of=diagnoses_of,

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from regraft.core.pretraining import PretrainingResults, TermRecord, coverage
 from regraft.core.results import Scored
-from regraft.reporting.contests import duration
+from regraft.core.timing import duration
 from regraft.reporting.drawing import COLOURS, INK, Plot, drawing, style_of
 
 _LARGEST_LOSS = 20  # Past it a model has diverged, and its perplexity may not fit a float.

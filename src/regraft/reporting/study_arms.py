@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from regraft.core.studies import ArmRecord, StudyCost, StudyResults
-from regraft.reporting.contests import duration
+from regraft.core.timing import duration
 from regraft.reporting.names import counted, listed
 
 ALIKE = 0.02  # Amounts this close count as equal.
@@ -73,7 +73,7 @@ class Arms:
 
     def _unlike(self, field: str) -> list[int]:
         """The values of the rows of any task on which arms differ."""
-        by_task = defaultdict(set)
+        by_task: dict[str, set[Any]] = defaultdict(set)
         for row in self.results.rows:
             by_task[row.task] |= {getattr(row, field)} - {None}
         return [value for values in by_task.values() if len(values) > 1 for value in values]
