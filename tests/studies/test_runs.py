@@ -19,6 +19,7 @@ from regraft.core.studies import Measure
 from regraft.metrics.spreads import Spread
 from regraft.reporting.study_arms import Arms
 from regraft.reporting.study_effects import Effects
+from regraft.reporting.study_layers import Layers
 from regraft.studies.calls import Caller
 from regraft.studies.design import Design
 from regraft.studies.effects import Scoresheet
@@ -119,7 +120,7 @@ def test_the_report_says_what_differed_and_what_did_not(planted):
 
 def test_weights_that_were_kept_from_early_on_are_remarked_on(planted):
     first, *others = planted.results.arms
-    assert (first.pretrained.chosen_steps, planted.results.warnings) == ([4, 4, 4], [])
+    assert first.pretrained.chosen_steps == [4, 4, 4]
     early = first.pretrained.model_copy(update={"chosen_steps": [4, 1, 2]})
     arms = [first.model_copy(update={"pretrained": early}), *others]
     said = Arms(planted.results.model_copy(update={"arms": arms})).equality()
@@ -133,7 +134,8 @@ def test_pretraining_on_the_file_that_is_tested_on_is_warned_of(written, folder,
     path = written(f'seeds = 1\nequal = "steps"\n{inputs}{PRETRAIN}{levels}{TASK}')
     main(["study", str(path), "--limit", "20", "--out", str(tmp_path), "--quiet"])
     study, printed = open_any_run(tmp_path), " ".join(capsys.readouterr().out.split())
-    (warning,) = study.results.warnings
+    warning, idle = study.results.warnings
+    assert idle.endswith("than a trivial predictor: elsewhere at next-word; own at next-word.")
     assert f"from {folder / 'topics.jsonl'}, which is pretrained on by own. " in warning
     assert "which is pretrained on by own." in printed
     page = study.report.read_text(encoding="utf-8")
@@ -247,8 +249,9 @@ def test_a_pairing_that_a_task_cannot_have_is_left_out(written, folder, tmp_path
     )
     task = '[[tasks]]\nname = "alike"\ndata = "alike.jsonl"\nkind = "similarity"\n'
     path = written(f'encoder = "vectors.txt"\n[factors]\nprobe.pairing = ["joined"]\n{task}')
-    (row,) = regraft.study(path, out=tmp_path, quiet=True).results.rows
-    assert row.method == "cosine"
+    results = regraft.study(path, out=tmp_path, quiet=True).results
+    assert [row.method for row in results.rows] == ["cosine"]
+    assert "labelled examples" not in Arms(results).table()[0]
 
 
 def test_the_languages_study_runs_on_a_users_files(folder, encoder_folder, tmp_path, capsys):
@@ -267,6 +270,8 @@ def test_the_languages_study_runs_on_a_users_files(folder, encoder_folder, tmp_p
     results = open_any_run(out).results
     probed, tuned, language = results.rows
     assert (tuned.method, tuned.steps, language.task) == ("full", 2, "language")
+    assert results.warnings[0].endswith("collapsed to one answer: freeze 3 at topics.")
+    assert ">zh</text>" in Layers(Effects(results)).sharing_plot().svg
     assert probed.tests["en"] > probed.tests["zh"] + 20
     assert {x.layer for x in results.scores if x.measure == "language"} == {None, 0, 1, 2, 3}
     sharing = results.sharing[0]

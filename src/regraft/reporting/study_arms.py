@@ -7,6 +7,7 @@ from typing import Any
 
 from regraft.core.studies import ArmRecord, StudyCost, StudyResults
 from regraft.core.timing import duration
+from regraft.core.types import COSINE
 from regraft.reporting.names import counted, listed
 
 ALIKE = 0.02  # Amounts this close count as equal.
@@ -91,7 +92,7 @@ class Arms:
                 cells.append(_range(own.chosen_steps))
             rows = [row for row in self.results.rows if row.encoder == arm.name]
             tuned = _range([row.steps for row in rows if row.steps])
-            examples = _range([row.examples for row in rows])
+            examples = _range([row.examples for row in rows if row.method != COSINE])
             shape = [amount(arm.parameters or 0), amount(arm.width) if arm.width else ""]
             lines.append([arm.name, *shape, *cells, examples, tuned])
         return _without_blank_columns(headers, lines)

@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from matplotlib.ticker import MaxNLocator
 
 from regraft.core.studies import LayerName, Score, Sharing
-from regraft.reporting.drawing import Plot, drawing, style_of
+from regraft.reporting.drawing import INK, Plot, drawing, style_of
 from regraft.reporting.heat import LEAST_RANGE
 from regraft.reporting.study_effects import Cell, Effects, Grid, span
 
 _MOST_BANDS = 3
+_BESIDE: dict[str, Any] = {"textcoords": "offset points", "color": INK, "parse_math": False}
 
 
 class ByLayer(NamedTuple):
@@ -99,9 +100,10 @@ class Layers:
                 style = style_of(plot, index, each.task + f", {each.arm}" * several)
                 for place, (name, types) in enumerate(each.types.items()):
                     fill = "full" if place else "none"
-                    axes.plot(
-                        types, self._at(each, name), fillstyle=fill, **style | {"markersize": 6}
-                    )
+                    spot = types, self._at(each, name)
+                    axes.plot(*spot, fillstyle=fill, **style | {"markersize": 6})
+                    if not shown[1:]:
+                        axes.annotate(name, spot, (4, 3), **_BESIDE)
         return plot
 
     def _at(self, sharing: Sharing, name: str) -> float:

@@ -123,7 +123,7 @@ def study(
         with clock("run"):
             done = Runner(schedule, entrants, seed).run()
         with clock("compare"), progress.step("comparing the arms"):
-            shared |= _compared(schedule, done, file)
+            shared |= _compared(schedule, done, file, warnings)
         results = StudyResults(
             **shared, invocation=_invocation(given), seed=seed, seconds=clock.seconds()
         )
@@ -180,7 +180,9 @@ def _roots(file: StudyFile, path: Path, corpora: StrPath | None) -> list[Path]:
     return [*roots, *(root / folder for root in roots for folder in file.folders)]
 
 
-def _compared(schedule: "Schedule", done: Sequence["Done"], file: StudyFile) -> dict[str, Any]:
+def _compared(
+    schedule: "Schedule", done: Sequence["Done"], file: StudyFile, warnings: Sequence[str]
+) -> dict[str, Any]:
     import torch
 
     from regraft.encoders.devices import choose_device
@@ -206,6 +208,7 @@ def _compared(schedule: "Schedule", done: Sequence["Done"], file: StudyFile) -> 
         "scores": sheet.scores(),
         "effects": sheet.effects(file.tolerance),
         "sharing": list(write_up.sharing()) if file.subwords else [],
+        "warnings": [*warnings, *write_up.doubts()],
         "failures": schedule.mishaps.records(),
     }
 

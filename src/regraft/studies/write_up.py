@@ -10,6 +10,7 @@ import numpy as np
 from regraft.core.results import Picks, rounded
 from regraft.core.runs import Pretraining
 from regraft.core.studies import ArmRecord, ArmRow, Pretrained, Sharing
+from regraft.data.table import listed
 from regraft.metrics.bootstrap import finding
 from regraft.studies.design import Arm
 from regraft.studies.effects import Scoresheet, measure_of
@@ -50,6 +51,27 @@ class WriteUp:
             cheapest = min((row for row in rows[first:] if row.tied), key=lambda x: x.parameters)
             picks[exam.name] = Picks(best=first + list(devs).index(best), lean=rows.index(cheapest))
         return rows, picks
+
+    def doubts(self) -> Iterator[str]:
+        """Of runs that learned nothing, whose effects are then not those of their levels."""
+        idle, collapsed = list[str](), list[str]()
+        for arm, done in self._done.items():
+            runs = [x.pretraining for x in done if x.pretraining and not arm.setup.untrained]
+            terms = [term for run in runs for term in _unlearned(run)]
+            tasks = [
+                task
+                for each in done
+                for task, marked in each.marks.items()
+                if marked.chosen.training and marked.chosen.training.collapsed
+            ]
+            for found, names in ((idle, terms), (collapsed, tasks)):
+                found += [f"{arm.name} at {listed(dict.fromkeys(names))}"] * bool(names)
+        for found, what in (
+            (idle, "pretraining was not clearly better than a trivial predictor"),
+            (collapsed, "training collapsed to one answer"),
+        ):
+            if found:
+                yield f"Under one seed or more, {what}: {'; '.join(found)}."
 
     def sharing(self) -> Iterator[Sharing]:
         """Under each arm's first seed."""
@@ -165,6 +187,12 @@ class WriteUp:
             baseline_test=round(mean(baseline.tests.values()), 2) if baseline else None,
             runs=list(dict.fromkeys(self._relative(each.run.folder) for each in marks)),
         )
+
+
+def _unlearned(run: Pretraining) -> list[str]:
+    trained = {row.task: row.dev for row in run.results.rows if row.method == "trained"}
+    trivial = (row for row in run.results.rows if row.method == "trivial")
+    return [row.task for row in trivial if row.tied or row.dev < trained[row.task]]
 
 
 def _correlation(xs: Sequence[float], ys: Sequence[float]) -> tuple[float, float, float] | None:
