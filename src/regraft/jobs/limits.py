@@ -87,7 +87,7 @@ def _served(folder: Path, row: Row, problem: "Problem", gate: "Gate") -> Served:
 
     from regraft.models.model import Model
     from regraft.probing.candidates import typical_requests
-    from regraft.probing.reach import quiet_latency
+    from regraft.probing.reach import quiet_latencies
     from regraft.shipping.measures import megabytes
 
     manifest, matching = read_manifest(folder), problem.task.kind in MATCHING_KINDS
@@ -102,7 +102,8 @@ def _served(folder: Path, row: Row, problem: "Problem", gate: "Gate") -> Served:
     model = Model.load(folder, widened, torch.device("cpu"))
     if gate.exporter.takes(model):
         with suppress(InputError), gate.exporter.trial(model) as trial:
-            latency = quiet_latency(Predictor(manifest, trial.scorer), typical_requests(problem))
+            predictor = Predictor(manifest, trial.scorer)
+            (latency,) = quiet_latencies([predictor], typical_requests(problem))
             exported = Serving(size_mb=trial.size_mb, latency_ms=latency, int8=True)
             return Served(saved=served.saved, exported=exported)
     return served

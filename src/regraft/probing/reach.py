@@ -7,7 +7,7 @@ come from real exports: of one layer, and then of whichever cuts are too near a 
 import sys
 import time
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -23,7 +23,7 @@ from regraft.probing.fitting import LONG_ANSWER, Problem
 from regraft.runtime.head import Decision
 from regraft.runtime.predictor import Predictor, Scorer
 
-ROUNDS, TIMING_SECONDS = 3, 1.0
+ROUNDS, TURN_SECONDS = 5, 0.1
 # How many times over or under a limit a figure must be, to be believed with no trial.
 SURE_SIZE, SURE_BETWEEN_TRIALS, SURE_PAST_TRIALS = 1.03, 1.15, 2.0
 NODES_MB = 0.15  # The most that a layer adds to a graph, beside its weights.
@@ -65,16 +65,23 @@ def reach_of(
         return _Search(models, problem, limits, None).reach()
 
 
-def quiet_latency(predictor: Predictor, requests: Sequence[Input]) -> float:
-    """The median over requests of each one's best time, so that a busy moment rules nothing out."""
+def quiet_latencies(predictors: Sequence[Predictor], requests: Sequence[Input]) -> list[float]:
+    """Each one's median in the best of a few rounds, so that a busy moment rules nothing out.
+
+    They take turns, as the differences between them are what a forecast is made of.
+    """
+    rounds = [[_median_seconds(each, requests) for each in predictors] for _ in range(ROUNDS)]
+    return [round(1000 * float(best), 3) for best in np.min(rounds, axis=0)]
+
+
+def _median_seconds(predictor: Predictor, requests: Sequence[Input]) -> float:
     predictor.predict(requests[:1])
-    best, spent = dict[int, float](), 0.0
-    for number in [*range(len(requests))] * ROUNDS:
-        seconds = _seconds(predictor, requests[number])
-        best[number] = min(seconds, best.get(number, seconds))
-        if (spent := spent + seconds) > TIMING_SECONDS:
+    seconds: list[float] = []
+    for request in requests:
+        seconds.append(_seconds(predictor, request))
+        if sum(seconds) > TURN_SECONDS:
             break
-    return round(1000 * float(np.median(list(best.values()))), 3)
+    return float(np.median(seconds))
 
 
 def _seconds(predictor: Predictor, request: Input) -> float:
@@ -95,14 +102,17 @@ class _Search:
         self._sizes = list(map(exporter.size_mb if exporter else _saved_mb, models))
         self._most_ms, self._most_mb = limits.max_latency_ms or np.inf, limits.max_size_mb or np.inf
         self._tried: dict[int, Serving] = {}
-        self._timed = False
+        self._scorers: dict[int, Scorer] = {}
+        self._timed, self._exports = False, ExitStack()
 
     def reach(self) -> Reach:
-        if (deepest := self._deepest()) is not None and self._may_be_slow(deepest):
-            self._timed = True
-            self._try(min(1, deepest))
-        while (depth := self._in_doubt()) is not None:
-            self._try(depth)
+        with self._exports:
+            if (deepest := self._deepest()) is not None and self._may_be_slow(deepest):
+                self._timed = True
+                self._try(min(1, deepest))
+            while (depth := self._in_doubt()) is not None:
+                self._try(depth)
+            self._scorers.clear()
         layers = list(map(self._serving, range(len(self._models))))
         if len(self._tried) == 1:  # One time gives a bound on the others, and no forecast.
             untimed = [each.model_copy(update={"latency_ms": None}) for each in layers]
@@ -118,8 +128,7 @@ class _Search:
         """If it is quick enough as it stands, no export need be timed."""
         if self._limits.max_latency_ms is None:
             return False
-        model = self._models[depth]
-        latency = self._latency(model, model.logits, self._requests[:1])
+        (latency,) = self._latencies({depth: self._models[depth].logits}, self._requests[:1])
         return latency * SURE_BETWEEN_TRIALS > self._most_ms
 
     def _deepest(self) -> int | None:
@@ -140,10 +149,15 @@ class _Search:
             return True
         if serving.latency_ms is None:
             return False
-        if depth < min(self._tried):
-            return not self._limits.allow(self._tried[min(self._tried)])
-        sure = SURE_BETWEEN_TRIALS if depth < max(self._tried) else SURE_PAST_TRIALS
-        return 1 / sure < serving.latency_ms / self._most_ms <= sure
+        lowest, highest = min(self._tried), max(self._tried)
+        if depth < lowest:
+            return not self._limits.allow(self._tried[lowest])
+        share = serving.latency_ms / self._most_ms
+        if depth < highest:
+            return 1 / SURE_BETWEEN_TRIALS < share < SURE_BETWEEN_TRIALS
+        # However noisy the slope, twice the layers take no more than twice the time.
+        most = (self._tried[highest].latency_ms or 0) * depth / max(1, highest)
+        return most * SURE_BETWEEN_TRIALS > self._most_ms and share <= SURE_PAST_TRIALS
 
     def _serving(self, depth: int) -> Serving:
         if depth in self._tried:
@@ -158,27 +172,26 @@ class _Search:
 
     def _try(self, depth: int) -> None:
         model = self._models[depth]
-        if self._exporter is None:
-            self._enter(depth, Trial(model.logits, self._sizes[depth]))
-            return
-        try:
-            with self._exporter.trial(model) as trial:
-                self._enter(depth, trial)
-        except InputError as error:
-            raise _NoExport(str(error)) from error
+        trial = Trial(model.logits, self._sizes[depth])
+        if self._exporter:
+            try:
+                trial = self._exports.enter_context(self._exporter.trial(model))
+            except InputError as error:
+                raise _NoExport(str(error)) from error
+        self._tried[depth] = Serving(size_mb=round(trial.size_mb, 3), int8=bool(self._exporter))
+        if self._timed:
+            self._scorers[depth] = trial.scorer
+            times = self._latencies(self._scorers, self._requests)
+            for at, latency in zip(self._scorers, times, strict=True):
+                self._tried[at] = self._tried[at].model_copy(update={"latency_ms": latency})
 
-    def _enter(self, depth: int, trial: Trial) -> None:
-        model, requests = self._models[depth], self._requests
-        self._tried[depth] = Serving(
-            size_mb=round(trial.size_mb, 3),
-            latency_ms=self._latency(model, trial.scorer, requests) if self._timed else None,
-            int8=bool(self._exporter),
-        )
-
-    def _latency(self, model: Model, scorer: Scorer, requests: Sequence[Input]) -> float:
+    def _latencies(self, scorers: dict[int, Scorer], requests: Sequence[Input]) -> list[float]:
         decision = Decision(kind=self._problem.gold.kind, longest=LONG_ANSWER)
-        manifest = manifest_of(self._problem, Built(model, decision), "")
-        return quiet_latency(Predictor(manifest, scorer), requests)
+        predictors = [
+            Predictor(manifest_of(self._problem, Built(self._models[at], decision), ""), scorer)
+            for at, scorer in scorers.items()
+        ]
+        return quiet_latencies(predictors, requests)
 
 
 def _saved_mb(model: Model) -> float:

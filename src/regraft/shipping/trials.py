@@ -58,10 +58,10 @@ class Int8Exporter:
         if model.encoder.precision != "float32":
             model = copy.deepcopy(model).float()
         with TemporaryDirectory(prefix="regraft-", ignore_cleanup_errors=True) as name:
-            scratch, folder = Path(name), Path(name, "export")
-            folder.mkdir()
+            folder = Path(name)
             try:
-                quantise(graph := trace(model, scratch))
+                with TemporaryDirectory(dir=folder) as scratch:
+                    quantise(graph := trace(model, Path(scratch)))
                 write_files(graph, model.encoder.tokenizer, folder)
                 del graph
                 exported = ExportedModel(folder, model.part(), torch.get_num_threads())
