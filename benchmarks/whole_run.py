@@ -1,43 +1,28 @@
 """A whole cold run, start-up included, against transformer-ranker in `bestlayer` mode.
 
-Both get the same examples and two encoders that are already downloaded. The peer needs its own
-environment: pip install 'transformer-ranker==0.2.*' 'datasets<4'
+Both get the same examples and two encoders that are already downloaded. `ranker.py` says how to
+install the peer.
 """
 
 import json
-import random
 import tempfile
 from pathlib import Path
 
-from common import DISTILBERT, MINILM, banking77, ewt, parser, probe_command, seconds
+from common import (
+    DISTILBERT,
+    MINILM,
+    banking77,
+    ewt,
+    parser,
+    probe_command,
+    ranked_by_peer,
+    seconds,
+    shuffled_rows,
+    write_rows,
+)
 
 from regraft.encoders.sources import locate
 from regraft.tasks.loading import load_task
-
-PEER = """
-import json, sys
-from datasets import ClassLabel, Dataset, Sequence
-from transformer_ranker import TransformerRanker
-
-rows = [json.loads(line) for line in open(sys.argv[1], encoding="utf-8")]
-text, dataset = next(iter(rows[0])), Dataset.from_list(rows)
-if text == "tokens":  # It takes tags only as numbers.
-    tags = ClassLabel(names=sorted({tag for row in rows for tag in row["label"]}))
-    rows = [row | {"label": tags.str2int(row["label"])} for row in rows]
-    dataset = Dataset.from_list(rows).cast_column("label", Sequence(tags))
-ranker = TransformerRanker(dataset, text_column=text, label_column="label")
-print(ranker.run(sys.argv[2:], layer_aggregator="bestlayer", device="cpu"))
-"""
-
-
-def write_sample(source: Path, count: int, path: Path) -> None:
-    task = load_task(source)
-    examples = list(zip(task.train.inputs, task.train.targets, strict=True))
-    rows = [
-        {"tokens": item, "label": target} if task.word_level else {"text": item[0], "label": target}
-        for item, target in random.Random(0).sample(examples, count)
-    ]
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
 
 
 def main() -> None:
@@ -52,11 +37,14 @@ def main() -> None:
     ]:
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
-            data = folder / "sample.jsonl"
-            write_sample(source, count, data)
-            command = probe_command(data, "-e", MINILM, "-e", DISTILBERT, "--out", folder / "run")
+            task = load_task(source)
+            rows = shuffled_rows(task.train, word_level=task.word_level)
+            data = write_rows(folder / "sample.jsonl", rows[:count])
+            command = probe_command(
+                data, "-e", MINILM, "-e", DISTILBERT, "--no-race", "--out", folder / "run"
+            )
             ours = seconds(command, REGRAFT_CACHE=folder / "cache")
-            theirs = seconds([arguments.peer_python, "-c", PEER, str(data), MINILM, DISTILBERT])
+            theirs = ranked_by_peer(arguments.peer_python, data, [MINILM, DISTILBERT])["seconds"]
             results = json.loads((folder / "run" / "results.json").read_text(encoding="utf-8"))
         print(f"{title}: regraft {ours:.1f} s, peer {theirs:.1f} s, {theirs / ours:.2f}x")
         print(f"  {results['seconds']}", flush=True)

@@ -1,0 +1,108 @@
+"""A cold race of five encoders, against a full scan and against transformer-ranker.
+
+Every arm is a whole process with an empty cache, on the same examples. Finished arms are kept in
+the folder, so a stopped script carries on. `ranker.py` says how to install the peer.
+"""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from common import (
+    BERT,
+    DISTILBERT,
+    DISTILROBERTA,
+    E5,
+    MINILM,
+    banking77,
+    ewt,
+    kept,
+    parser,
+    probe_command,
+    ranked_by_peer,
+    seconds,
+    shuffled_rows,
+    write_rows,
+)
+
+from regraft.core.results import Row
+from regraft.core.runs import open_run
+from regraft.encoders.sources import locate
+from regraft.tasks.loading import load_task
+
+ENCODERS = (MINILM, E5, DISTILBERT, DISTILROBERTA, BERT)
+EWT_SENTENCES = 5000
+
+
+def cold(out: Path, files: list[Any], encoders: tuple[str, ...], *more: object) -> float:
+    def measure() -> float:
+        named = [word for name in encoders for word in ("-e", name)]
+        command = probe_command(*files, "--metric", "accuracy", *named, *more, "--out", out)
+        with tempfile.TemporaryDirectory() as cache:
+            return seconds(command, REGRAFT_CACHE=cache)
+
+    return kept(out.with_suffix(".json"), measure)
+
+
+def best_of(rows: list[Row], encoder: str | None = None) -> Row:
+    own = (row for row in rows if not row.baseline and encoder in (None, row.encoder))
+    return max(own, key=lambda row: row.dev)
+
+
+def described(row: Row) -> str:
+    return f"{row.encoder} at layer {row.layer}, dev {row.dev:.2f}, test {row.test:.2f}"
+
+
+def compare(folder: Path, splits: list[list[dict[str, Any]]], python: str | None) -> None:
+    files: list[Any] = [write_rows(folder / "train.jsonl", splits[0])]
+    if splits[1:]:
+        files += ["--test", write_rows(folder / "test.jsonl", splits[1])]
+    race = cold(folder / "race", files, ENCODERS, "--race")
+    pick = best_of(open_run(folder / "race").rows)
+    print(f"{folder.name}\n  race {race:.0f} s: {described(pick)}", flush=True)
+
+    cold(folder / "winner", files, (pick.encoder,), "--layers", pick.layer)
+    own = sum(open_run(folder / "winner").results.seconds[part] for part in ("extract", "fit"))
+    scan = cold(folder / "scan", files, ENCODERS, "--no-race")
+    rows = open_run(folder / "scan").rows
+    print(f"  full scan {scan:.0f} s: {described(best_of(rows))}")
+    print(f"  the winner's own {own:.0f} s aside, the race takes {(race - own) / (scan - own):.0%}")
+    if python is None:
+        return
+
+    everything = [row for split in splits for row in split]
+
+    def peer(name: str, count: int) -> float:
+        data = write_rows(folder / f"{name}.jsonl", everything[:count])
+        found = kept(folder / f"{name}.json", lambda: ranked_by_peer(python, data, ENCODERS))
+        row = best_of(rows, max(found["scores"], key=found["scores"].get))
+        print(f"  peer on {count:,}, {found['seconds']:.0f} s: {described(row)}", flush=True)
+        return found["seconds"]
+
+    whole = peer("peer", len(everything))
+    print(f"  the race is {whole / race:.1f} times as fast")
+    peer("peer-sample", round(len(everything) * race / whole))
+
+
+def main() -> None:
+    command = parser(__doc__)
+    command.add_argument("folder", type=Path, help="where the runs are kept")
+    command.add_argument("--peer-python", help="without it, the peer is left out")
+    arguments = command.parse_args()
+    for name in ENCODERS:
+        locate(name)
+    intents, words = (
+        load_task(banking77(arguments.corpora).parent),
+        load_task(ewt(arguments.corpora)),
+    )
+    parts = [intents.train, *intents.tests.values()]
+    corpora = {
+        "banking77": [shuffled_rows(part, word_level=False) for part in parts],
+        "ewt": [shuffled_rows(words.train, word_level=True)[:EWT_SENTENCES]],
+    }
+    for name, splits in corpora.items():
+        compare(arguments.folder / name, splits, arguments.peer_python)
+
+
+if __name__ == "__main__":
+    main()
