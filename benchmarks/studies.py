@@ -89,7 +89,7 @@ def show(results: StudyResults, folder: Path) -> None:
     effects, arms = Effects(results), Arms(results)
     layers, name = Layers(effects), results.name
     print(f"## {name}\n\n{results.question} {effects.headline()}\n")
-    print(*arms.equality(), *effects.cautions(), *map(failure_line, results.failures), "\n")
+    print(*arms.equality(), *effects.cautions(), *effects.troubles(), "\n")
     print(f"`{results.invocation}`\n\nPublished: {results.published}\n")
     grids = [("Scores", effects.score_grid()), ("Effects", effects.effect_grid())]
     grids += [(f"{scores.title}, by test set", scores) for scores, _ in effects.by_test_set()]
@@ -105,7 +105,7 @@ def show(results: StudyResults, folder: Path) -> None:
             save(each.plot(), folder / f"{name}-{each.title}-by-layer.svg")
     for sharing, lines in layers.sharing():
         title = f"Shared pieces in {sharing.task}, {sharing.arm}. {layers.correlation(sharing)}"
-        table(title, ["test set", "different, %", "all, %", "score"], lines)
+        table(title, ["test set", "types, %", "tokens, %", "score"], lines)
     if results.sharing:
         save(layers.sharing_plot(), folder / f"{name}-shared-pieces.svg")
     print(

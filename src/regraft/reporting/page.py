@@ -67,7 +67,6 @@ def write_report(path: Path, runs: Sequence[AnyResults | StudyResults]) -> None:
         coverage_steps=_coverage_steps,
         arms_of=Arms,
         layers_of=Layers,
-        failure_line=study_effects.failure_line,
         is_shown=study_effects.is_shown,
         points=study_effects.signed,
         span=study_effects.span,

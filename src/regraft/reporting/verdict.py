@@ -84,11 +84,10 @@ class Outcome:
         return self.names[row.encoder] + (f" ({detail})" if detail else "")
 
     def by_test_set(self) -> list[list[str]]:
-        """A header and a line for each set, if there are several: the model beside a baseline."""
-        baseline = next((row for row in self.ranked if row.baseline), self.saved)
-        rival = next((row for row in self.ranked if not row.baseline), self.saved)
-        rows = [self.saved, rival if self.saved.baseline else baseline]
-        rows = rows[: 1 if rows[0] is rows[1] else 2]
+        """A header and a line for each set, if there are several: the model beside its rivals."""
+        sorts = {(row.baseline, is_tuned(row)): row for row in reversed(self.ranked)}
+        del sorts[self.saved.baseline, is_tuned(self.saved)]
+        rows = [self.saved, *sorted(sorts.values(), key=lambda row: row.baseline)]
         cell = "{:.1f} ({:.1f} to {:.1f})".format
         lines = [
             [
