@@ -2,9 +2,10 @@
 
 import json
 import re
-from contextlib import contextmanager
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from unittest import mock
 
 import jsonl
@@ -25,34 +26,43 @@ from regraft.probing import reach
 from regraft.reporting.limits import limit_notes
 from regraft.reporting.page import write_report
 from regraft.runtime.baseline import BaselineModel
-from regraft.runtime.exported import ExportedModel
 from regraft.runtime.manifest import Design
 from regraft.shipping import measures
 from regraft.shipping.graph import trace
 from regraft.shipping.quantise import quantise
 from regraft.shipping.trials import Int8Exporter
-from regraft.tuning.plan import cut_rate, usual_rate
 
 SPLITS = {"data": 60, "dev": 20, "test": 20}
 DATA = {name: tiny.rows("class", count, seed=count) for name, count in SPLITS.items()}
 QUICK = {"steps": 2, "quiet": True}
 
 
-def pretended(predictor, requests):
+def pretended(predictors, requests):
     """A millisecond, and one more for each layer. Four times that before it is exported."""
-    exported = isinstance(predictor._scorer.__self__, ExportedModel)
-    return (1 + predictor._manifest.encoder.layer) * (1 if exported else 4)
+    haste = 4 if isinstance(getattr(predictors[0]._scorer, "__self__", None), Model) else 1
+    return [haste * (1 + each._manifest.encoder.layer) for each in predictors]
 
 
 @pytest.fixture(autouse=True)
 def _quick(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(reach, "quiet_latency", pretended)
+    monkeypatch.setattr(reach, "quiet_latencies", pretended)
+    monkeypatch.setattr("regraft.probing.limits.quiet_latencies", lambda *_: [0.1])  # Baselines.
     monkeypatch.setattr(measures, "MOST_REQUESTS", 2)
     monkeypatch.setattr("regraft.metrics.bootstrap.DRAWS", 20)
     monkeypatch.setattr("regraft.distilling.rows.REQUESTS", 2)
     monkeypatch.setattr("regraft.probing.candidates.REQUESTS", 1)
     monkeypatch.setattr("regraft.reporting.page.write_report", lambda *_: None)
+
+
+@pytest.fixture
+def untraced(monkeypatch):
+    """For the tests that are not about exports, which take most of the time."""
+
+    def trial(self, model):
+        return nullcontext(reach.Trial(None, self.size_mb(model)))
+
+    monkeypatch.setattr(Int8Exporter, "trial", trial)
 
 
 @pytest.fixture(scope="module")
@@ -126,7 +136,7 @@ def test_a_probe_stops_at_the_deepest_layer_and_says_so(bert, capsys, monkeypatc
         return layers
 
     monkeypatch.setattr(Pretrained, "forward", watched)
-    flags = ["--max-latency", "0.0025s", "--max-size", "1MB", "--layers", "all", "--out", "run"]
+    flags = ["--max-latency", "0.0025s", "--max-size", "1MB", "--dtype", "bfloat16", "--out", "run"]
     main(["probe", files[0], "--dev", files[1], "--test", files[2], "-e", bert, *flags])
     results = json.loads(Path("run/results.json").read_text(encoding="utf-8"))
     assert [row["layer"] or row["method"] for row in results["rows"]] == ["linear", 1, "majority"]
@@ -143,6 +153,14 @@ def test_a_probe_stops_at_the_deepest_layer_and_says_so(bert, capsys, monkeypatc
     assert "only after `regraft export" in Path("run/model/README.md").read_text(encoding="utf-8")
 
 
+@pytest.mark.parametrize(("again", "kept"), [(1.0, True), (900.0, False)])
+def test_a_slow_baseline_is_timed_again_before_it_goes(again, kept, encoder_folder, monkeypatch):
+    monkeypatch.setattr("regraft.probing.baselines.latencies", lambda *_: [900.0])
+    monkeypatch.setattr("regraft.probing.limits.quiet_latencies", lambda *_: [again])
+    run = regraft.probe(**DATA, encoder=encoder_folder("vectors"), max_latency=500, quiet=True)
+    assert [row.latency_ms for row in run.rows if row.method == "tfidf"] == [again] * kept
+
+
 def test_a_loose_limit_makes_no_export(bert, monkeypatch):
     monkeypatch.setattr(Int8Exporter, "trial", None)
     run = regraft.probe(**DATA, encoder=bert, max_latency="60s", max_size="1GB", quiet=True)
@@ -151,7 +169,7 @@ def test_a_loose_limit_makes_no_export(bert, monkeypatch):
     assert "Nothing was ruled out" in notes(run)
 
 
-def test_an_encoder_with_no_layer_left_is_left_out(bert, encoder_folder):
+def test_an_encoder_with_no_layer_left_is_left_out(bert, untraced, encoder_folder):
     vectors = encoder_folder("vectors")
     run = regraft.probe(**DATA, encoder=[bert, vectors], max_size=0.05, quiet=True)
     assert [each.name for each in run.results.encoders] == [str(vectors)]
@@ -160,7 +178,7 @@ def test_an_encoder_with_no_layer_left_is_left_out(bert, encoder_folder):
     assert "no layer of it meets --max-size 0.05MB. Even layer 0 would take" in failure.reason
 
 
-def test_a_baseline_is_the_answer_when_it_alone_fits(bert):
+def test_a_baseline_is_the_answer_when_it_alone_fits(bert, untraced):
     run = regraft.probe(**DATA, encoder=bert, max_size=0.05, quiet=True)
     assert (run.saved.encoder, run.results.encoders) == ("TF-IDF", [])
     write_report(run.report, [run.results])
@@ -169,7 +187,7 @@ def test_a_baseline_is_the_answer_when_it_alone_fits(bert):
         regraft.tune(run.folder, **QUICK)
 
 
-def test_when_nothing_fits_the_cheapest_is_named(bert):
+def test_when_nothing_fits_the_cheapest_is_named(bert, untraced):
     with pytest.raises(InputError, match="cheapest on offer is the TF-IDF baseline, which takes"):
         regraft.probe(**DATA, encoder=bert, max_size="0.1kB", quiet=True)
     with pytest.raises(InputError, match=r"at layer 3, it would take 4 ms .* give --layers 1"):
@@ -186,57 +204,52 @@ def test_what_has_no_export_is_held_to_the_limits_as_it_is_saved(bert, monkeypat
     assert layers(regraft.probe(**DATA, encoder=bert, max_latency=9, quiet=True)) == [0, 1]
 
 
-@pytest.mark.parametrize("bend", [0.8, 1, 1.25])
-def test_the_search_ends_on_the_true_edge_after_few_exports(bend, monkeypatch):
-    def true_ms(depth):
-        return 0.3 + depth**bend
-
-    @contextmanager
-    def trial(model):
-        yield reach.Trial(model, 1)
-
-    exporter = mock.Mock(size_mb=lambda model: 1, trial=trial)
-    models = [mock.Mock(depth=depth, **{"encoder.name": "deep"}) for depth in range(25)]
-    monkeypatch.setattr(reach, "typical_requests", lambda problem: [])
-    monkeypatch.setattr(
-        reach._Search, "_latency", lambda _, model, scorer, requests: true_ms(model.depth)
+@pytest.mark.parametrize(
+    "true_ms",
+    [lambda d: 0.3 + d, lambda d: 0.3 + d**0.8, lambda d: 8 + d / 2, lambda d: 1 + max(2, d)],
+    ids=["straight", "bent", "mostly tokenising", "a second layer that seems free"],
+)
+def test_the_search_ends_on_the_true_edge_after_few_exports(true_ms, monkeypatch):
+    model = SimpleNamespace(encoder=SimpleNamespace(name="deep"), logits=None)
+    exporter = SimpleNamespace(
+        takes=bool, size_mb=lambda _: 1, trial=lambda _: nullcontext(reach.Trial(None, 1))
     )
-    for limit in np.geomspace(0.2, 60, 40):
-        found = reach.reach_of(models.__getitem__, 24, None, Limits(max_latency_ms=limit), exporter)
+    monkeypatch.setattr(reach, "typical_requests", lambda problem: [])
+    monkeypatch.setattr(reach._Search, "_latencies", lambda _, at, __: list(map(true_ms, at)))
+    trials = []
+    for limit in np.geomspace(0.2, 60, 25):
+        found = reach.reach_of(lambda _: model, 24, None, Limits(max_latency_ms=limit), exporter)
         assert found.deepest == max((d for d in range(25) if true_ms(d) <= limit), default=None)
-        assert len(found.tried) <= 5
+        trials.append(len(found.tried))
+    assert max(trials) <= 6
+    assert np.mean(trials) <= 3
 
 
-def test_tune_cuts_for_the_limit_and_sequels_keep_it(bert, monkeypatch):
+def test_tune_cuts_for_the_limit_and_sequels_keep_it(bert, untraced, monkeypatch):
+    monkeypatch.setattr("regraft.tuning.plan.usual_rate", lambda width: 1e-4)
+    tune = partial(regraft.tune, pick="tuned", **QUICK)
     probed = regraft.probe(**DATA, encoder=bert, max_latency="2ms", pick="encoder", quiet=True)
     with monkeypatch.context() as patch:
         patch.setattr("regraft.probing.limits.reach_of", None)  # The run has measured it.
-        tuned = regraft.tune(probed.folder, pick="tuned", **QUICK)
-    assert tuned.saved.layer == tuned.saved.training.settings.layers == 1
-    assert tuned.saved.training.settings.rate == cut_rate(usual_rate(tiny.WIDTH), 1, 3)
-    again = regraft.tune(**DATA, like=tuned.folder, max_latency=1, pick="tuned", **QUICK)
-    assert again.saved.layer == 0
+        tuned = tune(probed.folder)
+    assert (tuned.saved.layer, tuned.saved.training.settings.rate) == (1, 3e-4)
+    tighter = tune(**DATA, like=tuned.folder, max_latency=1, rate=5e-5)
+    assert (tighter.saved.layer, tighter.saved.training.settings.rate) == (0, 5e-5)
     liked = regraft.probe(**DATA, like=probed.folder, quiet=True)
     assert liked.results.limits.limits.max_latency_ms == 2
-    lifted = regraft.tune(probed.folder, max_latency="none", pick="tuned", **QUICK)
-    assert (lifted.saved.layer, lifted.results.limits) == (3, None)
+    lifted = tune(probed.folder, max_latency="none")
+    assert (lifted.saved.layer, lifted.saved.training.settings.rate) == (3, 1e-4)
+    assert lifted.results.limits is None
 
 
-def test_a_cut_raises_the_rate_unless_one_is_given(bert, monkeypatch):
-    monkeypatch.setattr("regraft.tuning.plan.usual_rate", lambda width: 1e-4)
-    for rate, expected in ((None, 3e-4), (5e-5, 5e-5)):
-        run = regraft.tune(**DATA, encoder=bert, max_latency=2, rate=rate, pick="tuned", **QUICK)
-        assert run.saved.training.settings.rate == expected
-
-
-def test_a_strategy_is_cut_for_what_it_adds(bert):
-    options = {"strategy": ["full", "adapters"], "rank": 2048, "max_size": 0.6}
+def test_a_strategy_is_cut_for_what_it_adds(bert, untraced):
+    options = {"strategy": ["full", "adapters"], "rank": 2048, "max_size": 0.48}
     run = regraft.tune(**DATA, encoder=bert, **options, **QUICK)
     assert {row.method: row.layer for row in run.rows if row.training} == {"full": 3, "adapters": 2}
     assert "layer 3 of bert with adapters" in notes(run)
 
 
-def test_distil_cuts_or_refuses_its_student(bert):
+def test_distil_cuts_or_refuses_its_student(bert, untraced):
     teacher = regraft.probe(**DATA, encoder=bert, layers="last", pick="encoder", quiet=True).folder
     distil = partial(regraft.distil, teacher, student=bert, compare=False, **QUICK)
     run = distil(max_latency=3)

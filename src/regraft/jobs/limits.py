@@ -15,7 +15,7 @@ from regraft.core.results import Results, Row
 from regraft.core.types import MATCHING_KINDS
 from regraft.data.extras import require_extra
 from regraft.runtime.manifest import ENCODER, read_manifest
-from regraft.runtime.predictor import Predictor
+from regraft.runtime.predictor import Predictor, Scorer
 
 if TYPE_CHECKING:
     from regraft.probing.fitting import Problem
@@ -85,6 +85,7 @@ def with_limits(results: Results, folder: Path, lineup: "Lineup") -> Results:
 def _served(folder: Path, row: Row, problem: "Problem", gate: "Gate") -> Served:
     import torch
 
+    from regraft.models.matcher import Matcher
     from regraft.models.model import Model
     from regraft.probing.candidates import typical_requests
     from regraft.probing.reach import quiet_latencies
@@ -93,17 +94,26 @@ def _served(folder: Path, row: Row, problem: "Problem", gate: "Gate") -> Served:
     manifest, matching = read_manifest(folder), problem.task.kind in MATCHING_KINDS
     if manifest.encoder is None:
         return Served(saved=Serving(size_mb=row.size_mb, latency_ms=row.latency_ms))
-    # The documents that a model searches are no part of it.
+    # The documents that a model searches are no part of it, and nor is the search.
     size = megabytes(folder / ENCODER if matching else folder)
-    served = Served(saved=Serving(size_mb=size, latency_ms=row.latency_ms))
-    if matching or gate.limits.allow(served.saved):
-        return served
-    widened = manifest.encoder.model_copy(update={"precision": "float32"})
-    model = Model.load(folder, widened, torch.device("cpu"))
-    if gate.exporter.takes(model):
-        with suppress(InputError), gate.exporter.trial(model) as trial:
-            predictor = Predictor(manifest, trial.scorer)
-            (latency,) = quiet_latencies([predictor], typical_requests(problem))
-            exported = Serving(size_mb=trial.size_mb, latency_ms=latency, int8=True)
-            return Served(saved=served.saved, exported=exported)
-    return served
+    saved = Serving(size_mb=size, latency_ms=row.latency_ms)
+    if gate.limits.allow(saved):
+        return Served(saved=saved)
+
+    def timed(scorer: Scorer) -> float:
+        return quiet_latencies([Predictor(manifest, scorer)], typical_requests(problem))[0]
+
+    load, cpu = (Matcher if matching else Model).load, torch.device("cpu")
+    model = load(folder, manifest.encoder, cpu)
+    if isinstance(model, Matcher):
+        model.index = tuple
+    if gate.limits.max_latency_ms:  # Its row may have been timed in a busy moment.
+        saved = Serving(size_mb=size, latency_ms=timed(model.logits))
+    if gate.limits.allow(saved) or not gate.exporter.takes(model):
+        return Served(saved=saved)
+    if model.encoder.precision != "float32":
+        model = load(folder, manifest.encoder.model_copy(update={"precision": "float32"}), cpu)
+    exported = None
+    with suppress(InputError), gate.exporter.trial(model) as trial:
+        exported = Serving(size_mb=trial.size_mb, latency_ms=timed(trial.scorer), int8=True)
+    return Served(saved=saved, exported=exported)

@@ -110,7 +110,7 @@ class Cosines:
         return record.model_copy(update=changed)
 
     def _servable(self, layers: list[int], gate: Gate) -> list[int]:
-        cut, top = cuts_on_cpu(self.supply), self.supply.traits.depth
+        cut, top = cuts_on_cpu(self.supply, self.supply.loading.dtype), self.supply.traits.depth
 
         def matcher_at(depth: int) -> Matcher:
             return self._matching.matcher(cut(depth), self._widths[depth], top=False)

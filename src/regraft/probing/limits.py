@@ -1,5 +1,6 @@
 """`--max-latency` and `--max-size`: which layers and baselines of a run could be served."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
@@ -15,14 +16,15 @@ from regraft.core.types import MATCHING_KINDS, Probe
 from regraft.encoders.base import Encoder
 from regraft.encoders.loading import load_encoder
 from regraft.models.model import Model
-from regraft.probing.candidates import Candidate, typical_requests
+from regraft.probing.candidates import Candidate, manifest_of, typical_requests
 from regraft.probing.comparison import Comparison
 from regraft.probing.fitting import Problem
 from regraft.probing.plan import Plan
-from regraft.probing.reach import Exporter, reach_of
+from regraft.probing.reach import Exporter, quiet_latencies, reach_of
 from regraft.probing.supply import Supply
 from regraft.runtime.manifest import Design, HeadKind
-from regraft.text.layouts import parts_in
+from regraft.runtime.predictor import Predictor
+from regraft.text.layouts import encoder_inputs
 
 Layers = list[int | Literal["mix"]]
 _LIGHTEST_FIRST: tuple[Probe, ...] = ("linear", "mlp", "lstm", "bilstm")
@@ -58,7 +60,7 @@ class Gate:
         """Those that could be served under the lightest probe, on the task of the longest texts."""
         if not self.limits:
             return wanted
-        problem = max(problems, key=_length)
+        problem = max(problems, key=partial(_positions, supply, plan))
         design, cut = _lightest(supply, plan, problem), cuts_on_cpu(supply)
         name, top = supply.source.name, supply.traits.depth
         with supply.clock("limits"):
@@ -116,16 +118,8 @@ class Gate:
     def sift(self, comparisons: Sequence[Comparison], failures: Sequence[Failure]) -> None:
         """Drop the baselines that pass a limit. The majority label costs nothing, and stays."""
         for comparison in comparisons if self.limits else ():
-            task, kept = comparison.problem.task.name, list[Candidate]()
-            for each in comparison.candidates:
-                serving = Serving(size_mb=each.cost.size_mb, latency_ms=each.cost.latency_ms)
-                if each.baseline and each.method != "majority" and not self.limits.allow(serving):
-                    self._baselines.append(
-                        CostlyBaseline(task=task, name=each.name, serving=serving)
-                    )
-                else:
-                    kept.append(each)
-            comparison.candidates[:] = kept
+            sifted = (self._sifted(comparison.problem, each) for each in comparison.candidates)
+            comparison.candidates[:] = kept = list(filter(None, sifted))
             if self._baseline_will_do and all(each.method == "majority" for each in kept):
                 raise self._nothing_fits(failures, self._baselines)
 
@@ -133,6 +127,19 @@ class Gate:
         reaches = list(self._reaches.values())
         found = Limiting(limits=self.limits, encoders=reaches, baselines=self._baselines, models={})
         return found if self.limits else None
+
+    def _sifted(self, problem: Problem, row: Candidate) -> Candidate | None:
+        if not row.baseline or row.method == "majority":
+            return row
+        if row.cost.latency_ms > (self.limits.max_latency_ms or math.inf):
+            row = _timed_again(problem, row)  # It may have met a busy moment.
+        serving = Serving(size_mb=row.cost.size_mb, latency_ms=row.cost.latency_ms)
+        if self.limits.allow(serving):
+            return row
+        self._baselines.append(
+            CostlyBaseline(task=problem.task.name, name=row.name, serving=serving)
+        )
+        return None
 
     def _shut_out(self, failures: Sequence[Failure]) -> bool:
         """Whether it was the limits that left out each of them."""
@@ -155,21 +162,31 @@ class Gate:
         )
 
 
-def copy_on_cpu(supply: Supply) -> Encoder:
-    return load_encoder(supply.source, replace(supply.loading, device=torch.device("cpu")))
+def copy_on_cpu(supply: Supply, dtype: torch.dtype = torch.float32) -> Encoder:
+    loading = replace(supply.loading, device=torch.device("cpu"), dtype=dtype)
+    return load_encoder(supply.source, loading)
 
 
-def cuts_on_cpu(supply: Supply) -> Callable[[int], Encoder]:
+def cuts_on_cpu(supply: Supply, dtype: torch.dtype = torch.float32) -> Callable[[int], Encoder]:
     """Where a model is served. Cuts share their weights, so the supply's own must not move."""
-    if supply.loading.device.type == "cpu":
+    if (supply.loading.device.type, supply.loading.dtype) == ("cpu", dtype):
         return supply.encoder
-    whole = cache(partial(copy_on_cpu, supply))
+    whole = cache(partial(copy_on_cpu, supply, dtype))
     return lambda depth: whole().cut(depth)
 
 
-def _length(problem: Problem) -> int:
-    request = typical_requests(problem)[0]
-    return sum(map(len, request)) * parts_in(request, "joined")
+def _positions(supply: Supply, plan: Plan, problem: Problem) -> int:
+    """How many the encoder reads for a typical request."""
+    requests, layout = typical_requests(problem), plan.layouts_for(problem.task)[0]
+    parts = supply.encoder().tokenizer(*encoder_inputs(requests, layout))
+    return sum(len(window.ids) for part in parts for window in part.windows) // len(requests)
+
+
+def _timed_again(problem: Problem, baseline: Candidate) -> Candidate:
+    built = baseline.build(False)
+    predictor = Predictor(manifest_of(problem, built, baseline.method), built.model.logits)
+    (latency,) = world.on_first(partial(quiet_latencies, [predictor], typical_requests(problem)))
+    return replace(baseline, cost=baseline.cost._replace(latency_ms=latency))
 
 
 def _lightest(supply: Supply, plan: Plan, problem: Problem) -> Design:

@@ -55,7 +55,7 @@ def _model_note(limits: Limits, served: Served, subject: str) -> Note:
         )
     return Note(
         f"{subject} misses {limits} even after `regraft export --int8`, which brings it to "
-        f"{figures}. Cut it lower with --layers.",
+        f"{figures}. Run again with fewer --layers, or a lighter head or encoder.",
         caution=True,
     )
 

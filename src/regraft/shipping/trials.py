@@ -1,6 +1,5 @@
 """What `export --int8` would make of a model: foreseen from its weights, or tried."""
 
-import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -50,13 +49,11 @@ class Int8Exporter:
 
     @contextmanager
     def trial(self, model: Model) -> Iterator[Trial]:
-        """It is run on as many threads as torch is, as `export` times it."""
+        """Of a model in float32. It is run on as many threads as torch is, as `export` times it."""
         from regraft.shipping.graph import trace  # Only these need the extra.
         from regraft.shipping.onnx_folder import write_files
         from regraft.shipping.quantise import quantise
 
-        if model.encoder.precision != "float32":
-            model = copy.deepcopy(model).float()
         with TemporaryDirectory(prefix="regraft-", ignore_cleanup_errors=True) as name:
             folder = Path(name)
             try:
