@@ -14,7 +14,7 @@ from regraft.encoders.sources import locate
 def mirror(encoder_folder, tmp_path, monkeypatch):
     held = encoder_folder("bert")
     names = [*(each.name for each in held.iterdir()), "pytorch_model.bin", "onnx/config.json"]
-    served = SimpleNamespace(commits=["one"] * len(names), asked=[])
+    served = SimpleNamespace(commits=["one"] * len(names), asked=[], revisions=[])
 
     def no_tree(*given, **named):
         error = OSError("Not Found")
@@ -23,6 +23,7 @@ def mirror(encoder_folder, tmp_path, monkeypatch):
 
     def download(repository, name, revision):
         served.asked.append(name)
+        served.revisions.append(revision)
         (folder := tmp_path / served.commits.pop()).mkdir(exist_ok=True)
         return shutil.copy(held / name, folder)
 
@@ -39,6 +40,11 @@ def test_the_files_are_fetched_one_by_one(mirror, encoder_folder, tmp_path):
     source = locate("someone/model")
     assert (source.folder, source.revision) == (tmp_path / "one", "one")
     assert sorted(mirror.asked) == sorted(each.name for each in encoder_folder("bert").iterdir())
+
+
+def test_only_the_first_file_needs_the_hub_to_name_the_commit(mirror):
+    locate("someone/model")
+    assert (mirror.revisions[0], set(mirror.revisions[1:])) == (None, {"one"})
 
 
 def test_files_of_two_commits_are_not_mixed(mirror):

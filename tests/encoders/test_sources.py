@@ -19,6 +19,7 @@ def folder(encoder_folder, tmp_path):
         ("---\nlicense:\n- mit\n- cc0-1.0\n---", "mit, cc0-1.0"),
         ("---\nlicense: other\nlicense_name: research-only\n---\n", "research-only"),
         ("---\nlicense: other\n---\n", "other"),
+        ("---\nmodel-index:\n- name: a\n\n  license: no\nlicense: mit\n---\n", "mit"),
         ("---\nlicense: unknown\n---\n", None),
         ("---\nlicense: [\n---\n", None),
         ("---\njust words\n---\n", None),

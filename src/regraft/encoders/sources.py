@@ -32,6 +32,8 @@ _FILE_SUFFIXES = (".txt", ".vec", ".gz", ".zip", *_HDF5)
 _OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*", "original/*", "runs/*"]
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?(@[\w./-]+)?")
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n---[ \t]*$", re.DOTALL | re.MULTILINE)
+# Benchmark results can fill thousands of lines, which are slow to parse.
+_CARD_RESULTS = re.compile(r"^model-index:.*(\n([ \t-].*)?$)*", re.MULTILINE)
 _CARD_PROMPTS = {  # What a card asks for, where the files do not say. The first is for features.
     r"(^|/|--)(multilingual-)?e5-(small|base|large)(-v2|-unsupervised)?$": {
         "query": "query: ",
@@ -312,7 +314,7 @@ def _stated_licence(card: Path) -> str | None:
     """A card that cannot be read states none: that is no reason to refuse the model."""
     try:
         found = _FRONT_MATTER.match(card.read_text(encoding="utf-8-sig", errors="replace"))
-        fields = yaml.safe_load(found[1]) if found else None
+        fields = yaml.safe_load(_CARD_RESULTS.sub("", found[1])) if found else None
     except (OSError, ValueError, yaml.YAMLError):
         return None
     if not isinstance(fields, dict):
@@ -349,10 +351,11 @@ def _snapshot(repository: str, revision: str | None, patterns: dict[str, Any]) -
         # A mirror may serve a model's files, as transformers asks for them, and not list its tree.
         listed = hub.model_info(repository, revision=revision).siblings or ()
         names = hub.utils.filter_repo_objects([e.rfilename for e in listed], **patterns)  # type: ignore[attr-defined]
-        folders = {
-            Path(hub.hf_hub_download(repository, name, revision=revision)).parents[name.count("/")]
-            for name in names
-        }
+        folders = set()
+        for name in names:
+            fetched = Path(hub.hf_hub_download(repository, name, revision=revision))
+            folders.add(folder := fetched.parents[name.count("/")])
+            revision = folder.name  # A commit's files are found on disk with no request.
         if len(folders) != 1:  # There are no files, or they are of different commits.
             raise
         return folders.pop()

@@ -1,7 +1,7 @@
 """Looking into, and cutting, a torch module whose layout is not known in advance."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from torch import Tensor, nn
 
@@ -23,26 +23,29 @@ def calls(root: nn.Module, run: Run) -> tuple[list[tuple[str, nn.Module, Any]], 
             hook.remove()
 
 
-def final_norm(root: nn.Module, run: Run) -> str | None:
+class Trace(NamedTuple):
+    """What one run shows. Even a short one reads every weight, so it is worth keeping."""
+
+    layers: list[Tensor]
+    products: int
+    """Multiply-adds for one position, in which weights that layers share count each time."""
+    final_norm: str | None
     """The name of a norm that comes after the numbered blocks and acts on the top layer only."""
-    made, _ = calls(root, run)
-    norms = [name for name, module, _ in made if "norm" in type(module).__name__.lower()]
-    if not norms or any(part.isdigit() for part in norms[-1].split(".")):
-        return None
-    return norms[-1]
 
 
-def products_per_position(root: nn.Module, run: Run) -> int:
-    """Counted by running, since layers may share their weights."""
+def trace(root: nn.Module, run: Run) -> Trace:
     made, layers = calls(root, run)
-    matrices = [
-        weight
+    products = sum(
+        weight.numel()
         for _, module, _ in made
         if not isinstance(module, nn.Embedding)
         for weight in module.parameters(recurse=False)
         if weight.dim() > 1
-    ]
-    return layers[-1].shape[-1] + sum(weight.numel() for weight in matrices)
+    )
+    norms = [name for name, module, _ in made if "norm" in type(module).__name__.lower()]
+    after_blocks = norms and not any(part.isdigit() for part in norms[-1].split("."))
+    final_norm = norms[-1] if after_blocks else None
+    return Trace(layers, layers[-1].shape[-1] + products, final_norm)
 
 
 def sinusoids(root: nn.Module) -> set[str]:

@@ -37,7 +37,7 @@ def load_pretrained(
                 f"its tokenizer ({type(original).__name__}) has no form that the tokenizers "
                 "library can run."
             )
-        if len(original.get_vocab()) <= len(original.all_special_ids):
+        if len(original) <= len(original.all_special_ids):
             raise InputError("its tokenizer's files are missing: the vocabulary is empty.")
         settings = TokenizerSettings(
             window=_window(model, original, window),

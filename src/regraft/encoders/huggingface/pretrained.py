@@ -20,6 +20,7 @@ from regraft.core.files import write_text
 from regraft.encoders import surgery
 from regraft.encoders.adapters import ADAPTERS
 from regraft.encoders.base import Ability, Encoder, Traits
+from regraft.encoders.digests import file_digest
 from regraft.encoders.memory import Memory
 from regraft.encoders.native import weights_digest
 from regraft.encoders.sentence_files import carry_design
@@ -123,7 +124,7 @@ class Pretrained(Encoder):
     @cached_property
     def traits(self) -> Traits:  # type: ignore[override]
         """Found by trial, as a configuration's flags are not always obeyed."""
-        layers = self._sample_layers
+        layers = self._trace.layers
         earlier = layers[-1][:, :2].float()
         moved = (earlier[0] - earlier[1]).abs().max() > 1e-5 * earlier.abs().max()
         return Traits(
@@ -169,11 +170,11 @@ class Pretrained(Encoder):
         # Most models match with `depth` blocks and no final norm. Each candidate is checked, and
         # one that keeps more blocks than it needs is slower but never wrong.
         plans = [(depth, self._final_norm), (depth + 1, None)]
-        expected = self._sample_layers[depth].float().cpu()
+        expected = self._trace.layers[depth].float().cpu()
         for blocks, norm in plans:
             with quiet(), suppress(Exception):
                 shallow = self._rebuilt(blocks, depth, norm)
-                found = shallow._sample_layers[depth].float().cpu()
+                found = shallow._trace.layers[depth].float().cpu()
                 rounding = 1e-4 if self.precision == "float32" else 2e-2
                 if (found - expected).abs().max() <= rounding * expected.abs().max():
                     return shallow
@@ -215,14 +216,12 @@ class Pretrained(Encoder):
         if self.source.untrained:  # A seed gives other weights in other releases.
             parts.append(weights_digest(self))
         trained = [] if self.source.untrained else [*self.source.weights(), *folder.glob(ADAPTERS)]
-        for path in [folder / "config.json", *trained]:
-            with path.open("rb") as file:
-                parts.append(hashlib.file_digest(file, "sha256").hexdigest())
+        parts += map(file_digest, [folder / "config.json", *trained])
         return hashlib.sha256(" ".join(parts).encode()).hexdigest()
 
     def operations(self, positions: float) -> float:
         attention = 2 * positions * self.traits.width * self.traits.depth
-        return positions * (surgery.products_per_position(self.stack, self._run_sample) + attention)
+        return positions * (self._trace.products + attention)
 
     def _run_sample(self) -> list[Tensor]:
         """Two inputs that differ in their later pieces only."""
@@ -234,13 +233,13 @@ class Pretrained(Encoder):
             return self.forward(ids, torch.ones_like(ids), torch.zeros_like(ids))
 
     @cached_property
-    def _sample_layers(self) -> list[Tensor]:
-        return self._run_sample()
+    def _trace(self) -> surgery.Trace:
+        return surgery.trace(self.stack, self._run_sample)
 
-    @cached_property
+    @property
     def _final_norm(self) -> str | None:
         skipped: str | None = getattr(self.model.config, SKIPPED_NORM_FIELD, None)
-        return skipped or surgery.final_norm(self.stack, self._run_sample)
+        return skipped or self._trace.final_norm
 
     def _rebuilt(self, blocks: int | None, depth: int, norm: str | None) -> "Pretrained":
         model = self.model
