@@ -1,5 +1,7 @@
 """Flags in, one call, a table out."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -19,6 +21,9 @@ INTERRUPTED = 130
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if arguments is None:  # Searching torch's many objects for cycles would cost two seconds.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(encoding="utf-8", errors="backslashreplace")
