@@ -5,7 +5,7 @@ on the other half. The precisions take turns on the same batches, and are timed 
 their making included. To measure as an older CPU, set
 
     ONEDNN_MAX_CPU_ISA=AVX2 MKL_ENABLE_INSTRUCTIONS=AVX2 ATEN_CPU_CAPABILITY=avx2
-    ONEDNN_MAX_CPU_ISA=AVX512_CORE_VNNI
+    ONEDNN_MAX_CPU_ISA=AVX512_CORE_VNNI, with --int8-only
 """
 
 import time
@@ -78,12 +78,14 @@ def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--texts", type=int, default=900, help="from Banking77")
     arguments.add_argument("--sentences", type=int, default=300, help="from EWT")
+    arguments.add_argument("--int8-only", action="store_true")
     given = arguments.parse_args()
     samples = {
         "Banking77": Sample(Corpus(load_task(banking77(given.corpora))), given.texts),
         "EWT": Sample(Corpus(load_task(ewt(given.corpora, "dev"))), given.sentences),
     }
-    precisions = sorted({*on_offer(CPU), *["int8"] * bool(weight_levels())})
+    usual = [] if given.int8_only else on_offer(CPU)[:1]
+    precisions = sorted({*usual, *["int8"] * bool(weight_levels())})
     for name in (MINILM, E5, DISTILBERT, DISTILROBERTA, BERT):
         encoder = load_encoder(locate(name), Loading(device=CPU))
         forms, seconds, notes = {EXACT: encoder}, {EXACT: 0.0}, {}

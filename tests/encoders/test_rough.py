@@ -79,7 +79,7 @@ def test_int8_bears_a_huge_dimension_and_rows_of_any_size(levels, count, monkeyp
     sample, rows = rows[:100], rows[100:]
     rows[1:2] *= 1e4
     exact = linear(rows)
-    with Products(Int8Linear):
+    with Products(Int8Linear, torch.float32):
         linear(sample)
         found = linear(rows)
     # Plain rounding would take steps of 2.4, and lose every other dimension.
@@ -109,10 +109,12 @@ def test_a_precision_that_overflows_is_passed_over(encoder_folder, load, monkeyp
 
 
 @pytest.mark.usefixtures("any_size")
-def test_an_encoder_that_rounding_would_blur_stays_exact(encoder_folder, load, monkeypatch):
+def test_states_that_rounding_would_blur_stay_exact(encoder_folder, load, monkeypatch):
+    encoder = load(encoder_folder("gpt2"))
+    encoder.stack.wpe.weight.add_(100)
+    monkeypatch.setattr(roughing, "on_offer", lambda device: ["bfloat16", "mixed bfloat16"])
+    assert rough(encoder).precision == "mixed bfloat16"
     monkeypatch.setattr(roughing, "on_offer", lambda device: ["bfloat16"])
-    encoder = load(encoder_folder("bert"))
-    encoder.stack.embeddings.LayerNorm.bias.add_(1000)
     assert rough(encoder) is encoder
 
 

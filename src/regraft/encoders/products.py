@@ -17,8 +17,6 @@ _TINY = 1e-20
 
 
 class Bfloat16Linear:
-    activations = torch.bfloat16
-
     def __init__(self, weight: Tensor, bias: Tensor | None, sample: Tensor) -> None:
         self._weight, self._bias = weight.bfloat16(), None if bias is None else bias.bfloat16()
 
@@ -36,8 +34,6 @@ class Int8Linear:
     the levels. Their offsets in the `sample` of rows are moved into the bias, and a part of their
     spread into the weights, as in SmoothQuant (Xiao et al. 2023).
     """
-
-    activations = torch.float32
 
     def __init__(self, weight: Tensor, bias: Tensor | None, sample: Tensor) -> None:
         spreads, centre = torch.std_mean(sample, 0, correction=0)
@@ -60,9 +56,10 @@ class Int8Linear:
 class Products(TorchFunctionMode):
     """A matrix is converted when first used, with those rows as its sample, and is then kept."""
 
-    def __init__(self, kind: type[Bfloat16Linear | Int8Linear]) -> None:
+    def __init__(self, kind: type[Bfloat16Linear | Int8Linear], states: torch.dtype) -> None:
+        """`states` is the precision of the embeddings, and so of the sums and norms above them."""
         super().__init__()
-        self._kind = kind
+        self._kind, self._states = kind, states
         self._linears: dict[Tensor, Bfloat16Linear | Int8Linear] = {}
         self._last: tuple[Tensor | None, tuple[Tensor, ...]] = (None, ())
 
@@ -78,8 +75,7 @@ class Products(TorchFunctionMode):
         if func is torch.addmm and not kwargs and isinstance(args[2], nn.Parameter):
             return self._linear(args[1], args[2], args[0], transposed=True)  # GPT-2's.
         result = func(*args, **kwargs or {})
-        # Autocast would leave the sums and norms between the products in float32.
-        return result.to(self._kind.activations) if func is nn.functional.embedding else result
+        return result.to(self._states) if func is nn.functional.embedding else result
 
     def _linear(
         self, states: Tensor, weight: Tensor, bias: Tensor | None = None, transposed: bool = False

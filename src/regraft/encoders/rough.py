@@ -10,14 +10,21 @@ import torch
 from torch import Tensor
 
 from regraft.encoders.base import Encoder
-from regraft.encoders.devices import DTYPES, choose_precision, multiplying_in
+from regraft.encoders.devices import choose_precision, multiplying_in
 from regraft.encoders.products import Bfloat16Linear, Int8Linear, Products, weight_levels
 from regraft.text.batches import pad
 
-Precision = Literal["int8", "bfloat16", "float16"]
+Precision = Literal["int8", "bfloat16", "mixed bfloat16", "float16"]
+"""A `mixed` one keeps the residual stream in float32, as all do on a GPU."""
 
-MOST_NOISE = 0.12  # benchmarks/screening.py shows what noise up to this does to scores.
+MOST_NOISE = 0.1  # In benchmarks/screening.py, 0.08 moves a score by a fifth of its standard error.
 LEAST_OPERATIONS = 750_000  # In a layer, for one position. A transformer 256 wide has as many.
+_AUTOCAST = {
+    "int8": torch.float32,
+    "bfloat16": torch.bfloat16,
+    "mixed bfloat16": torch.bfloat16,
+    "float16": torch.float16,
+}
 _SAMPLE = [
     ("The ferry to Bergen leaves at 7:45, unless the wind rises again.",),
     ("why was my card declined?? i paid $20 only yesterday :(",),
@@ -37,8 +44,10 @@ class Rough(Encoder):
 
     @torch.no_grad()
     def forward(self, ids: Tensor, mask: Tensor, segments: Tensor) -> list[Tensor]:
-        activations = DTYPES.get(self._precision, torch.float32)
-        with multiplying_in(activations, ids.device), self._products or nullcontext():
+        with (
+            multiplying_in(_AUTOCAST[self._precision], ids.device),
+            self._products or nullcontext(),
+        ):
             layers: list[Tensor] = self.exact(ids, mask, segments)
         return layers
 
@@ -86,7 +95,7 @@ def on_offer(device: torch.device) -> list[Precision]:
     if device.type != "cpu":  # bfloat16 is the coarser, but does not overflow.
         return ["float16", "bfloat16"] if has_bfloat16 else ["float16"]
     if has_bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported():
-        return ["bfloat16"]
+        return ["bfloat16", "mixed bfloat16"]  # ModernBERT's huge states need the second.
     return ["int8"] if weight_levels() else []
 
 
@@ -97,8 +106,9 @@ def trial(encoder: Encoder, precision: Precision) -> tuple[Rough, float]:
     The fixed sample that measures the noise also sets int8's scales, so the user's texts do not.
     """
     kind = Int8Linear if precision == "int8" else Bfloat16Linear
-    on_cpu = encoder.device.type == "cpu" and precision != "float16"
-    quicker = Rough(encoder, precision, Products(kind) if on_cpu else None)
+    states = torch.bfloat16 if precision == "bfloat16" else torch.float32
+    by_hand = encoder.device.type == "cpu" and precision != "float16"
+    quicker = Rough(encoder, precision, Products(kind, states) if by_hand else None)
     windows = [(item.windows[0], 0) for item in encoder.tokenizer(_SAMPLE, "text")]
     batch = pad(windows, encoder.tokenizer.settings.pad_id)
     ids, mask, segments = (torch.from_numpy(part).to(encoder.device) for part in batch[:3])
