@@ -26,6 +26,8 @@ from regraft.core.types import Array
 
 DEFAULT_LIMIT = "20GB"
 DISK_RESERVE = 200_000_000  # Left free for the run folder and for other programs.
+UNCOUNTED_SHARE = 0.05
+"""Of the room that is left, what a run may fill before it counts the files again, which is slow."""
 _PASSING = (errno.EACCES, errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 _UNITS = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12}
 
@@ -56,6 +58,7 @@ class Cache:
         self._turn_lock = FileLock(self.folder / "turn.lock")
         self._leased: set[str] = set()
         self._lasting: set[str] = set()
+        self._spare = 0.0
 
     def __enter__(self) -> "Cache":
         try:
@@ -150,6 +153,9 @@ class Cache:
 
     def make_room(self, size: float) -> int:
         """Evict until `size` more bytes fit, or only leased files are left. Gives bytes freed."""
+        if 0 < size <= self._spare:
+            self._spare -= size
+            return 0
         with self._turn():
             leased = self._all_leased(own=True)
             files = sorted(self._files(), key=lambda file: file[1].st_mtime_ns)
@@ -162,6 +168,7 @@ class Cache:
                         path.unlink()
                         freed += status.st_size
                         path.parent.rmdir()
+        self._spare = -excess * UNCOUNTED_SHARE if size else 0
         return freed
 
     @contextmanager

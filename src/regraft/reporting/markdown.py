@@ -1,6 +1,7 @@
 """Markdown templates, with the filters that keep a user's text as text."""
 
 import re
+from functools import cache
 
 import jinja2
 
@@ -11,6 +12,11 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>&|~$#@]|:(?=\S)|(?<=www)\.|^[-+]", re.IGNOREC
 
 
 def render(template: str, **values: object) -> str:
+    return _environment().get_template(template).render(**values)
+
+
+@cache
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("regraft.reporting"),
         undefined=jinja2.StrictUndefined,
@@ -29,7 +35,7 @@ def render(template: str, **values: object) -> str:
         milliseconds=milliseconds,
         megabytes=megabytes,
     )
-    return environment.get_template(template).render(**values)
+    return environment
 
 
 def one_line(text: str) -> str:

@@ -1,6 +1,7 @@
 """The report: one HTML file with no script and nothing to fetch."""
 
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 import jinja2
@@ -35,6 +36,21 @@ _COVERAGES = (100, 90, 75, 50, 25)
 
 
 def write_report(path: Path, runs: Sequence[AnyResults | StudyResults]) -> None:
+    labelled = [results for results in runs if isinstance(results, Results)]
+    suites = [results for results in labelled if results.suite]
+    page = _environment().get_template("report.html").render(
+        study=ProbingStudy(suites) if suites else None,
+        studies=[study_effects.Effects(each) for each in runs if isinstance(each, StudyResults)],
+        schoolings=[Schooling(each) for each in runs if isinstance(each, PretrainingResults)],
+        transcripts=[Transcript(each) for each in runs if isinstance(each, MultitaskResults)],
+        chronicles=[Chronicle(each) for each in runs if isinstance(each, SearchResults)],
+        outcomes=[each for run in labelled if not run.suite for each in outcomes_of(run)],
+    )
+    write_text(path, page)
+
+
+@cache
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("regraft.reporting"),
         autoescape=True,
@@ -71,17 +87,7 @@ def write_report(path: Path, runs: Sequence[AnyResults | StudyResults]) -> None:
         points=study_effects.signed,
         span=study_effects.span,
     )
-    labelled = [results for results in runs if isinstance(results, Results)]
-    suites = [results for results in labelled if results.suite]
-    page = environment.get_template("report.html").render(
-        study=ProbingStudy(suites) if suites else None,
-        studies=[study_effects.Effects(each) for each in runs if isinstance(each, StudyResults)],
-        schoolings=[Schooling(each) for each in runs if isinstance(each, PretrainingResults)],
-        transcripts=[Transcript(each) for each in runs if isinstance(each, MultitaskResults)],
-        chronicles=[Chronicle(each) for each in runs if isinstance(each, SearchResults)],
-        outcomes=[each for run in labelled if not run.suite for each in outcomes_of(run)],
-    )
-    write_text(path, page)
+    return environment
 
 
 def _confusion_matrix(breakdown: Breakdown) -> dict[str, list[int]]:
