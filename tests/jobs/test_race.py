@@ -1,5 +1,7 @@
 import re
+from functools import partial
 
+import asked_samples
 import pytest
 import tiny
 
@@ -14,7 +16,8 @@ from regraft.probing.timekeeping import Timekeeper
 
 def split(kind, train=600):
     sizes = {"data": train, "dev": 200, "test": 100}
-    return {name: tiny.rows(kind, count, at) for at, (name, count) in enumerate(sizes.items())}
+    rows = getattr(asked_samples, kind, partial(tiny.rows, kind))
+    return {name: rows(count, at) for at, (name, count) in enumerate(sizes.items())}
 
 
 @pytest.fixture
@@ -33,9 +36,9 @@ def places(entries):
     return {(each.encoder, each.layer) for each in entries if each.layer is not None}
 
 
-@pytest.mark.parametrize("kind", ["class", "pair", "number", "multilabel", "spans"])
+@pytest.mark.parametrize("kind", ["pair", "number", "multilabel", "spans", "answers"])
 def test_finalists_are_fitted_just_as_a_full_scan_fits_them(probe, kind):
-    raced, full = probe(**split(kind), race=True), probe(**split(kind), race=False)
+    raced, full = (probe(**split(kind, 300), race=race) for race in (True, False))
     scores = {(row.encoder, row.layer, row.pooling, row.pairing): row.dev for row in full.rows}
     for row in raced.rows:
         assert row.dev == pytest.approx(scores[row.encoder, row.layer, row.pooling, row.pairing])
@@ -45,7 +48,7 @@ def test_finalists_are_fitted_just_as_a_full_scan_fits_them(probe, kind):
     assert len(raced.rows) < len(full.rows)
     best, fully = (max(row.dev for row in run.rows if not row.baseline) for run in (raced, full))
     assert best > fully - 2
-    assert (raced.results.tasks[0].model.fitted_on, race_of(full)) == (600, None)
+    assert (raced.results.tasks[0].model.fitted_on, race_of(full)) == (300, None)
     assert [each.name for each in raced.results.encoders] == [e.name for e in full.results.encoders]
 
 
@@ -70,7 +73,7 @@ def test_no_pass_goes_deeper_or_reads_more_than_the_race_needs(probe, monkeypatc
 
 
 def test_test_data_has_no_part_in_the_race(probe):
-    data = split("class")
+    data = split("class", 200)
     other = [row | {"label": data["test"][0]["label"]} for row in tiny.rows("class", 100, 9)]
     first, second = (probe(**data | {"test": test}, race=True) for test in (data["test"], other))
     assert race_of(first).runners == race_of(second).runners
@@ -80,11 +83,12 @@ def test_it_is_the_default_for_several_encoders_on_a_large_file(probe, encoder_f
     from regraft.jobs import racing
 
     data = split("class", 300)
+    data["layers"] = 0
     assert race_of(probe(**data)) is None
     monkeypatch.setattr(racing, "LARGE_EXAMPLES", 300)
     assert race_of(probe(**data))
     assert race_of(probe(**data, encoder=encoder_folder("bert"))) is None
-    assert race_of(probe(**data, code_length=True, layers=0)) is None
+    assert race_of(probe(**data, code_length=True)) is None
 
 
 def test_a_small_file_races_across_folds_and_says_what_is_not_corrected(probe, capsys):

@@ -16,7 +16,7 @@ import regraft
 from regraft.core import world
 from regraft.evolving.evolution import Evolution
 from regraft.jobs import embed
-from regraft.probing import candidates, features, lineup, probers
+from regraft.probing import candidates, features, lineup, probers, race
 from regraft.reporting import page
 from regraft.runtime import predictor
 from regraft.tuning import probes
@@ -25,6 +25,7 @@ TEXTS = [row["text"] for row in tiny.rows("class", 70, seed=1)]
 TEXTS[3], TEXTS[40] = "", " ".join(TEXTS[:30])
 SMALL = {
     (features, "SHARD_BATCHES"): 0.25,
+    (race, "FIRST_EXAMPLES"): range(40, 41),
     (predictor, "LARGEST_CHUNK"): 8,
     (embed, "CHUNK_VECTORS"): 32,
     (probes, "MOST_EPOCHS"): 2,
@@ -89,6 +90,12 @@ class Jobs:
     def job_trained_probes(self):
         train, dev, test = (tiny.rows("class", 40, seed) for seed in range(3))
         return self.probe("mlp", train, dev=dev, test=test, probe="mlp", layers="1,3,mix")
+
+    def job_race(self):
+        train, dev, test = (tiny.rows("class", count, count) for count in (160, 60, 20))
+        how = {"encoder": [self.given["gpt2"], self.given["bert"]], "budget": "1h"}
+        with self.cache("race"):
+            return self.probe("race", train, dev=dev, test=test, **how)
 
     def job_retrieval(self):
         return self.probe("retrieval", self.given["beir"], encoder=self.given["sentences"])

@@ -82,6 +82,7 @@ def timeless(value):
         ("classes", "classes"),
         ("diagnoses", "tags"),
         ("trained_probes", "mlp"),
+        ("race", "race"),
         ("retrieval", "retrieval"),
     ],
 )
