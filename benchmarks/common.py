@@ -6,10 +6,11 @@ import os
 import random
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from regraft.core.files import write_text
 from regraft.tasks.task import Examples
@@ -64,22 +65,33 @@ def kept(path: Path, measure: Callable[[], Any]) -> Any:
 
 
 def ranked_by_peer(python: str, data: Path, encoders: Sequence[str]) -> dict[str, Any]:
-    """transformer-ranker's `scores` by encoder, and its `seconds`."""
-    taken, output = timed(
-        [python, str(Path(__file__).with_name("ranker.py")), str(data), *encoders]
-    )
-    return {"seconds": taken, "scores": json.loads(output.splitlines()[-1])}
+    """transformer-ranker's `scores` by encoder, and its processor `seconds`."""
+    used = usage([python, str(Path(__file__).with_name("ranker.py")), str(data), *encoders])
+    return {"seconds": used.processor, "scores": json.loads(used.output.splitlines()[-1])}
+
+
+class Usage(NamedTuple):
+    wall: float
+    processor: float
+    peak_bytes: int
+    """On Linux, with mapped files."""
+    output: str
+
+
+def usage(command: list[str], **environment: object) -> Usage:
+    """Of a whole process."""
+    settings = os.environ | {name: str(value) for name, value in environment.items()}
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        start = time.perf_counter()
+        process = subprocess.Popen(command, env=settings, stdout=output, stderr=errors)
+        _, process.returncode, used = os.wait4(process.pid, 0)
+        wall = time.perf_counter() - start
+        output.seek(0)
+        errors.seek(0)
+        if process.returncode:
+            sys.exit(errors.read()[-3000:])
+        return Usage(wall, used.ru_utime + used.ru_stime, 1024 * used.ru_maxrss, output.read())
 
 
 def seconds(command: list[str], **environment: object) -> float:
-    return timed(command, **environment)[0]
-
-
-def timed(command: list[str], **environment: object) -> tuple[float, str]:
-    """The wall time of a whole process, and its output."""
-    settings = os.environ | {name: str(value) for name, value in environment.items()}
-    start = time.perf_counter()
-    done = subprocess.run(command, env=settings, capture_output=True, text=True, check=False)
-    if done.returncode:
-        sys.exit(done.stderr[-3000:])
-    return time.perf_counter() - start, done.stdout
+    return usage(command, **environment).wall

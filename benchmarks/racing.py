@@ -1,7 +1,8 @@
 """A cold race of five encoders, against a full scan and against transformer-ranker.
 
-Every arm is a whole process with an empty cache, on the same examples. Finished arms are kept in
-the folder, so a stopped script carries on. `ranker.py` says how to install the peer.
+Every arm is a whole process with an empty cache, on the same examples, and is timed in processor
+seconds: run it on one core. Finished arms are kept in the folder, so a stopped script carries on.
+`ranker.py` says how to install the peer.
 """
 
 import tempfile
@@ -14,14 +15,15 @@ from common import (
     DISTILROBERTA,
     E5,
     MINILM,
+    Usage,
     banking77,
     ewt,
     kept,
     parser,
     probe_command,
     ranked_by_peer,
-    seconds,
     shuffled_rows,
+    usage,
     write_rows,
 )
 
@@ -34,14 +36,19 @@ ENCODERS = (MINILM, E5, DISTILBERT, DISTILROBERTA, BERT)
 EWT_SENTENCES = 5000
 
 
-def cold(out: Path, files: list[Any], encoders: tuple[str, ...], *more: object) -> float:
-    def measure() -> float:
+def cold(out: Path, files: list[Any], encoders: tuple[str, ...], *more: object) -> Usage:
+    def measure() -> Usage:
         named = [word for name in encoders for word in ("-e", name)]
         command = probe_command(*files, "--metric", "accuracy", *named, *more, "--out", out)
         with tempfile.TemporaryDirectory() as cache:
-            return seconds(command, REGRAFT_CACHE=cache)
+            return usage(command, REGRAFT_CACHE=cache)
 
-    return kept(out.with_suffix(".json"), measure)
+    return Usage(*kept(out.with_suffix(".json"), measure))
+
+
+def written(folder: Path, splits: list[list[dict[str, Any]]]) -> list[Any]:
+    test = ["--test", write_rows(folder / "test.jsonl", splits[1])] if splits[1:] else []
+    return [write_rows(folder / "train.jsonl", splits[0]), *test]
 
 
 def best_of(rows: list[Row], encoder: str | None = None) -> Row:
@@ -54,16 +61,21 @@ def described(row: Row) -> str:
 
 
 def compare(folder: Path, splits: list[list[dict[str, Any]]], python: str | None) -> None:
-    files: list[Any] = [write_rows(folder / "train.jsonl", splits[0])]
-    if splits[1:]:
-        files += ["--test", write_rows(folder / "test.jsonl", splits[1])]
-    race = cold(folder / "race", files, ENCODERS, "--race")
-    pick = best_of(open_run(folder / "race").rows)
+    files = written(folder, splits)
+    raced = cold(folder / "race", files, ENCODERS, "--race")
+    race, pick = raced.processor, best_of(open_run(folder / "race").rows)
     print(f"{folder.name}\n  race {race:.0f} s: {described(pick)}", flush=True)
 
-    cold(folder / "winner", files, (pick.encoder,), "--layers", pick.layer)
-    own = sum(open_run(folder / "winner").results.seconds[part] for part in ("extract", "fit"))
-    scan = cold(folder / "scan", files, ENCODERS, "--no-race")
+    if splits[1:]:
+        tenth = a_tenth(folder / "tenth", *splits)
+        print(
+            f"  on a tenth, {tenth.processor:.0f} s and {tenth.peak_bytes / 1e9:.2f} GB against "
+            f"{raced.peak_bytes / 1e9:.2f}"
+        )
+    alone = cold(folder / "winner", files, (pick.encoder,), "--layers", pick.layer)
+    parts = open_run(folder / "winner").results.seconds
+    own = (parts["extract"] + parts["fit"]) * alone.processor / alone.wall
+    scan = cold(folder / "scan", files, ENCODERS, "--no-race").processor
     rows = open_run(folder / "scan").rows
     print(f"  full scan {scan:.0f} s: {described(best_of(rows))}")
     print(f"  the winner's own {own:.0f} s aside, the race takes {(race - own) / (scan - own):.0%}")
@@ -82,6 +94,15 @@ def compare(folder: Path, splits: list[list[dict[str, Any]]], python: str | None
     whole = peer("peer", len(everything))
     print(f"  the race is {whole / race:.1f} times as fast")
     peer("peer-sample", round(len(everything) * race / whole))
+
+
+def a_tenth(folder: Path, train: list[dict[str, Any]], test: list[dict[str, Any]]) -> Usage:
+    """With dev data held out as it is from the whole, or so few would be cross-validated."""
+    rows = train[::10]
+    held = round(0.15 * len(rows))
+    files = [*written(folder, [rows[held:], test[::10]]), "--dev"]
+    files.append(write_rows(folder / "dev.jsonl", rows[:held]))
+    return cold(folder / "race", files, ENCODERS, "--race")
 
 
 def main() -> None:
