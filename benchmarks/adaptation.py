@@ -8,7 +8,7 @@ from pathlib import Path
 from common import DISTILBERT, parser
 
 import regraft
-from regraft.core.runs import open_any_run, open_run
+from regraft.core.runs import open_run
 from regraft.tasks.suites import load_suite
 
 
@@ -33,7 +33,7 @@ def main() -> None:
             out=probed,
             device="cpu",
         )
-    for row in open_any_run(adapted).results.rows:
+    for row in open_run(adapted).results.rows:
         print(f"{row.task} loss, {row.method}: {row.test:.2f}")
     rows = [row for row in open_run(probed).rows if not row.baseline]
     for name in dict.fromkeys(row.encoder for row in rows):

@@ -16,7 +16,7 @@ import numpy as np
 from common import parser
 
 import regraft
-from regraft.core.runs import open_any_run
+from regraft.core.runs import open_run
 from regraft.evolving.check import mean_interval
 
 SEARCHES = {"evolution": {}, "random": {"random": True}, "no-hurdles": {"hurdles": 0}}
@@ -25,7 +25,7 @@ RIVALS = ("transformer", "evolved", "winner")
 
 
 def train_longer(folder: Path, common: dict[str, object]) -> None:
-    searched = open_any_run(folder / "evolution")
+    searched = open_run(folder / "evolution")
     steps = LONGER * searched.results.rules.rungs[-1]
     for seed in LONGER_SEEDS:
         for name in RIVALS:
@@ -53,7 +53,7 @@ def gain(ours: np.ndarray, theirs: np.ndarray, targets: np.ndarray) -> str:
 
 
 def print_searches(folder: Path) -> None:
-    runs = {name: open_any_run(folder / name) for name in SEARCHES if (folder / name).exists()}
+    runs = {name: open_run(folder / name) for name in SEARCHES if (folder / name).exists()}
     print("| Arm | Seconds | Children (failed) | Steps, of those in full | Lead in the search |")
     for name, run in runs.items():
         results = run.results
@@ -83,7 +83,7 @@ def print_longer(folder: Path) -> None:
     if all(each.exists() for own in folders.values() for each in own):
         print("\n| Genome, trained longer | Test loss by seed | Mean | Seconds |")
         for name, own in folders.items():
-            runs = list(map(open_any_run, own))
+            runs = list(map(open_run, own))
             found = [run.losses["translation"] for run in runs]
             seconds = np.median([run.results.training.seconds for run in runs])
             by_seed = ", ".join(f"{each:.3f}" for each in found)

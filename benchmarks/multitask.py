@@ -10,7 +10,7 @@ from pathlib import Path
 from common import parser
 
 import regraft
-from regraft.core.runs import open_any_run
+from regraft.core.runs import open_run
 from regraft.multitasking.exams import reported, splits_of
 from regraft.reporting.multitask import Transcript
 from regraft.tasks.questions.loading import load_questions
@@ -46,7 +46,7 @@ class Study:
         return out
 
     def show(self, run: Path) -> None:
-        transcript = Transcript(open_any_run(run).results)
+        transcript = Transcript(open_run(run).results)
         headers, rows = transcript.table()
         print(transcript.headline(), f"It took {transcript.joint.curve[-1].step:,} steps.")
         for cells in (headers, *rows):

@@ -33,6 +33,7 @@ from regraft.encoders.sources import locate
 from regraft.tasks.loading import load_task
 
 ENCODERS = (MINILM, E5, DISTILBERT, DISTILROBERTA, BERT)
+CORPORA = ("banking77", "ewt")
 EWT_SENTENCES = 5000
 
 
@@ -105,24 +106,23 @@ def a_tenth(folder: Path, train: list[dict[str, Any]], test: list[dict[str, Any]
     return cold(folder / "race", files, ENCODERS, "--race")
 
 
+def splits_of(name: str, corpora: Path) -> list[list[dict[str, Any]]]:
+    if name == "ewt":
+        return [shuffled_rows(load_task(ewt(corpora)).train, word_level=True)[:EWT_SENTENCES]]
+    task = load_task(banking77(corpora).parent)
+    return [shuffled_rows(part, word_level=False) for part in (task.train, *task.tests.values())]
+
+
 def main() -> None:
     command = parser(__doc__)
     command.add_argument("folder", type=Path, help="where the runs are kept")
+    command.add_argument("--only", choices=CORPORA)
     command.add_argument("--peer-python", help="without it, the peer is left out")
     arguments = command.parse_args()
     for name in ENCODERS:
         locate(name)
-    intents, words = (
-        load_task(banking77(arguments.corpora).parent),
-        load_task(ewt(arguments.corpora)),
-    )
-    parts = [intents.train, *intents.tests.values()]
-    corpora = {
-        "banking77": [shuffled_rows(part, word_level=False) for part in parts],
-        "ewt": [shuffled_rows(words.train, word_level=True)[:EWT_SENTENCES]],
-    }
-    for name, splits in corpora.items():
-        compare(arguments.folder / name, splits, arguments.peer_python)
+    for name in [arguments.only] if arguments.only else CORPORA:
+        compare(arguments.folder / name, splits_of(name, arguments.corpora), arguments.peer_python)
 
 
 if __name__ == "__main__":

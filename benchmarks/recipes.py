@@ -10,7 +10,7 @@ from pathlib import Path
 from common import SENTENCE_RECIPES, ewt, parser
 
 import regraft
-from regraft.core.runs import open_any_run, open_run
+from regraft.core.runs import open_run
 from regraft.recipes.classics import SYSTEMS
 from regraft.tasks.loading import load_task
 
@@ -46,7 +46,7 @@ def measure(recipe: str, corpora: Path, folder: Path, budget: str) -> None:
             out=probed,
             device="cpu",
         )
-    results, rows = open_any_run(trained).results, open_run(probed).results.rows
+    results, rows = open_run(trained).results, open_run(probed).results.rows
     losses = "; ".join(
         f"{ours.task} {ours.test:.2f} ({trivial.test:.2f})"
         for trivial, ours in zip(results.rows[::2], results.rows[1::2], strict=True)

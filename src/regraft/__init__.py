@@ -9,7 +9,7 @@ from regraft.core.version import __version__
 if TYPE_CHECKING:
     from regraft.core.errors import InputError
     from regraft.core.questions import Answer
-    from regraft.core.runs import Multitasking, Pretraining, Run, Search, Study
+    from regraft.core.runs import Multitasking, Pretraining, Run, Search, Study, open_run
     from regraft.core.studies import StudyCost
     from regraft.encoders.bodies.base import Body
     from regraft.estimators.classifier import Classifier
@@ -76,6 +76,7 @@ __all__ = [
     "inspect",
     "load",
     "multitask",
+    "open_run",
     "paraphrase",
     "predict",
     "pretrain",
@@ -87,7 +88,7 @@ __all__ = [
 ]
 
 # Imported on first use, so that only the jobs that need torch pay for it.
-_CLASSES = {
+_HOMES = {
     "Answer": "core.questions",
     "Body": "encoders.bodies.base",
     "CacheState": "jobs.cache",
@@ -110,6 +111,7 @@ _CLASSES = {
     "Study": "core.runs",
     "StudyCost": "core.studies",
     "TextObjective": "objectives.text.base",
+    "open_run": "core.runs",
     "study": "studies.study",
 }
 
@@ -118,9 +120,9 @@ if not TYPE_CHECKING:
         __all__ = [name for name in __all__ if name not in ("Classifier", "Embedder")]
 
     def __getattr__(name: str) -> Any:
-        if name not in __all__ and name not in _CLASSES:
+        if name not in __all__ and name not in _HOMES:
             raise AttributeError(f"module 'regraft' has no attribute {name!r}")
-        return getattr(import_module(f"regraft.{_CLASSES.get(name, f'jobs.{name}')}"), name)
+        return getattr(import_module(f"regraft.{_HOMES.get(name, f'jobs.{name}')}"), name)
 
 
 def __dir__() -> list[str]:

@@ -88,7 +88,7 @@ def test_the_public_names():
         "StudyCost",
         "TextObjective",
     ]
-    assert sorted(regraft.__all__) == sorted([*classes, *FLAGS, "load", "__version__"])
+    assert sorted(regraft.__all__) == sorted([*classes, *FLAGS, "load", "open_run", "__version__"])
     assert all(inspect.isfunction(getattr(regraft, name)) for name in FLAGS)
     assert all(inspect.isclass(getattr(regraft, name)) for name in classes)
 

@@ -16,7 +16,7 @@ from jobs.pretrain.minute import weights
 import regraft
 from regraft import InputError
 from regraft.cli import main
-from regraft.core.runs import open_any_run
+from regraft.core.runs import open_run
 from regraft.encoders.bodies.genome import EVOLVED, TRANSFORMER, genome_of
 from regraft.evolving import session
 from regraft.evolving.request import Request, parse_sizes
@@ -156,7 +156,7 @@ def test_rows_follow_from_the_predictions(searched):
     gains = by_seed("transformer") - by_seed("winner")
     assert winner.gain == pytest.approx(gains.mean(), abs=1e-4)
     assert winner.gain_interval[0] < gains.min() < gains.max() < winner.gain_interval[1]
-    assert open_any_run(searched.folder) == searched
+    assert open_run(searched.folder) == searched
     assert len(jsonl.read(searched.folder / "genomes.jsonl")) == 7
 
 

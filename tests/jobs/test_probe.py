@@ -145,10 +145,10 @@ def test_the_printed_command_repeats_the_run_in_another_process(probe, tmp_path)
     environment = os.environ | {"PYTHONHASHSEED": "7", "REGRAFT_CACHE": str(tmp_path / "cold")}
     command = [sys.executable, "-m", *shlex.split(run.results.invocation), "--out", "again"]
     subprocess.run(command, env=environment, check=True, capture_output=True)
-    from regraft.core.runs import open_run
+    from regraft.core.runs import open_labelled_run
 
-    assert scores(open_run("again")) == scores(run)
-    assert open_run("again").results.picks == run.results.picks
+    assert scores(open_labelled_run("again")) == scores(run)
+    assert open_labelled_run("again").results.picks == run.results.picks
 
 
 @pytest.mark.usefixtures("no_baseline_wins")
@@ -284,7 +284,7 @@ def test_a_stopped_run_resumes_to_the_same_result(probe, monkeypatch, tmp_path):
 
 @pytest.mark.usefixtures("empty_cache")
 def test_two_runs_at_once_under_a_tight_limit(probe, encoder_folder, tmp_path):
-    from regraft.core.runs import open_run
+    from regraft.core.runs import open_labelled_run
 
     # The same words under other labels: the runs share features, and neither finds its fits made.
     files = {
@@ -301,7 +301,7 @@ def test_two_runs_at_once_under_a_tight_limit(probe, encoder_folder, tmp_path):
         assert "groups of layers" in run.communicate()[1]
         assert run.returncode == 0
     for out, data in files.items():
-        assert scores(open_run(out)) == scores(probe(data))
+        assert scores(open_labelled_run(out)) == scores(probe(data))
 
 
 @pytest.mark.parametrize(

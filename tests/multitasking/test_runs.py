@@ -11,7 +11,7 @@ import torch
 
 import regraft
 from regraft.cli import main
-from regraft.core.runs import open_any_run
+from regraft.core.runs import open_run
 from regraft.models.mqan.design import ABLATIONS
 from regraft.multitasking import allowance, session
 from regraft.multitasking.course import Course
@@ -69,7 +69,7 @@ def test_single_models_are_compared_and_can_decide_who_starts(suite):
     assert first.converged == max(task.converged for task in results.tasks)
     assert [total.method for total in results.totals] == ["trivial", "joint", "single"]
     assert all((run.folder / row.predictions).is_file() for row in results.rows)
-    assert open_any_run(run.folder) == run
+    assert open_run(run.folder) == run
     gaps = [row.behind for row in results.rows if row.method == "single"]
     gain, low, high = map(float, re.findall(r"[-+][\d.]+", Transcript(results).table()[1][-1][-1]))
     assert sum(gap[0] for gap in gaps) - 0.1 <= low <= gain <= high <= sum(g[1] for g in gaps) + 0.1

@@ -14,7 +14,7 @@ from sklearn.metrics import f1_score
 
 import regraft
 from regraft.cli import main
-from regraft.core.runs import open_any_run
+from regraft.core.runs import open_run
 from regraft.core.studies import Measure
 from regraft.metrics.spreads import Spread
 from regraft.reporting.study_arms import Arms
@@ -82,7 +82,7 @@ def test_a_planted_effect_is_found(planted):
 def test_the_effect_is_that_of_the_layers_which_dev_data_chose(planted):
     def scores(arm):
         row = next(row for row in planted.results.rows if row.encoder == arm)
-        for run in (open_any_run(planted.folder / name) for name in row.runs):
+        for run in (open_run(planted.folder / name) for name in row.runs):
             best = max((row for row in run.rows if not row.baseline), key=lambda row: row.dev)
             gold = jsonl.read(run.folder / "predictions" / "topics" / "examples.jsonl")
             pairs = zip(gold, jsonl.read(run.folder / best.predictions), strict=True)
@@ -133,7 +133,7 @@ def test_pretraining_on_the_file_that_is_tested_on_is_warned_of(written, folder,
     inputs = '[inputs.own]\ndefault = "topics.jsonl"\n'
     path = written(f'seeds = 1\nequal = "steps"\n{inputs}{PRETRAIN}{levels}{TASK}')
     main(["study", str(path), "--limit", "20", "--out", str(tmp_path), "--quiet"])
-    study, printed = open_any_run(tmp_path), " ".join(capsys.readouterr().out.split())
+    study, printed = open_run(tmp_path), " ".join(capsys.readouterr().out.split())
     warning, idle = study.results.warnings
     assert idle.endswith("than a trivial predictor: elsewhere at next-word; own at next-word.")
     assert f"from {folder / 'topics.jsonl'}, which is pretrained on by own. " in warning
@@ -211,7 +211,7 @@ def test_changed_data_makes_new_runs_and_the_old_results_are_kept(folder, tmp_pa
         for rows in (tiny.rows("class", 60), tiny.rows("class", 60, seed=1))
     )
     assert old.results.runs.isdisjoint(new.results.runs)
-    assert open_any_run(new.folder / "earlier" / "1").results == old.results
+    assert open_run(new.folder / "earlier" / "1").results == old.results
     assert "nothing to compare" in regraft.report(new.folder / "earlier" / "1").read_text("utf-8")
     (new.folder / "results.json").write_text("{", encoding="utf-8")
     regraft.study(path, task=data, **given, out=new.folder)
@@ -267,7 +267,7 @@ def test_the_languages_study_runs_on_a_users_files(folder, encoder_folder, tmp_p
     command += [f"--only=method={level}" for level in ("probed", "freeze 3")]
     main([*command, "--out", str(out := tmp_path / "out")])
     assert "freeze 3 against probed" in capsys.readouterr().out
-    results = open_any_run(out).results
+    results = open_run(out).results
     probed, tuned, language = results.rows
     assert (tuned.method, tuned.steps, language.task) == ("full", 2, "language")
     assert results.warnings[0].endswith("collapsed to one answer: freeze 3 at topics.")
@@ -290,7 +290,7 @@ def test_a_budget_sets_the_length_of_continuing_an_encoder(planted, written, tmp
     study = regraft.study(path, encoder=start, budget=1e-6, out=tmp_path, quiet=True)
     plain, adapted = study.results.arms
     assert (plain.pretrained, plain.random, adapted.pretrained.steps) == (None, False, 1)
-    assert open_any_run(tmp_path / adapted.pretrained.runs[0]).results.origin.name == str(start)
+    assert open_run(tmp_path / adapted.pretrained.runs[0]).results.origin.name == str(start)
 
 
 def test_a_study_that_only_tunes_shares_its_budget(written, encoder_folder, tmp_path):
@@ -299,4 +299,4 @@ def test_a_study_that_only_tunes_shares_its_budget(written, encoder_folder, tmp_
     study = regraft.study(path, budget=0.02, **given)
     for row, strategy in zip(study.results.rows, ["full", "frozen"], strict=True):
         assert (row.method, row.steps) == (strategy, 1)
-        assert "--budget 0.01 " in open_any_run(tmp_path / row.runs[0]).results.invocation
+        assert "--budget 0.01 " in open_run(tmp_path / row.runs[0]).results.invocation

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from cyclopts import App, Group, Parameter
 
 import regraft
-from regraft.cli import flags, output
+from regraft.cli import completion, flags, output
 from regraft.cli.distilling import distil
 from regraft.cli.embedding import embed
 from regraft.cli.evaluation import evaluate
@@ -275,3 +275,12 @@ def cache(*, clear: Annotated[bool, flag("Delete all that no live run is using."
         f"{state.folder} holds {size_text(state.size)}; the limit is {size_text(state.limit)}."
     )
     output.print_lines(lines)
+
+
+@app.command(name="--completion", group=HOUSEKEEPING)
+def print_completion(shell: Annotated[str, flag("bash, zsh or fish.")], /) -> None:
+    """Print the script that completes commands and flags in a shell.
+
+    Example: regraft --completion bash >> ~/.bashrc
+    """
+    print(completion.script(app, shell))

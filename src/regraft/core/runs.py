@@ -13,8 +13,9 @@ from regraft.core.files import is_taken
 from regraft.core.multitask import MultitaskResults
 from regraft.core.pretraining import PretrainingResults
 from regraft.core.records import Record, read_record
-from regraft.core.results import FORMAT, Results, Row
-from regraft.core.studies import Effect, StudyResults
+from regraft.core.results import FORMAT, Results, Row, Scored
+from regraft.core.studies import MEAN, Effect, StudyResults
+from regraft.core.tabular import Cells, Tabular, flat
 from regraft.core.types import StrPath
 
 RESULTS = "results.json"
@@ -24,13 +25,24 @@ MODEL = "model"
 LOGS = "logs"
 MODELS = "models"
 PRETRAINING = "pretraining.json"
+_NAMING, _VARIANTS = ("task", "encoder", "layer", "method"), ("pooling", "pairing")
+_NESTED = ("training", "sampled", "control", "code", "growth", "sources")
+_SCORES = ("dev", "test", "low", "high")
 
 
 @dataclass(frozen=True)
-class Run:
+class _Finished(Tabular):
+    folder: Path
+
+    @property
+    def report(self) -> Path:
+        return self.folder / REPORT
+
+
+@dataclass(frozen=True)
+class Run(_Finished):
     """A finished run. `results` holds all of `results.json`."""
 
-    folder: Path
     results: Results = field(repr=False)
 
     @property
@@ -60,22 +72,35 @@ class Run:
             raise InputError("a suite saves no model without --save-models.", file=self.folder)
         return self.folder / folder
 
-    @property
-    def report(self) -> Path:
-        return self.folder / REPORT
+    def records(self) -> list[Cells]:
+        """One for each of `rows`, in that order."""
+        return _records(self.rows)
+
+    def _shown(self) -> list[Cells]:
+        """The ranking or, for a suite, each task's best."""
+        rows, picks = self.records(), self.results.picks
+        if len(picks) > 1:
+            rows = [rows[each.best] for each in picks.values()]
+        else:
+            rows.sort(key=lambda row: (row["standing"] != "best", -row["dev"]))
+        varied = [name for name in _VARIANTS if len({row[name] for row in rows} - {None}) > 1]
+        return _only(rows, [*_NAMING, *varied, *_SCORES, "standing", "size_mb", "latency_ms"])
 
 
 @dataclass(frozen=True)
-class _OneModel:
-    folder: Path
+class _OneModel(_Finished):
+    results: PretrainingResults | MultitaskResults | SearchResults = field(repr=False)
 
     @property
     def model(self) -> Path:
         return self.folder / MODEL
 
-    @property
-    def report(self) -> Path:
-        return self.folder / REPORT
+    def records(self) -> list[Cells]:
+        """One for each of `results.rows`, in that order."""
+        return _records(self.results.rows)
+
+    def _shown(self) -> list[Cells]:
+        return _only(self.records(), ["task", "method", *_SCORES])
 
 
 @dataclass(frozen=True)
@@ -125,10 +150,9 @@ class Search(_OneModel):
 
 
 @dataclass(frozen=True)
-class Study:
+class Study(_Finished):
     """A study, as far as it has been run. `results` holds all of `results.json`."""
 
-    folder: Path
     results: StudyResults = field(repr=False)
 
     @property
@@ -136,9 +160,21 @@ class Study:
         """Of each level on each task and mean, over all levels of the other factors."""
         return [effect for effect in self.results.effects if not effect.within]
 
-    @property
-    def report(self) -> Path:
-        return self.folder / REPORT
+    def records(self) -> list[Cells]:
+        """One for each of `effects`."""
+        return [flat(vars(effect)) for effect in self.effects]
+
+    def _shown(self) -> list[Cells]:
+        columns = ["measure", "factor", "level", "reference", "points", "low", "high", "finding"]
+        return _only(sorted(self.records(), key=lambda row: row["measure"] != MEAN), columns)
+
+
+def _records(rows: Sequence[Scored]) -> list[Cells]:
+    return [flat({name: value for name, value in row if name not in _NESTED}) for row in rows]
+
+
+def _only(rows: Sequence[Cells], columns: Sequence[str]) -> list[Cells]:
+    return [{name: row[name] for name in columns} for row in rows]
 
 
 AnyResults = Results | PretrainingResults | MultitaskResults | SearchResults
@@ -148,7 +184,8 @@ class _Command(Record):
     command: str
 
 
-def open_any_run(folder: StrPath) -> Run | Pretraining | Multitasking | Search | Study:
+def open_run(folder: StrPath) -> Run | Pretraining | Multitasking | Search | Study:
+    """A finished run, as the function that made it gave it."""
     folder = Path(folder).expanduser()
     if not (path := folder / RESULTS).is_file():
         raise InputError(f"is not a finished run: it holds no {RESULTS}.", file=folder)
@@ -164,8 +201,8 @@ def open_any_run(folder: StrPath) -> Run | Pretraining | Multitasking | Search |
     return Run(folder, read_record(path, Results, FORMAT))
 
 
-def open_run(folder: StrPath) -> Run:
-    if not isinstance(run := open_any_run(folder), Run):
+def open_labelled_run(folder: StrPath) -> Run:
+    if not isinstance(run := open_run(folder), Run):
         raise InputError(
             f"is a run of `regraft {run.results.command}`, which has no labelled data to carry on "
             "with. Give it as an encoder, with -e.",

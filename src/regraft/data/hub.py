@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from regraft.core.errors import InputError
-from regraft.data.extras import import_extra
+from regraft.core.extras import import_extra
 
 _NAME = re.compile(r"(?P<path>(?P<owner>\w[\w-]*)/[\w-]+(\.\d[\w-]*)*)(:(?P<subset>[\w.-]+))?")
 

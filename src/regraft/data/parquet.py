@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from regraft.data.extras import import_extra
+from regraft.core.extras import import_extra
 from regraft.data.frames import arrow_rows, plain, with_class_names
 from regraft.data.records import Record, table_of_records
 from regraft.data.streams import Stream, check_size

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from regraft.core.errors import InputError
-from regraft.data.extras import import_extra
+from regraft.core.extras import import_extra
 from regraft.data.table import Cell
 
 Rows = Iterable[Sequence[Cell]]

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from torch import Tensor
 
 from regraft.core.errors import InputError, reason
-from regraft.data.extras import import_extra
+from regraft.core.extras import import_extra
 from regraft.encoders.bodies.lstms import Wiring
 from regraft.encoders.built import Plan
 from regraft.encoders.characters import Spelling

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from regraft.data.extras import import_extra
+from regraft.core.extras import import_extra
 from regraft.encoders.base import Encoder
 
 

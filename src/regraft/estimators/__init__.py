@@ -1,7 +1,7 @@
 """scikit-learn estimators. They need the `sklearn` extra."""
 
 from regraft.core.errors import InputError
-from regraft.data.extras import import_extra
+from regraft.core.extras import import_extra
 
 try:
     import_extra("sklearn", "sklearn", "regraft.Classifier and regraft.Embedder")

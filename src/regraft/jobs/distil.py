@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from regraft.core import progress
 from regraft.core.errors import InputError, require_choice
+from regraft.core.extras import require_extra
 from regraft.core.results import Results
 from regraft.core.runs import Run, run_folder, unfinished_folder
 from regraft.core.timing import Stopwatch
 from regraft.core.types import Input, StrPath
-from regraft.data.extras import require_extra
 from regraft.data.sources import Data
 from regraft.distilling.plan import Plan
 from regraft.jobs import runs

@@ -13,9 +13,9 @@ import numpy as np
 
 from regraft.core import progress, world
 from regraft.core.errors import InputError, about, require_choice
+from regraft.core.extras import require_extra
 from regraft.core.types import Array, Input, Kind, StrPath
 from regraft.data.arrays import growing_matrix
-from regraft.data.extras import require_extra
 from regraft.data.sources import Data
 from regraft.jobs.arguments import parse_layers, several
 from regraft.jobs.embedding_request import Request

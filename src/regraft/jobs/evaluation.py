@@ -5,6 +5,7 @@ from typing import Any
 
 from regraft.core.records import Record
 from regraft.core.results import ClassScore, Finding, Interval, SliceScore
+from regraft.core.tabular import Cells, Tabular, flat
 
 
 class ClassChange(Record):
@@ -51,7 +52,7 @@ class LanguageFacts:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Evaluation:
+class Evaluation(Tabular):
     metric: str
     score: float
     interval: Interval
@@ -69,6 +70,25 @@ class Evaluation:
     """For a multitask model on a suite, each task's own. `score` is their sum."""
     tests: dict[str, "Evaluation"] = field(default_factory=dict)
     """Each named test set's own. The other fields are the first one's."""
+
+    def records(self) -> list[Cells]:
+        """The score of the whole or of each set or task, and then of each slice and label."""
+        if parts := self.tests or self.tasks:
+            key = "test" if self.tests else "task"
+            return [{key: name} | row for name, each in parts.items() for row in each.records()]
+
+        def row(part: str, metric: str, score: float, span: Interval | None, count: int) -> Cells:
+            scores = {"score": score, "interval": span, "examples": count}
+            return flat({"part": part, "metric": metric} | scores)
+
+        return [
+            row("all", self.metric, self.score, self.interval, self.examples),
+            *(
+                row(f"{e.column}: {e.value}", self.metric, e.score, e.interval, e.examples)
+                for e in self.slices
+            ),
+            *(row(f"label: {e.label}", "f1", e.f1, None, e.support) for e in self.classes),
+        ]
 
     def to_dict(self) -> dict[str, Any]:
         classes, slices = (

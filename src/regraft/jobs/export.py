@@ -6,10 +6,10 @@ from pathlib import Path
 
 from regraft.core import progress
 from regraft.core.errors import InputError, require_choice
+from regraft.core.extras import import_extra
 from regraft.core.files import atomic_folder
 from regraft.core.runs import run_folder
 from regraft.core.types import MATCHING_KINDS, StrPath
-from regraft.data.extras import import_extra
 from regraft.data.sources import Data
 from regraft.jobs.load import schema_of
 from regraft.runtime.manifest import EncoderPart, Manifest, model_folder, read_manifest

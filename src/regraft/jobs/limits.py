@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 from regraft.core import progress
 from regraft.core.errors import InputError
+from regraft.core.extras import require_extra
 from regraft.core.limits import Limits, Reach, Served, Serving
 from regraft.core.results import Results, Row
 from regraft.core.types import MATCHING_KINDS
-from regraft.data.extras import require_extra
 from regraft.runtime.manifest import ENCODER, read_manifest
 from regraft.runtime.predictor import Predictor, Scorer
 

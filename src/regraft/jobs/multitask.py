@@ -7,10 +7,10 @@ from typing import Any, Unpack
 
 from regraft.core import progress
 from regraft.core.errors import InputError, require_choice
+from regraft.core.extras import require_extra
 from regraft.core.runs import Multitasking, run_folder, unfinished_folder
 from regraft.core.timing import Stopwatch
 from regraft.core.types import StrPath
-from regraft.data.extras import require_extra
 from regraft.data.sources import Data
 from regraft.jobs import runs
 from regraft.jobs.arguments import parse_duration, several

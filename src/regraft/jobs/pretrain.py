@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 
 from regraft.core import progress
 from regraft.core.errors import InputError, about, require_choice
+from regraft.core.extras import require_extra
 from regraft.core.parallelism import Parallelism
 from regraft.core.runs import Pretraining, run_folder, unfinished_folder
 from regraft.core.timing import Stopwatch
@@ -19,7 +20,6 @@ from regraft.corpus.pair_sources import PairReading
 from regraft.corpus.pairs import Pairs, open_pairs
 from regraft.corpus.reading import Documents, TextReading
 from regraft.corpus.running import RunningText
-from regraft.data.extras import require_extra
 from regraft.encoders.sources import locate
 from regraft.jobs import runs
 from regraft.jobs.arguments import parse_duration, several

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from regraft.core.errors import InputError
-from regraft.core.runs import open_any_run
+from regraft.core.runs import open_run
 from regraft.core.types import StrPath
 from regraft.jobs.arguments import several
 from regraft.reporting.page import write_report
@@ -15,7 +15,7 @@ def report(run: StrPath | Sequence[StrPath], *, out: StrPath | None = None) -> P
 
     Runs of suites share one table, side by side.
     """
-    runs = [open_any_run(folder) for folder in several(run)]
+    runs = [open_run(folder) for folder in several(run)]
     if not runs or (out is None and len(runs) > 1):
         raise InputError("give one run folder, or several with --out FILE.html.")
     page = runs[0].report if out is None else Path(out).expanduser()

@@ -7,7 +7,7 @@ from typing import Any
 
 from regraft.core.errors import InputError
 from regraft.core.results import Row
-from regraft.core.runs import RESULTS, Run, open_run
+from regraft.core.runs import RESULTS, Run, open_labelled_run
 from regraft.core.types import FROZEN, OWN_HEAD, PROBES, StrPath
 from regraft.encoders.sources import absolute
 from regraft.runtime.manifest import MANIFEST
@@ -31,7 +31,7 @@ def carried(arguments: Mapping[str, Any]) -> dict[str, Any]:
 
 def like_winner(like: StrPath, arguments: Mapping[str, Any]) -> tuple[Row, dict[str, Any]]:
     """An earlier run's saved row, and `arguments` with its settings in place of each None."""
-    run = _of_one_task(open_run(like))
+    run = _of_one_task(open_labelled_run(like))
     row, task, options = run.saved, run.results.tasks[0], run.results.options
     if row.baseline:
         raise InputError(
@@ -90,7 +90,7 @@ def filled(given: Mapping[str, Any], others: Mapping[str, Any]) -> dict[str, Any
 def run_in(data: object) -> Run | None:
     """The run, if `data` names one."""
     if isinstance(data, str | PathLike) and (Path(data).expanduser() / RESULTS).is_file():
-        return _of_one_task(open_run(data))
+        return _of_one_task(open_labelled_run(data))
     if isinstance(data, str | PathLike) and (Path(data).expanduser() / MANIFEST).is_file():
         raise InputError(
             "is a model. Give the run folder that holds it, or labelled data and --from.", file=data

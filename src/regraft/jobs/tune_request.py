@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any, Self, cast
 
 from regraft.core.errors import InputError, require_choice
+from regraft.core.extras import require_extra
 from regraft.core.limits import Limits, Reach
 from regraft.core.parallelism import Parallelism
 from regraft.core.runs import MODEL, PRETRAINING, Run
 from regraft.core.types import COSINE, MATCHING_KINDS, PROBES, StrPath
-from regraft.data.extras import require_extra
 from regraft.jobs import runs, sequels
 from regraft.jobs.arguments import parse_duration, several
 from regraft.jobs.limits import limits_in

@@ -38,13 +38,19 @@ _COVERAGES = (100, 90, 75, 50, 25)
 def write_report(path: Path, runs: Sequence[AnyResults | StudyResults]) -> None:
     labelled = [results for results in runs if isinstance(results, Results)]
     suites = [results for results in labelled if results.suite]
-    page = _environment().get_template("report.html").render(
-        study=ProbingStudy(suites) if suites else None,
-        studies=[study_effects.Effects(each) for each in runs if isinstance(each, StudyResults)],
-        schoolings=[Schooling(each) for each in runs if isinstance(each, PretrainingResults)],
-        transcripts=[Transcript(each) for each in runs if isinstance(each, MultitaskResults)],
-        chronicles=[Chronicle(each) for each in runs if isinstance(each, SearchResults)],
-        outcomes=[each for run in labelled if not run.suite for each in outcomes_of(run)],
+    page = (
+        _environment()
+        .get_template("report.html")
+        .render(
+            study=ProbingStudy(suites) if suites else None,
+            studies=[
+                study_effects.Effects(each) for each in runs if isinstance(each, StudyResults)
+            ],
+            schoolings=[Schooling(each) for each in runs if isinstance(each, PretrainingResults)],
+            transcripts=[Transcript(each) for each in runs if isinstance(each, MultitaskResults)],
+            chronicles=[Chronicle(each) for each in runs if isinstance(each, SearchResults)],
+            outcomes=[each for run in labelled if not run.suite for each in outcomes_of(run)],
+        )
     )
     write_text(path, page)
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from regraft.core.errors import InputError, reason
+from regraft.core.extras import import_extra
 from regraft.core.types import Array, Input
-from regraft.data.extras import import_extra
 from regraft.runtime.manifest import GRAPH, Design, EncoderPart
 from regraft.text.feeds import Feed
 from regraft.text.tokenizer import NO_ROW, Tokenizer

@@ -6,6 +6,7 @@ from typing import Any
 
 from regraft.core.files import size_text
 from regraft.core.results import Interval
+from regraft.core.tabular import Cells, Tabular, flat
 from regraft.core.types import Kind
 from regraft.metrics.names import TITLES
 
@@ -23,7 +24,7 @@ class Measured:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Export:
+class Export(Tabular):
     folder: Path
     format: str
     int8: bool
@@ -45,9 +46,17 @@ class Export:
     def to_dict(self) -> dict[str, Any]:
         return asdict(self) | {"folder": str(self.folder)}
 
+    def records(self) -> list[Cells]:
+        """The original, and the export."""
+        return [{"model": title} | flat(vars(each)) for title, each in self._models.items()]
+
+    @property
+    def _models(self) -> dict[str, Measured]:
+        name = f"{self.format}, int8" if self.int8 else self.format
+        return {"original": self.original, name: self.exported}
+
     def rows(self) -> list[list[str]]:
         """Under `HEADERS`."""
-        name = f"{self.format}, int8" if self.int8 else self.format
         return [
             [
                 title,
@@ -57,7 +66,7 @@ class Export:
                 f"{each.median_ms:.1f}",
                 f"{each.p95_ms:.1f}",
             ]
-            for title, each in (("original", self.original), (name, self.exported))
+            for title, each in self._models.items()
         ]
 
     def describe(self) -> list[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
-from regraft.core.runs import Pretraining, Run, open_any_run, open_run
+from regraft.core.runs import Pretraining, Run, open_labelled_run, open_run
 from regraft.core.types import POINTING_KINDS
 from regraft.jobs.arguments import parse_layers, several
 from regraft.jobs.pretrain import pretrain
@@ -72,7 +72,7 @@ class Caller:
 
     def pretrained(self, arguments: Table, seed: int, out: Path) -> Pretraining:
         if out.is_dir():
-            return cast(Pretraining, open_any_run(out))
+            return cast(Pretraining, open_run(out))
         own = inspect.signature(pretrain).parameters
         given = {name: value for name, value in arguments.items() if name in own}
         settings = {name: value for name, value in arguments.items() if name not in own}
@@ -81,7 +81,7 @@ class Caller:
 
     def judged(self, judging: Judging, exam: Exam, encoder: str, seed: int, out: Path) -> Run:
         if out.is_dir():
-            return open_run(out)
+            return open_labelled_run(out)
         job: Callable[..., Run] = probe if judging.job == "probe" else tune
         as_text = exam.task.kind in POINTING_KINDS  # Its answers are graded by their words.
         given = {"encoder": encoder, "examples": as_text, "seed": seed, "out": out}

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from regraft.core.runs import MODEL, RESULTS, Run, open_run
+from regraft.core.runs import MODEL, RESULTS, Run, open_labelled_run
 from regraft.core.types import Array, Input
 from regraft.tasks.copies import copy_key
 from regraft.tasks.stored import DATA, read_task
@@ -15,7 +15,7 @@ def run_of(model: Path) -> Run | None:
     """The run that holds this model's folder, if it kept its examples."""
     run = model.resolve().parent
     whole = model.resolve().name == MODEL and (run / RESULTS).is_file() and (run / DATA).is_file()
-    return open_run(run) if whole else None
+    return open_labelled_run(run) if whole else None
 
 
 def seen_by(run: Run | None, inputs: Sequence[Input], *, word_level: bool) -> Array:

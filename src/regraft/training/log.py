@@ -6,8 +6,8 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from regraft.core.extras import import_extra
 from regraft.core.files import write_text
-from regraft.data.extras import import_extra
 
 METRICS = "metrics.jsonl"
 

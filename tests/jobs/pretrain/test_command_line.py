@@ -9,7 +9,7 @@ from jobs.pretrain.minute import MINUTE, assert_same_model, labelled
 
 import regraft
 from regraft.cli import main
-from regraft.core.runs import open_any_run
+from regraft.core.runs import open_run
 from regraft.encoders.architectures import ARCHITECTURES
 from regraft.objectives.text.catalogue import OBJECTIVES
 from regraft.recipes.classics import SYSTEMS
@@ -38,13 +38,13 @@ def test_the_command_line_sets_any_field_and_records_itself(corpus, capsys):
     fields = ["--set", "mask-rate=0.4", "--set", "packing=sentences", "--set", "maskings=None"]
     fields += ["--set", "lowercase=true", "--set", "objectives={masked = 2}"]
     main(["pretrain", "bert", "--data", str(corpus), "--steps", "2", *MINUTE_FLAGS, *fields])
-    run, out = open_any_run("runs/bert-notes"), capsys.readouterr().out
+    run, out = open_run("runs/bert-notes"), capsys.readouterr().out
     expected = {"mask_rate": 0.4, "packing": "sentences", "lowercase": True, "width": 16}
     assert run.results.settings.items() >= (expected | {"objectives": {"masked": 2}}).items()
     assert "maskings" not in run.results.settings
     assert f"{run.losses['masked']:.3f}" in out and "regraft probe DATA -e" in out
     main(shlex.split(run.results.invocation)[1:])
-    assert_same_model(open_any_run("runs/bert-notes-2"), run)
+    assert_same_model(open_run("runs/bert-notes-2"), run)
 
 
 @pytest.mark.parametrize(
@@ -82,11 +82,11 @@ def test_the_manual_s_example_trains_as_it_says_and_is_probed(file, terms, corpu
     (command,) = re.findall(r"^regraft (.*)", source, re.MULTILINE)
     main([*command.split(), *MINUTE_FLAGS, "--steps", "12", "--out", "run"])
     Path(file).unlink()
-    run = open_any_run("run")
+    run = open_run("run")
     assert list(run.losses) == terms
     first, last = run.results.training.curve
     assert first.terms[terms[-1]] != last.terms[terms[-1]]
     main(["probe", str(labelled("class")), "-e", "run", "--out", "probed"])
-    rows = [row for row in open_any_run("probed").rows if not row.baseline]
+    rows = [row for row in open_run("probed").rows if not row.baseline]
     assert {0, 1} <= {row.layer for row in rows}
     assert max(row.dev for row in rows) > 60

@@ -13,7 +13,7 @@ from jobs.pretrain.minute import losses, weights
 
 import regraft
 from regraft import InputError
-from regraft.core.runs import open_any_run
+from regraft.core.runs import open_run
 from regraft.recipes.classics import SYSTEMS
 
 TRANSLATING = ("transformer", "evolved-transformer", "cove")
@@ -23,7 +23,7 @@ ON_PAIRS = ("paraphrase", "infersent", "sbert")
 
 def test_the_run_folder(bert_run):
     results = bert_run.results
-    assert open_any_run(bert_run.folder) == bert_run
+    assert open_run(bert_run.folder) == bert_run
     assert [each.name for each in bert_run.folder.parent.iterdir()] == ["run"]
     assert list(bert_run.losses) == ["masked", "next-sentence"]
     assert [point.step for point in results.training.curve] == [10, 20]
