@@ -129,7 +129,8 @@ def test_torch_is_not_imported(arguments):
     command = [sys.executable, "-X", "importtime", "-m", "regraft", *arguments]
     imported = subprocess.run(command, capture_output=True, text=True, check=False).stderr
     assert "| regraft.cli" in imported
-    assert not re.search(r"\| +(torch|transformers)$", imported, re.MULTILINE)
+    slow = "torch|transformers" + "|numpy|pydantic" * (arguments == ["--help"])
+    assert not re.search(rf"\| +({slow})$", imported, re.MULTILINE)
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from suite_samples import NLI, RTE
 
 import regraft
 from regraft import InputError
-from regraft.cli.output import print_run
+from regraft.cli.run_table import print_run
 from regraft.tuning import fits
 
 QUICK = {"layers": "last", "pairing": "joined", "quiet": True}

@@ -7,7 +7,7 @@ import tiny
 
 import regraft
 from regraft import InputError
-from regraft.cli.output import print_run
+from regraft.cli.run_table import print_run
 from regraft.probing import features, forecast, outlook, race
 from regraft.probing.forecast import Forecast
 from regraft.probing.scan import Scan

@@ -5,7 +5,7 @@ import re
 import pytest
 
 import regraft
-from regraft.cli.output import print_run
+from regraft.cli.run_table import print_run
 from regraft.core.records import write_record
 from regraft.core.results import Results
 from regraft.core.runs import Run

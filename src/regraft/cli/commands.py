@@ -141,7 +141,11 @@ def probe(
 
     Example: regraft probe tickets.csv -e sentence-transformers/all-MiniLM-L6-v2 --slice channel
     """
-    output.print_run(regraft.probe(**keywords(locals())))
+    run = regraft.probe(**keywords(locals()))
+
+    from regraft.cli.run_table import print_run
+
+    print_run(run)
 
 
 app.command(tune, group=EVERYDAY, sort_key=0.5)

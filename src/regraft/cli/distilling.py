@@ -78,13 +78,14 @@ def distil(
     """
     run = regraft.distil(**keywords(locals()))
 
+    from regraft.cli.run_table import print_limits
     from regraft.reporting.distillation import DistilledOutcome
 
     outcome = DistilledOutcome(run.results, run.results.tasks[0])
     print()
     output.print_table(*outcome.table(), left=(0,))
     output.print_prose(["", " ".join(outcome.verdict()), outcome.handover()])
-    output.print_limits(run)
+    print_limits(run)
     model = shlex.quote(str(run.model))
     use = f"embed {model} FILE --out X.npy" if outcome.gives_vectors else f"predict {model} FILE"
     output.print_lines(["", f"Report: {run.report}", f"Use it: regraft {use}"])

@@ -1,30 +1,14 @@
-"""`regraft evaluate`: its flags, and a language model's table of scores."""
+"""`regraft evaluate`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from cyclopts import Group
 
 import regraft
 from regraft.cli import flags, output
 from regraft.cli.flags import SUITES, flag, keywords
-from regraft.metrics.names import AMONG_CHOICES, TITLES
-
-if TYPE_CHECKING:
-    from regraft import Evaluation
-    from regraft.jobs.evaluation import LanguageFacts
 
 LANGUAGE = Group("Language models", sort_key=1)
-_TITLES = {
-    "perplexity": "perplexity per piece",
-    "word_perplexity": "perplexity per word",
-    "bits_per_byte": "bits per byte",
-    "pseudo_perplexity": "pseudo-perplexity per piece",
-    "word_pseudo_perplexity": "pseudo-perplexity per word",
-    "lambada": "accuracy on the last word",
-    "last_piece_accuracy": "accuracy on its last piece",
-    "last_word_perplexity": "perplexity of the last word",
-    "bleu": "BLEU",
-}
 
 
 def evaluate(
@@ -102,48 +86,7 @@ def evaluate(
     evaluation = regraft.evaluate(**given)
     if json:
         output.print_json(evaluation.to_dict(), indent=2)
-    elif evaluation.tests:
-        _print_parts("test set", evaluation.tests)
-    elif evaluation.language:
-        _print_scores(evaluation, evaluation.language)
-    elif evaluation.tasks:
-        _print_parts("task", evaluation.tasks | {"sum": evaluation})
     else:
-        output.print_evaluation(evaluation)
+        from regraft.cli.evaluation_table import print_evaluation
 
-
-def _print_parts(title: str, parts: dict[str, "Evaluation"]) -> None:
-    rows = []
-    for name, each in parts.items():
-        among, other = each.scores.get(AMONG_CHOICES), each.against
-        rows.append(
-            {
-                title: name,
-                "metric": (_TITLES | TITLES).get(each.metric, ""),
-                "examples": f"{each.examples:,}",
-                "score": f"{each.score:.1f}",
-                "95% interval": "{:.1f} to {:.1f}".format(*each.interval),
-                "among choices": "" if among is None else f"{among:.1f}",
-                "the other": f"{other.score:.1f}" if other else "",
-                "finding": other.outcome if other else "",
-            }
-        )
-    headers = [header for header in rows[0] if any(row[header] for row in rows)]
-    output.print_table(headers, [[row[header] for header in headers] for row in rows], left=(0, 1))
-
-
-def _print_scores(evaluation: "Evaluation", facts: "LanguageFacts") -> None:
-    from regraft.data.table import counted
-
-    rows = []
-    for name, score in evaluation.scores.items():
-        form = ".2e" if score >= 1e7 else ",.4f" if name == "bits_per_byte" else ",.2f"
-        interval = " to ".join(format(each, form) for each in facts.intervals[name])
-        rows.append([_TITLES[name], format(score, form), interval])
-    title = "score on a sample" if facts.sampled_from else "score"
-    output.print_table(["", title, "95% interval"], rows, left=(0,))
-    basis = f"On {counted(evaluation.examples, facts.unit)}"
-    if facts.sampled_from:
-        basis = f"On a sample, {evaluation.examples:,} of {counted(facts.sampled_from, facts.unit)}"
-    sizes = ", ".join(counted(count, name[:-1]) for name, count in facts.counts.items())
-    output.print_lines(["", f"{basis}: {sizes}." if sizes else f"{basis}.", facts.method])
+        print_evaluation(evaluation)

@@ -10,7 +10,6 @@ from cyclopts import Group
 import regraft
 from regraft.cli import flags, output
 from regraft.cli.flags import RUNNING, flag
-from regraft.cli.planning import print_estimate
 from regraft.cli.tuning import SCALE, TrainingFlags
 from regraft.core.errors import InputError
 
@@ -104,6 +103,8 @@ def pretrain(
     given["settings"] = dict(map(parse_setting, settings or ()))
     given |= {name: as_paths(given[name]) for name in ("data", "dev", "test")}
     if dry_run:
+        from regraft.cli.planning import print_estimate
+
         print_estimate(regraft.pretrain(dry_run=True, **given))
     else:
         _print_losses(regraft.pretrain(**given))

@@ -6,8 +6,6 @@ from typing import Annotated
 import regraft
 from regraft.cli import flags, output
 from regraft.cli.flags import COLUMNS, RUNNING, flag
-from regraft.core.types import WORD_KINDS
-from regraft.shipping.result import HEADERS
 
 
 def export(
@@ -54,6 +52,10 @@ def export(
         label=label,
         quiet=quiet,
     )
+
+    from regraft.core.types import WORD_KINDS
+    from regraft.shipping.result import HEADERS
+
     if json:
         output.print_json(result.to_dict(), indent=2)
         return

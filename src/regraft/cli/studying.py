@@ -8,8 +8,6 @@ import regraft
 from regraft.cli import flags, output
 from regraft.cli.flags import COLUMNS, RESULT, RUNNING, flag, keywords
 from regraft.cli.pretraining import parse_setting
-from regraft.core.runs import Study
-from regraft.core.studies import StudyCost
 
 DATA = Group("Your data", sort_key=0.5)
 DESIGN = Group("The design", sort_key=1)
@@ -85,13 +83,13 @@ def study(
     given = keywords(locals())
     given["settings"] = dict(map(parse_setting, settings or ()))
     found = regraft.study(**given)
-    if isinstance(found, StudyCost):
+    if isinstance(found, regraft.StudyCost):
         _print_cost(found)
     else:
         _print_effects(found)
 
 
-def _print_cost(cost: StudyCost) -> None:
+def _print_cost(cost: "regraft.StudyCost") -> None:
     from regraft.reporting.study_arms import cost_summary, cost_table
     from regraft.reporting.study_effects import troubles
 
@@ -103,7 +101,7 @@ def _print_cost(cost: StudyCost) -> None:
     output.print_lines(["", f"Study file: {cost.file}"])
 
 
-def _print_effects(found: Study) -> None:
+def _print_effects(found: "regraft.Study") -> None:
     from regraft.reporting.study_arms import Arms
     from regraft.reporting.study_effects import Effects
 

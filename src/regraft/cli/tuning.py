@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Group, Parameter
 
 import regraft
-from regraft.cli import flags, output
+from regraft.cli import flags
 from regraft.cli.flags import ENCODERS, RESULT, RUNNING, flag, keywords
 
 STRATEGY = Group("Strategy", sort_key=1)
@@ -133,4 +133,8 @@ def tune(
 
     Example: regraft tune runs/tickets --strategy full --strategy lora --seeds 3
     """
-    output.print_run(regraft.tune(**keywords(locals())))
+    run = regraft.tune(**keywords(locals()))
+
+    from regraft.cli.run_table import print_run
+
+    print_run(run)
