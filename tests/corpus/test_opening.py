@@ -1,6 +1,7 @@
 import gzip
 import io
 import json
+import os
 import tarfile
 import textwrap
 import zipfile
@@ -296,6 +297,8 @@ def test_codes_by_name_and_too_many(write):
 def test_identity_follows_the_input(write):
     before = open_text(write({"a.txt": SHIP})).identity
     assert before != open_text(write({"a.txt": GULL})).identity
+    os.utime(again := write({"a.txt": SHIP}), (0, 0))
+    assert before == open_text(again).identity
     assert open_text([SHIP]).identity == open_text([SHIP]).identity != open_text([GULL]).identity
 
 

@@ -44,13 +44,10 @@ class File:
     group: str | None = None
     """Shared by files that may translate each other."""
 
-    def stamp(self) -> tuple[int, int] | None:
-        """The size and time of the file on disk, or of the archive that holds it."""
+    def on_disk(self) -> Path | None:
+        """The file itself, or the archive that holds it."""
         path = Path(self.name)
-        for place in (path, *path.parents):
-            if place.is_file():
-                return place.stat().st_size, place.stat().st_mtime_ns
-        return None
+        return next((place for place in (path, *path.parents) if place.is_file()), None)
 
 
 def sources_in(data: Data | Sequence[Data] | None) -> list[Data]:

@@ -49,7 +49,7 @@ def open_text(
     for role, own in given.items():
         if own_sources := sources_in(own):
             held = _held_out(find_files(own_sources, reading, findings), role)
-            places = {Path(file.name).resolve() for file in held if file.stamp()}
+            places = {Path(file.name).resolve() for file in held if file.on_disk()}
             others = (file for file in files if file.role != role)
             files = [file for file in others if Path(file.name).resolve() not in places] + held
     if not any(file.role == "train" for file in files):

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from regraft.core import progress
+from regraft.core.digests import file_digest
 from regraft.core.errors import InputError
 from regraft.corpus.holding import Size, hold_out
 from regraft.corpus.languages import in_order
@@ -84,10 +85,10 @@ class RunningText:
 
     @cached_property
     def identity(self) -> str:
-        """Goes by the size and time of a file on disk, and by the content of anything else."""
+        """It goes by content, so a run carries on from a copy of its text, on any machine."""
         digest = hashlib.sha256(repr(self._reading).encode())
         for part in self._parts:
-            stamps = [file.stamp() for file in part.files]
+            stamps = [(path := file.on_disk()) and file_digest(path) for file in part.files]
             digest.update(ascii((part.origin, [file.path for file in part.files], stamps)).encode())
             if None in stamps:
                 for passage in part.passages(Findings()):

@@ -16,11 +16,11 @@ import torch
 import transformers
 from torch import Tensor, nn
 
+from regraft.core.digests import file_digest
 from regraft.core.files import write_text
 from regraft.encoders import surgery
 from regraft.encoders.adapters import ADAPTERS
 from regraft.encoders.base import Ability, Encoder, Traits
-from regraft.encoders.digests import file_digest
 from regraft.encoders.memory import Memory
 from regraft.encoders.native import weights_digest
 from regraft.encoders.sentence_files import carry_design

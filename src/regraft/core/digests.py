@@ -1,4 +1,4 @@
-"""The SHA-256 of a model's file, without reading gigabytes where it is already known."""
+"""The SHA-256 of a file, without reading gigabytes where it is already known."""
 
 import hashlib
 import re

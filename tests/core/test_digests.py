@@ -3,8 +3,8 @@ import os
 
 import pytest
 
-from regraft.encoders import digests
-from regraft.encoders.digests import file_digest
+from regraft.core import digests
+from regraft.core.digests import file_digest
 
 
 def sha(content):
