@@ -1,7 +1,7 @@
 """What `evaluate` prints."""
 
 from regraft.cli.output import print_lines, print_prose, print_table
-from regraft.data.table import counted
+from regraft.core.wording import counted
 from regraft.jobs.evaluation import Against, Evaluation, LanguageFacts
 from regraft.metrics.names import AMONG_CHOICES, TITLES
 

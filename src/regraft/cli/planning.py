@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from regraft.cli import output
-from regraft.data.table import counted
+from regraft.core.wording import counted
 
 if TYPE_CHECKING:
     from regraft import Estimate

@@ -4,6 +4,7 @@ import difflib
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from os import PathLike
+from typing import Any
 
 
 class InputError(ValueError):
@@ -53,6 +54,11 @@ def require_choice(flag: str, value: str, known: Collection[str]) -> None:
         raise InputError(
             f"{flag} {value!r} is not one of {', '.join(known)}.{suggestion(value, known)}"
         )
+
+
+def require_whole_number(name: str, value: Any, least: int) -> None:
+    if isinstance(value, bool) or not hasattr(value, "__index__") or value < least:
+        raise InputError(f"{name} is a whole number, {least} or more, not {value!r}.")
 
 
 def reason(error: BaseException) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
-from regraft.core.errors import InputError
+from regraft.core.errors import InputError, require_whole_number
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,10 +17,8 @@ class Parallelism:
     compile: bool = False
 
     def __post_init__(self) -> None:
-        for name in ("tensor_parallel", "accumulate"):
-            if not hasattr(value := getattr(self, name), "__index__") or value < 1:
-                flag = name.replace("_", "-")
-                raise InputError(f"--{flag} is a whole number, 1 or more, not {value!r}.")
+        require_whole_number("--tensor-parallel", self.tensor_parallel, 1)
+        require_whole_number("--accumulate", self.accumulate, 1)
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Self:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from regraft.core.errors import InputError
 from regraft.core.progress import warn
+from regraft.core.wording import listed
 from regraft.corpus.files import File, find_files, sources_in, with_codes
 from regraft.corpus.parts import Part, parts_of
 from regraft.corpus.passages import Findings, Passage
@@ -17,7 +18,6 @@ from regraft.corpus.running import Document, RunningText, documents_of, passages
 from regraft.data.naming import name_and_source
 from regraft.data.sources import Data, stem_of
 from regraft.data.splits import Role, is_bare
-from regraft.data.table import listed
 
 TextData = Data | Sequence[Data]
 """Paths, each perhaps as `NAME=PATH`, or texts or a table in memory."""

@@ -13,6 +13,7 @@ import numpy as np
 
 from regraft.core.errors import InputError, suggestion
 from regraft.core.types import Array, Input, Target
+from regraft.core.wording import counted, listed
 from regraft.corpus.files import sources_in
 from regraft.corpus.opening import TextData, open_text
 from regraft.corpus.pair_sources import (
@@ -27,7 +28,6 @@ from regraft.corpus.roles import given_roles
 from regraft.corpus.running import ROLES, RunningText
 from regraft.data.sources import Data
 from regraft.data.splits import Role
-from regraft.data.table import counted, listed
 from regraft.tasks.cells import number_of
 from regraft.tasks.copies import copy_key, copy_numbers
 

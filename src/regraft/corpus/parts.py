@@ -9,6 +9,7 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from regraft.core.errors import InputError
+from regraft.core.wording import counted, listed
 from regraft.corpus.files import File
 from regraft.corpus.languages import in_order, name_sides
 from regraft.corpus.passages import Findings, Origin, Passage
@@ -21,7 +22,7 @@ from regraft.data.folders import ZIP_MAGIC
 from regraft.data.formats import refuse_other_kinds
 from regraft.data.sources import Source, open_table
 from regraft.data.streams import HEAD_BYTES, Stream, unpacked_name
-from regraft.data.table import Table, counted, listed
+from regraft.data.table import Table
 from regraft.data.text import Text
 from regraft.tasks.survey import Survey
 

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from regraft.core.wording import counted, listed
 from regraft.corpus.sentences import safe_cut
 from regraft.data.splits import Role
-from regraft.data.table import Notes, counted, listed
+from regraft.data.table import Notes
 from regraft.text.normal import normal_form
 
 LONGEST_PASSAGE = 2000

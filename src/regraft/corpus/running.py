@@ -10,13 +10,13 @@ from functools import cached_property
 from regraft.core import progress
 from regraft.core.digests import file_digest
 from regraft.core.errors import InputError
+from regraft.core.wording import counted, listed
 from regraft.corpus.holding import Size, hold_out
 from regraft.corpus.languages import in_order
 from regraft.corpus.parts import Part
 from regraft.corpus.passages import Findings, Origin, Passage
 from regraft.corpus.reading import TextReading
 from regraft.data.splits import Role
-from regraft.data.table import counted, listed
 
 MOST_CODES = 500
 ROLES: tuple[Role, ...] = ("train", "dev", "test")

@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from regraft.core.wording import listed
 from regraft.corpus.languages import in_order, language_named, name_sides
 from regraft.corpus.passages import Findings, Origin, Passage, parallel_passage, text_passages
 from regraft.corpus.reading import TextReading
 from regraft.data.conll import DOCUMENT_ID
 from regraft.data.formats import find_format
-from regraft.data.table import Cell, Hints, Table, listed
+from regraft.data.table import Cell, Hints, Table
 from regraft.data.text import Text
 from regraft.tasks import roles
 from regraft.tasks.cells import cell_at, text_of, words_of

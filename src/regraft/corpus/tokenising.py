@@ -16,12 +16,12 @@ import numpy as np
 from regraft.core import progress, world
 from regraft.core.errors import InputError
 from regraft.core.files import atomic_folder
+from regraft.core.wording import counted
 from regraft.corpus.cutting import Pieces, tokenised_batches
 from regraft.corpus.passages import Origin
 from regraft.corpus.running import ROLES, RunningText
 from regraft.corpus.streams import Stream, Texts
 from regraft.data.splits import Role
-from regraft.data.table import counted
 from regraft.text.lexicon import Lexicon
 
 FORMAT = 1

@@ -8,10 +8,11 @@ from contextlib import contextmanager
 from typing import Any
 
 from regraft.core.errors import InputError
+from regraft.core.wording import listed
 from regraft.data import limits
 from regraft.data.headers import table_of_grid
 from regraft.data.streams import Stream, check_size
-from regraft.data.table import Cell, Hints, Notes, Table, listed, name_key
+from regraft.data.table import Cell, Hints, Notes, Table, name_key
 
 OLD_MAGIC = b"\xd0\xcf\x11\xe0"
 _EXTENT = re.compile(rb'<dimension ref="(?:[A-Z]+\d+:)?([A-Z]{1,3})(\d{1,8})"')

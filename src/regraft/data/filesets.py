@@ -7,13 +7,14 @@ from itertools import chain, zip_longest
 from pathlib import PurePath
 
 from regraft.core.errors import InputError
+from regraft.core.wording import listed
 from regraft.data.benchmarks import find_benchmark
 from regraft.data.folders import Folder
 from regraft.data.formats import CORPUS_SUFFIXES, read_text
 from regraft.data.json_files import read_value
 from regraft.data.records import Record, table_of_records
 from regraft.data.streams import unpacked_name
-from regraft.data.table import Cell, Hints, Notes, Row, Table, Unlabelled, column_names, listed
+from regraft.data.table import Cell, Hints, Notes, Row, Table, Unlabelled, column_names
 from regraft.data.text import Text
 
 _LABEL_PARTS = {"label", "labels", "tags", "y", "out"}

@@ -8,11 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
 
+from regraft.core.wording import counted, listed
 from regraft.data.conll import CONLLU, read_conll
 from regraft.data.conllu import is_conllu
 from regraft.data.delimited import read_delimited
 from regraft.data.streams import open_stream
-from regraft.data.table import Hints, Notes, Row, Table, counted, listed, name_key, quoted
+from regraft.data.table import Hints, Notes, Row, Table, name_key, quoted
 from regraft.data.text import Text
 
 _NEEDED = ("Split", "Sentence.ID", "Pred.Token", "Pred.Lemma", "Happened", "Confidence", "Keep")

@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from regraft.core.wording import listed
 from regraft.data.records import Record, records_of_columns, table_of_records, too_deep
-from regraft.data.table import Hints, Notes, Table, listed
+from regraft.data.table import Hints, Notes, Table
 from regraft.data.text import Text
 
 SUFFIXES = (".json", ".jsonl", ".ndjson")

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from regraft.data.table import Row, Table, counted, listed
+from regraft.core.wording import counted, listed
+from regraft.data.table import Row, Table
 
 GAP = "..."
 

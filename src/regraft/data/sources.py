@@ -9,6 +9,7 @@ from typing import Any, Protocol, TypeAlias
 
 from regraft.core.errors import InputError, suggestion
 from regraft.core.types import StrPath
+from regraft.core.wording import listed
 from regraft.data import excel, hub, parquet
 from regraft.data.filesets import are_aligned, companions, is_label_file, read_fileset
 from regraft.data.folders import ZIP_MAGIC, Files, Folder, folder_in_archive, folder_on_disk
@@ -16,7 +17,7 @@ from regraft.data.formats import read_text
 from regraft.data.frames import read_frame
 from regraft.data.splits import is_bare, parts_of, role_of, with_role
 from regraft.data.streams import Stream, open_stream, unpacked_name
-from regraft.data.table import Hints, Table, listed
+from regraft.data.table import Hints, Table
 
 
 class Frame(Protocol):

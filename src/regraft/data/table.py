@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from regraft.core.errors import InputError
 from regraft.core.types import Kind
+from regraft.core.wording import counted, listed
 from regraft.data import limits
 from regraft.data.lookahead import Waiting, never
 
@@ -166,17 +167,6 @@ def column_names(cells: Iterable[Cell], notes: Notes) -> list[str]:
 def check_width(columns: int, notes: Notes) -> None:
     if columns > limits.COLUMNS:
         raise notes.error(f"has more than {limits.COLUMNS:,} columns. Keep those that are needed.")
-
-
-def counted(count: int, noun: str) -> str:
-    plural = "es" if noun.endswith("s") else "s"
-    return f"{count:,} {noun}{'' if count == 1 else plural}"
-
-
-def listed(items: Iterable[str], most: int = 8) -> str:
-    items = list(items)
-    shown = ", ".join(items[:most])
-    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
 
 
 def quoted(text: object, most: int = 60) -> str:

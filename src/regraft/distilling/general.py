@@ -20,7 +20,7 @@ from regraft.distilling.students import Student
 from regraft.distilling.teachers import Teacher
 from regraft.encoders.anatomy import only_pieces
 from regraft.encoders.base import Encoder
-from regraft.encoders.devices import batch_tokens
+from regraft.encoders.devices import batch_tokens, seeded
 from regraft.encoders.huggingface.pretrained import Pretrained
 from regraft.encoders.huggingface.students import show_attention
 from regraft.encoders.sources import Source
@@ -46,8 +46,7 @@ TRAINING_SHARE = 0.9  # Of a budget. The rest is for scoring.
 
 def language_model(encoder: Encoder, source: Source) -> LanguageModel | None:
     """With its head for masked or next words, which is new if it came with none."""
-    with torch.random.fork_rng([]):
-        torch.manual_seed(0)
+    with seeded(0):
         model = LanguageModel.around(encoder, source)
         if model.lexicon.mask is None and encoder.traits.context != "causal":
             return None
@@ -138,8 +137,7 @@ class General:
         objective: Callable[[Array], Objective]
         if by_layers:
             model = LanguageModel.around(encoder, student.source)
-            with torch.random.fork_rng([]):
-                torch.manual_seed(self.options.seed)
+            with seeded(self.options.seed):
                 model.heads[BRIDGE] = bridge_for(student, encoder, self.teacher.encoder)
             objective = partial(SameLayers, inputs, teacher=self.teacher.encoder)
         else:

@@ -14,6 +14,7 @@ from regraft.core.types import Input
 from regraft.distilling.plan import DISTILBERT, OUTPUTS, TINYBERT, Plan
 from regraft.distilling.teachers import Teacher, Vectors
 from regraft.encoders.base import Encoder
+from regraft.encoders.devices import seeded
 from regraft.encoders.huggingface.pretrained import Pretrained
 from regraft.encoders.huggingface.students import narrowed, show_attention, thinned
 from regraft.encoders.loading import Loading, load_encoder
@@ -143,8 +144,7 @@ def _made(teacher: Teacher, plan: Plan, seed: int) -> Student:
         make = partial(narrowed, encoder, shape, name)
 
     def start() -> Pretrained:
-        with torch.random.fork_rng([]):
-            torch.manual_seed(seed)
+        with seeded(seed):
             return make()
 
     identity = (encoder.fingerprint, plan.method, depth, shape, seed)

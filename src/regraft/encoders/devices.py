@@ -97,3 +97,12 @@ def without_denormals() -> Iterator[None]:
 def batch_tokens(device: torch.device) -> int:
     """A CPU is fastest while a batch's activations fit its cache; a GPU wants far more."""
     return {"cpu": 1024, "mps": 4096}.get(device.type, 16384)
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Random numbers within it follow from `seed`, and the caller's own carry on unchanged."""
+    gpus = [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
+    with torch.random.fork_rng(gpus):
+        torch.manual_seed(seed)
+        yield

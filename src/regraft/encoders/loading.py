@@ -6,6 +6,7 @@ import torch
 
 from regraft.encoders.base import Encoder
 from regraft.encoders.bodies.restoring import load_built
+from regraft.encoders.devices import seeded
 from regraft.encoders.elmo import load_elmo
 from regraft.encoders.projected import projected, with_saved_projection
 from regraft.encoders.sources import Source
@@ -29,8 +30,7 @@ class Loading:
 
 def load_encoder(source: Source, loading: Loading, tokenizer: Tokenizer | None = None) -> Encoder:
     """A saved model brings its own `tokenizer`."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(loading.seed)
+    with seeded(loading.seed):
         load = _from_transformers if source.kind == "transformers" else _native
         encoder = load(source, loading, tokenizer)
         if source.embeddings:

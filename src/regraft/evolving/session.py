@@ -17,6 +17,7 @@ from regraft.core.pretraining import TermRecord
 from regraft.core.records import write_record
 from regraft.core.results import Picks
 from regraft.core.stamps import now, versions
+from regraft.core.wording import counted
 from regraft.corpus.running import RunningText
 from regraft.corpus.tokenising import tokenise
 from regraft.encoders.bodies.genome import EVOLVED
@@ -27,7 +28,6 @@ from regraft.evolving.space import at_depth
 from regraft.evolving.track import Nursery, Track
 from regraft.pretraining.pupils import new_model
 from regraft.pretraining.session import Running, Sitting
-from regraft.reporting.names import counted
 from regraft.reporting.pretraining import recipe_lines
 
 USUAL_STEPS = 200

@@ -15,7 +15,7 @@ from regraft.core.genes import Genome
 from regraft.core.results import CurvePoint
 from regraft.core.types import Array
 from regraft.corpus.tokenising import Tokenised
-from regraft.encoders.devices import multiplying_in
+from regraft.encoders.devices import multiplying_in, seeded
 from regraft.encoders.shape import Blueprint, Shape
 from regraft.evolving.evolution import Lap
 from regraft.evolving.samples import Sample, draw_samples
@@ -71,8 +71,7 @@ class Nursery:
             "objectives": plan.recipe.objectives,
             "settings": Settings.model_validate(fields).model_dump(),
         }
-        with torch.random.fork_rng([]):
-            torch.manual_seed(seed)
+        with seeded(seed):
             encoder = plan.architecture.new(blueprint).to(self.device)
             model = LanguageModel(encoder, lexicon, pattern.upbringing.model_copy(update=taught))
             self._part.expect(model, torch.from_numpy(self.frequencies))

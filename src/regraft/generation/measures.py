@@ -14,7 +14,7 @@ from regraft.core import progress
 from regraft.core.errors import InputError
 from regraft.core.progress import Advance
 from regraft.core.types import Array
-from regraft.data.table import counted
+from regraft.core.wording import counted
 from regraft.generation.decoding import Decoding
 from regraft.generation.likelihood import last_word, losses, pseudo_losses, verdicts
 from regraft.generation.voice import Voice

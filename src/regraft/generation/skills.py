@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-import torch
-
 from regraft.core.errors import InputError
-from regraft.data.table import listed
+from regraft.core.wording import listed
+from regraft.encoders.devices import seeded
 from regraft.models.language import CENTRE, DECODER, PIECES, LanguageModel
 from regraft.objectives.text.catalogue import usual_objective
 
@@ -67,8 +66,7 @@ def skills_of(model: LanguageModel, *, untrained: bool = False) -> Skills:
         CENTRE: (model.centre, skills.fills == "centre-word"),
         DECODER: (model.decoder, skills.answers or spans),
     }
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(0)
+    with seeded(0):
         for head, (make, needed) in heads.items():
             if needed:
                 make()

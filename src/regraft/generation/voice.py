@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from regraft.core import progress
 from regraft.core.errors import InputError, require_choice
-from regraft.data.table import listed
+from regraft.core.wording import listed
 from regraft.encoders.devices import batch_tokens, multiplying_in
 from regraft.encoders.loading import Loading
 from regraft.encoders.memory import Memory, Remembered

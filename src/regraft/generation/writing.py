@@ -7,7 +7,7 @@ import torch
 from regraft.core import progress
 from regraft.core.errors import InputError
 from regraft.core.sharing import dealt
-from regraft.data.table import counted
+from regraft.core.wording import counted
 from regraft.generation.decoding import Decoding
 from regraft.generation.result import Generation
 from regraft.generation.search import Hypothesis, Request, search

@@ -9,8 +9,8 @@ from regraft.core.errors import InputError, require_choice
 from regraft.core.multitask import Taught, diploma_in, taught_to
 from regraft.core.questions import Answer, Long, Question
 from regraft.core.types import StrPath
+from regraft.core.wording import counted, listed
 from regraft.data.sources import Data
-from regraft.data.table import counted, listed
 from regraft.jobs import runs
 from regraft.jobs.arguments import several
 from regraft.tasks.questions.asking import questions_to_ask

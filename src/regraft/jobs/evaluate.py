@@ -17,9 +17,9 @@ from regraft.core.multitask import diploma_in
 from regraft.core.results import ClassScore, rounded
 from regraft.core.sharing import dealt, for_all, require_same
 from regraft.core.types import WORD_KINDS, Array, Kind, StrPath
+from regraft.core.wording import listed
 from regraft.corpus.reading import Documents
 from regraft.data.sources import Data
-from regraft.data.table import listed
 from regraft.jobs.evaluate_language import LanguageOptions, evaluate_language
 from regraft.jobs.evaluate_matching import load_matched, matched_answers, matching_kind, saved_model
 from regraft.jobs.evaluate_questions import Posing, evaluate_questions

@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 from regraft.core import progress
 from regraft.core.errors import InputError, require_choice
 from regraft.core.types import StrPath
+from regraft.core.wording import listed
 from regraft.corpus.opening import TextData, read_split
 from regraft.corpus.passages import Findings
 from regraft.corpus.reading import Documents, TextReading
 from regraft.corpus.running import Document
 from regraft.corpus.sentences import sentence_starts
 from regraft.data.splits import Role
-from regraft.data.table import listed
 from regraft.jobs.arguments import several
 from regraft.jobs.evaluation import Evaluation, LanguageFacts
 from regraft.jobs.generate import located

@@ -10,8 +10,9 @@ from regraft.core.questions import Answer
 from regraft.core.results import rounded
 from regraft.core.sharing import dealt
 from regraft.core.types import StrPath
+from regraft.core.wording import counted, listed
 from regraft.data.sources import Data
-from regraft.data.table import counted, listed, quoted
+from regraft.data.table import quoted
 from regraft.jobs import runs
 from regraft.jobs.arguments import several
 from regraft.jobs.evaluation import Against, Evaluation

@@ -10,8 +10,8 @@ from dataclasses import replace
 
 from regraft.core.errors import InputError, about, suggestion
 from regraft.core.types import WORD_KINDS, LabelValue
+from regraft.core.wording import listed
 from regraft.data.sources import Data, open_table
-from regraft.data.table import listed
 from regraft.jobs.arguments import several
 from regraft.jobs.load import schema_of
 from regraft.jobs.outside import Outside

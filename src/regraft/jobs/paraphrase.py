@@ -13,11 +13,11 @@ from regraft.core.errors import InputError
 from regraft.core.files import atomic_file
 from regraft.core.runs import unfinished_folder
 from regraft.core.types import StrPath
+from regraft.core.wording import listed
 from regraft.corpus.opening import TextData, read_split
 from regraft.corpus.passages import Findings
 from regraft.corpus.reading import TextReading
 from regraft.corpus.running import Document
-from regraft.data.table import listed
 from regraft.jobs.arguments import several
 from regraft.jobs.runs import check_whole_numbers
 from regraft.probing.shortlist import MULTILINGUAL_FOR_TEXTS

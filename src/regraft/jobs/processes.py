@@ -7,7 +7,7 @@ from functools import partial, wraps
 from typing import Any, ParamSpec, TypeVar
 
 from regraft.core import world
-from regraft.core.errors import InputError
+from regraft.core.errors import InputError, require_whole_number
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -31,8 +31,8 @@ def across_processes(job: Callable[P, T]) -> Callable[P, T]:
 
 def run_across(processes: Any, call: "partial[T]", job: Callable[..., T] | None = None) -> T:
     """New processes are sent `call`. One that is already running calls `job`, if there is one."""
-    if processes is not None and (not hasattr(processes, "__index__") or processes < 1):
-        raise InputError(f"--processes is a whole number, 1 or more, not {processes!r}.")
+    if processes is not None:
+        require_whole_number("--processes", processes, 1)
     if (processes or 1) > 1 and not world.is_settled() and started_by_torchrun() == 1:
         from regraft.parallel.launching import launch
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from regraft.core import progress, world
-from regraft.core.errors import InputError, require_choice
+from regraft.core.errors import InputError, require_choice, require_whole_number
 from regraft.core.evolution import SearchResults
 from regraft.core.files import atomic_folder
 from regraft.core.multitask import MultitaskResults
@@ -42,9 +42,8 @@ def check_shared(*, tolerance: float, seed: int, window: int | None) -> None:
 
 def check_whole_numbers(given: Mapping[str, Any], lowest: Mapping[str, int]) -> None:
     for name, least in lowest.items():
-        value = given[name]
-        if value is not None and (not hasattr(value, "__index__") or value < least):
-            raise InputError(f"{flag(name)} is a whole number, {least} or more, not {value!r}.")
+        if given[name] is not None:
+            require_whole_number(flag(name), given[name], least)
 
 
 def parallelism(given: Mapping[str, Any]) -> Parallelism:

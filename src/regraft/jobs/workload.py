@@ -8,12 +8,11 @@ from regraft.core import progress
 from regraft.core.errors import InputError, suggestion
 from regraft.core.scoreboard import Shortfall
 from regraft.core.types import StrPath
+from regraft.core.wording import conjoined, counted
 from regraft.data.sources import Data, several_sources, stem_of
-from regraft.data.table import counted
 from regraft.jobs import runs
 from regraft.jobs.arguments import several
 from regraft.jobs.submission import Unlabelled, read_hidden
-from regraft.reporting.names import listed
 from regraft.tasks.limiting import LOWEST_LIMIT, limited
 from regraft.tasks.loading import load_task
 from regraft.tasks.reading import Reading
@@ -79,12 +78,14 @@ class Workload:
                 each.name for each in suite.tasks if shortfall in suite.terms[each.name].partial
             ]
             return (
-                f"all {len(names)} tasks" if len(names) == len(suite.tasks) > 2 else listed(names)
+                f"all {len(names)} tasks"
+                if len(names) == len(suite.tasks) > 2
+                else conjoined(names)
             )
 
         absent = [name for name in suite.listed if name not in suite.terms]
         reasons = {
-            f"Of its {len(suite.listed)} tasks, this run lacks {listed(absent)}.": absent,
+            f"Of its {len(suite.listed)} tasks, this run lacks {conjoined(absent)}.": absent,
             "The test labels are hidden, so the official dev sets are scored instead. No choice "
             "was made on them.": having("hidden"),
             f"Other corpora or splits stand in for {having('stand-in')}.": having("stand-in"),

@@ -17,7 +17,8 @@ from regraft.core.questions import Answer, Question
 from regraft.core.records import Record, read_record, write_record
 from regraft.core.runs import folder_names
 from regraft.core.types import WORD_KINDS, Input
-from regraft.data.table import listed, quoted
+from regraft.core.wording import listed
+from regraft.data.table import quoted
 from regraft.encoders.anatomy import tiers
 from regraft.encoders.base import Encoder
 from regraft.encoders.loading import Loading, load_encoder

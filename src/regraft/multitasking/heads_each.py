@@ -14,7 +14,8 @@ from regraft.core.questions import Answer
 from regraft.core.records import Record
 from regraft.core.types import WORD_KINDS, Array, Input
 from regraft.core.version import __version__
-from regraft.data.table import listed, quoted
+from regraft.core.wording import listed
+from regraft.data.table import quoted
 from regraft.encoders.base import Encoder
 from regraft.metrics.spans import split_tag
 from regraft.metrics.written import folded

@@ -13,7 +13,8 @@ from regraft.core import progress
 from regraft.core.errors import InputError
 from regraft.core.questions import Answer, Question, Sources, Window
 from regraft.core.records import Record, read_record, write_record
-from regraft.data.table import listed, quoted
+from regraft.core.wording import listed
+from regraft.data.table import quoted
 from regraft.encoders.base import Encoder
 from regraft.encoders.loading import Loading, load_encoder
 from regraft.encoders.native import WEIGHTS, saved_weights

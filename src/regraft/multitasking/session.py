@@ -16,6 +16,7 @@ from regraft.core.records import Record, write_record
 from regraft.core.runs import LOGS, MODEL, folder_names
 from regraft.core.timing import Stopwatch
 from regraft.core.types import Array
+from regraft.encoders.devices import seeded
 from regraft.multitasking import turns
 from regraft.multitasking.allowance import Allowance, held_out, unhurried, within
 from regraft.multitasking.course import Course
@@ -177,9 +178,8 @@ class Session:
         with (
             self.running.clock("load"),
             progress.step("making the model"),
-            torch.random.fork_rng([]),
+            seeded(self.running.options.seed),
         ):
-            torch.manual_seed(self.running.options.seed)
             trained = [task for task in tasks if task.train]
             return Course(make(tasks), trained, plan, self.running.options)
 

@@ -10,7 +10,7 @@ from regraft.core.multitask import Grade, Method, MultitaskResults, Regimen, Sub
 from regraft.core.results import Picks
 from regraft.core.runs import PREDICTIONS, folder_names
 from regraft.core.stamps import now, versions
-from regraft.data.table import listed
+from regraft.core.wording import listed
 from regraft.multitasking import grading
 from regraft.multitasking.exams import DEV, reported, splits_of
 from regraft.multitasking.plan import TEMPERATURE

@@ -13,8 +13,8 @@ from regraft.core import progress
 from regraft.core.errors import InputError, require_choice
 from regraft.core.plugins import is_plugin, load_plugin
 from regraft.core.types import StrPath
+from regraft.core.wording import listed
 from regraft.corpus.languages import SOURCE
-from regraft.data.table import listed
 from regraft.encoders.architectures import ARCHITECTURES, Architecture, find_architecture
 from regraft.encoders.base import Context
 from regraft.encoders.bodies.base import Body

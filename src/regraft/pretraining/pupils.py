@@ -4,8 +4,8 @@ import torch
 
 from regraft.core import progress
 from regraft.core.errors import InputError
+from regraft.core.wording import listed
 from regraft.corpus.running import RunningText
-from regraft.data.table import listed
 from regraft.encoders.base import Encoder
 from regraft.encoders.bodies.genome import with_genome
 from regraft.encoders.loading import Loading, load_encoder

@@ -18,6 +18,7 @@ from regraft.corpus.pairs import Pairs
 from regraft.corpus.running import RunningText
 from regraft.corpus.streams import Texts
 from regraft.corpus.tokenising import tokenise
+from regraft.encoders.devices import seeded
 from regraft.encoders.loading import Loading
 from regraft.encoders.sources import ORIGIN, Source
 from regraft.models.language import DECODER, PIECES
@@ -90,9 +91,8 @@ class Session(Sitting):
 
     def __enter__(self) -> Self:
         running = self._running
-        with ExitStack() as stack, torch.random.fork_rng([]):
+        with ExitStack() as stack, seeded(running.options.seed):
             stack.push(self._tidy_after_refusal)
-            torch.manual_seed(running.options.seed)
             pairs, ways = self._pairs, running.options.parallelism.tensor_parallel
             if self._plan.architecture and self._plan.architecture.decoder != "recurrent":
                 check_heads(self._plan.recipe.heads, ways)

@@ -42,7 +42,7 @@ class Moments:
     @property
     def spreads(self) -> Tensor:
         """Each target's summed squares about its mean."""
-        return self.squares - self.sums.square() / self.count
+        return torch.sub(self.squares, self.sums.square() / self.count)
 
     def ridge(self, penalty: float) -> Tensor:
         """The weights of least squares, of shape (features, outputs)."""

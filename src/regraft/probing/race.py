@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
 from typing import TypeVar
@@ -15,6 +15,7 @@ from regraft.core.race import Round
 from regraft.core.results import EncoderRecord, rounded
 from regraft.core.timing import Stopwatch
 from regraft.core.types import Array
+from regraft.core.wording import counted
 from regraft.metrics.bootstrap import Resampled
 from regraft.probing.elimination import FINALISTS, Standings
 from regraft.probing.fitting import Problem, dev_answers
@@ -202,8 +203,5 @@ def _estimated(estimate: Callable[[Moments], float], sample: Problem, layer: Lay
 
 
 def _counts(running: Sequence[Entrant]) -> str:
-    def counted(items: Iterable[object], noun: str) -> str:
-        return f"{(count := len(set(items)))} {noun}{'s' * (count != 1)}"
-
-    layers = counted(((each.team, each.tap.number) for each in running), "layer")
-    return f"{layers} of {counted((each.team for each in running), 'encoder')}"
+    layers = counted(len({(each.team, each.tap.number) for each in running}), "layer")
+    return f"{layers} of {counted(len({each.team for each in running}), 'encoder')}"

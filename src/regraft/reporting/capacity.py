@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from regraft.core.results import Row
 from regraft.core.types import PROBES
-from regraft.reporting.names import PROBE_TITLES, listed
+from regraft.core.wording import conjoined
+from regraft.reporting.names import PROBE_TITLES
 from regraft.reporting.scores import Score, chosen, is_probe, on_dev, only_sampled
 from regraft.reporting.verdict import Outcome
 
@@ -61,7 +62,9 @@ class Diagnosis:
     def sentence(self) -> str:
         scores = [f"{PROBE_TITLES[name]} {each.value:.1f}" for name, each in self.scores.items()]
         fits = ", fitted on a sample," * self.on_sample
-        return f"On {self.subject}, the probes{fits} score {listed(scores)} on dev. {self.reading}"
+        return (
+            f"On {self.subject}, the probes{fits} score {conjoined(scores)} on dev. {self.reading}"
+        )
 
 
 def diagnoses_of(outcome: Outcome) -> list[Diagnosis]:

@@ -6,8 +6,8 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from regraft.core.results import Distillation, Interval, Row
 from regraft.core.types import MATCHING_KINDS
+from regraft.core.wording import conjoined, counted
 from regraft.reporting.drawing import INK, Plot, drawing, style_of
-from regraft.reporting.names import counted, listed
 from regraft.reporting.verdict import Outcome, megabytes, milliseconds
 
 ROLES = {
@@ -154,7 +154,7 @@ class DistilledOutcome(Outcome):
         shown = [counted(sizes["train"], "labelled example")] * record.labelled
         shown += [counted(record.unlabelled, "unlabelled text")] * bool(record.unlabelled)
         shown += [f"{record.augmented:,} copies with swapped words"] * bool(record.augmented)
-        text = f" from {listed(shown)}" if record.labelled else ""
+        text = f" from {conjoined(shown)}" if record.labelled else ""
         parts = [f"It learned by the {record.method} method{text}."]
         if record.temperature:
             parts.append(f"The temperature was {record.temperature:g}.")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import mean, median
 
 from regraft.core.results import Row
-from regraft.reporting.names import counted, listed
+from regraft.core.wording import conjoined, counted
 from regraft.reporting.probing_study import Column, Line, ProbingStudy
 from regraft.reporting.scores import Score, chosen, on_test
 
@@ -91,7 +91,7 @@ def _which(lines: list[Line], total: int) -> str:
     if len(lines) == total > 1:
         return "both tasks" if total == 2 else f"all {total} tasks"
     if len(lines) <= MOST_NAMED:
-        return listed([line.name for line in lines])
+        return conjoined([line.name for line in lines])
     return f"{len(lines)} of {total} tasks"
 
 
@@ -188,14 +188,14 @@ def _depths(study: ProbingStudy) -> Iterator[str]:
             continue
         if depth < FEWEST_BLOCKS or len(layers) == 1:
             places = [f"{layer} for {counted(n, 'task')}" for layer, n in _counts(layers)]
-            yield f"The best layer of {study.title(column)} is {listed(places)}."
+            yield f"The best layer of {study.title(column)} is {conjoined(places)}."
             continue
         thirds = [-(-3 * layer // depth) for layer in layers]
         places = [
             f"{_third(third, depth)} for {counted(n, 'task')}" for third, n in _counts(thirds)
         ]
         yield (
-            f"The best layer of {study.title(column)} is {listed(places)}. "
+            f"The best layer of {study.title(column)} is {conjoined(places)}. "
             f"The median is layer {median(layers):g}, and the top one is best for "
             f"{layers.count(depth) or 'none'}."
         )

@@ -11,10 +11,10 @@ from matplotlib.ticker import MaxNLocator
 from regraft.core.multitask import Arm, Grade, Method, MultitaskResults, Subject, Total
 from regraft.core.results import Interval
 from regraft.core.timing import duration
+from regraft.core.wording import conjoined, counted
 from regraft.metrics.bootstrap import interval_of_sum
 from regraft.metrics.names import TITLES
 from regraft.reporting.drawing import COLOURS, INK, Plot, drawing, style_of
-from regraft.reporting.names import counted, listed
 
 NAMES: dict[Method, str] = {
     "joint": "this model",
@@ -173,7 +173,7 @@ class Transcript:
             if method in own and (gap := own[method].behind):
                 side = "ahead" if gap[0] > 0 else "behind" if gap[1] < 0 else "not clearly apart"
                 groups[f"{side} at"].append(name)
-        parts = [f"{side} {listed(names)}" for side, names in groups.items() if names]
+        parts = [f"{side} {conjoined(names)}" for side, names in groups.items() if names]
         return f"Against {rival}, it is {'; '.join(parts)}."
 
 

@@ -1,7 +1,7 @@
 """What encoders and probes are called on the page."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 PROBE_TITLES = {
     "linear": "linear",
@@ -31,11 +31,3 @@ def _shortened(name: str) -> str:
     variants, path = split_variants(name)
     last = path.replace("\\", "/").rstrip("/").rpartition("/")[2]
     return name if last in ("", ".", "..", "model", "encoder") else variants + last
-
-
-def listed(words: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -14,6 +14,7 @@ from regraft.core.results import Breakdown, CoveragePoint, Results
 from regraft.core.runs import AnyResults
 from regraft.core.studies import StudyResults
 from regraft.core.timing import duration
+from regraft.core.wording import counted
 from regraft.metrics.names import TITLES
 from regraft.reporting import controls, heat, plots, race_plots, study_effects
 from regraft.reporting.capacity import diagnoses_of
@@ -22,7 +23,6 @@ from regraft.reporting.evolution import Chronicle
 from regraft.reporting.findings import findings_of
 from regraft.reporting.limits import limit_notes
 from regraft.reporting.multitask import Transcript
-from regraft.reporting.names import counted
 from regraft.reporting.pretraining import Schooling
 from regraft.reporting.probing_study import ProbingStudy
 from regraft.reporting.race import Commentary

@@ -10,8 +10,9 @@ from statistics import mean
 
 from regraft.core.results import EncoderRecord, Published, Results, Row, TaskRecord
 from regraft.core.types import COSINE, PROBES
+from regraft.core.wording import counted
 from regraft.reporting.contests import outcomes_of
-from regraft.reporting.names import PROBE_TITLES, counted, short_names, split_variants
+from regraft.reporting.names import PROBE_TITLES, short_names, split_variants
 from regraft.reporting.scores import chosen, is_probe
 from regraft.reporting.standings import standings_of
 from regraft.reporting.verdict import Outcome

@@ -9,7 +9,8 @@ from itertools import groupby
 from regraft.core.race import Exit, Growth, Race, Runner
 from regraft.core.results import Row
 from regraft.core.timing import duration
-from regraft.reporting.names import counted, listed, short_names
+from regraft.core.wording import conjoined, counted
+from regraft.reporting.names import short_names
 from regraft.reporting.verdict import Outcome
 
 ESTIMATOR_TITLES = {"logme": "LogME", "hscore": "H-score"}
@@ -58,7 +59,7 @@ class Commentary:
                 f"{self.estimator} ranked {field} on {race.rounds[0].examples:,} training "
                 "examples, and only its first choice was fitted."
             )
-        sizes = listed([f"{each.examples:,}" for each in race.rounds])
+        sizes = conjoined([f"{each.examples:,}" for each in race.rounds])
         return f"{field} raced on {sizes} examples, and {rest}."
 
     def cautions(self) -> list[str]:
@@ -127,7 +128,7 @@ class Commentary:
 
     def precisions(self) -> str:
         used = {each for own in self.race.rounds for each in own.precisions.values()}
-        return listed(sorted(used))
+        return conjoined(sorted(used))
 
     @property
     def growing(self) -> list[tuple[Row, Growth]]:
@@ -165,4 +166,4 @@ def _layers(numbers: Iterable[int]) -> str:
     for _, run in groupby(enumerate(ordered), lambda each: each[1] - each[0]):
         own = [str(number) for _, number in run]
         spans += [f"{own[0]} to {own[-1]}"] if own[2:] else own
-    return f"layer{'s' * (len(ordered) > 1)} {listed(spans)}"
+    return f"layer{'s' * (len(ordered) > 1)} {conjoined(spans)}"

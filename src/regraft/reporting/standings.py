@@ -18,7 +18,8 @@ from regraft.core.scoreboard import (
     System,
     Total,
 )
-from regraft.reporting.names import counted, listed, short_names
+from regraft.core.wording import conjoined, counted
+from regraft.reporting.names import short_names
 from regraft.reporting.scores import Score
 
 SIGNS: dict[Shortfall, tuple[str, str]] = {
@@ -129,7 +130,7 @@ class Standings:
                 )
                 groups[word].append(f"{each.title} at {self.value(total):.1f}")
         for word, others in groups.items():
-            yield f"It is {word} {listed(others)}."
+            yield f"It is {word} {conjoined(others)}."
 
     @staticmethod
     def value(total: Total) -> float:
@@ -159,7 +160,7 @@ class Standings:
             f"{results.submission.archive} has {sum(files.values()):,} predictions for the "
             f"leaderboard, in {counted(len(files), 'file')}, by each task's chosen model."
         )
-        return note + f" It is incomplete: the leaderboard also wants {listed(missing)}." * bool(
+        return note + f" It is incomplete: the leaderboard also wants {conjoined(missing)}." * bool(
             missing
         )
 

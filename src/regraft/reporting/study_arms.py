@@ -8,7 +8,7 @@ from typing import Any
 from regraft.core.studies import ArmRecord, StudyCost, StudyResults
 from regraft.core.timing import duration
 from regraft.core.types import COSINE
-from regraft.reporting.names import counted, listed
+from regraft.core.wording import conjoined, counted
 
 ALIKE = 0.02  # Amounts this close count as equal.
 EARLY = 0.75  # Of the steps. Weights that are kept from before then are remarked on.
@@ -66,8 +66,8 @@ class Arms:
         equal.append(f"each task's {'' if unlike[0] else 'training, '}dev and test examples")
         early = [x for each in trained for x in each.chosen_steps if x < EARLY * each.steps]
         return [
-            f"Held equal: {listed(equal)}.",
-            *[f"Not equal: {listed(unequal)}."] * bool(unequal),
+            f"Held equal: {conjoined(equal)}.",
+            *[f"Not equal: {conjoined(unequal)}."] * bool(unequal),
             *[f"Some pretrainings did best at step {_range(early)}, and are judged as of then."]
             * bool(early),
         ]

@@ -16,8 +16,8 @@ from regraft.core.studies import (
     Score,
     StudyResults,
 )
+from regraft.core.wording import conjoined, counted
 from regraft.metrics.names import TITLES
-from regraft.reporting.names import counted, listed
 
 NO_DIFFERENCE = "no measurable difference"
 
@@ -54,8 +54,8 @@ def is_shown(effect: Effect) -> bool:
 
 
 def failure_line(failure: Mishap) -> str:
-    tasks = f" at {listed(failure.tasks)}" if failure.tasks else ""
-    seeds = f", under seed {listed(list(map(str, failure.seeds)))}" if failure.seeds else ""
+    tasks = f" at {conjoined(failure.tasks)}" if failure.tasks else ""
+    seeds = f", under seed {conjoined(list(map(str, failure.seeds)))}" if failure.seeds else ""
     return (
         f"{failure.arm} {'failed' if seeds else 'could not start'}{tasks}{seeds}: {failure.reason}"
     )
@@ -149,7 +149,7 @@ class Effects:
             where += f" with {self.condition(effect)}" if effect.within else ""
             by_finding[self.finding(effect)].append(f"{where} ({signed(effect.points)})")
         return " ".join(
-            f"{finding[0].upper()}{finding[1:]}: {listed(places)}."
+            f"{finding[0].upper()}{finding[1:]}: {conjoined(places)}."
             for finding, places in by_finding.items()
         )
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 
-from regraft.core.errors import InputError, require_choice, suggestion
+from regraft.core.errors import InputError, require_choice, require_whole_number, suggestion
 from regraft.core.types import PROBES
 from regraft.data.naming import name_and_source
 from regraft.jobs.arguments import parse_layers, several
@@ -45,9 +45,7 @@ def check_settings(arm: Arm, tasks: Collection[str]) -> None:
 
         known = {*_keywords(pretrain), *Recipe.model_fields, LABELS} - {"objectives"}
         sections["pretrain"] = arm.setup.pretrain, known  # type: ignore[index]
-        steps = arm.setup.pretrain.get("steps", 1)
-        if type(steps) is not int or steps < 1:
-            raise InputError(f"pretrain.steps is a whole number, 1 or more, not {steps!r}.")
+        require_whole_number("pretrain.steps", arm.setup.pretrain.get("steps", 1), 1)
     for section, (given, known) in sections.items():
         for key in sorted(given.keys() - known):
             if {key, f"{key}_"} & _DECIDED_BY_THE_STUDY:

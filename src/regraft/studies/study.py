@@ -15,8 +15,8 @@ from regraft.core.stamps import now, versions
 from regraft.core.studies import StudyCost, StudyResults
 from regraft.core.timing import Stopwatch
 from regraft.core.types import StrPath
+from regraft.core.wording import counted, listed
 from regraft.data.sources import Data, several_sources
-from regraft.data.table import counted, listed
 from regraft.encoders.sources import absolute
 from regraft.jobs import runs
 from regraft.jobs.arguments import parse_duration, several

@@ -10,7 +10,7 @@ import numpy as np
 from regraft.core.results import Picks, rounded
 from regraft.core.runs import Pretraining
 from regraft.core.studies import ArmRecord, ArmRow, Pretrained, Sharing
-from regraft.data.table import listed
+from regraft.core.wording import listed
 from regraft.metrics.bootstrap import finding
 from regraft.studies.design import Arm
 from regraft.studies.effects import Scoresheet, measure_of

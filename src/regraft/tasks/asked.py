@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from regraft.core.errors import InputError
 from regraft.core.types import POINTING_KINDS, WORD_KINDS
-from regraft.data.table import listed
+from regraft.core.wording import listed
 from regraft.tasks import marks, options, passages, roles
 from regraft.tasks.layout import (
     Layout,

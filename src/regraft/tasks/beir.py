@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from regraft.core.documents import ITSELF
 from regraft.core.errors import InputError
+from regraft.core.wording import counted
 from regraft.data.beir import Beir
 from regraft.data.sources import Data, open_table
-from regraft.data.table import Hints, Notes, Table, counted, name_key
+from regraft.data.table import Hints, Notes, Table, name_key
 from regraft.metrics.names import chosen_metric
 from regraft.tasks.cells import cell_at, number_of, spelling
 from regraft.tasks.copies import copy_key

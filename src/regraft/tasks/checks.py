@@ -10,7 +10,8 @@ from regraft.core.arcs import without_subtype
 from regraft.core.inputs import Focused
 from regraft.core.sites import Marked, sites_of
 from regraft.core.types import MATCHING_KINDS, POINTING_KINDS, WORD_KINDS, Kind
-from regraft.data.table import Notes, counted, listed, name_key, quoted
+from regraft.core.wording import counted, listed
+from regraft.data.table import Notes, name_key, quoted
 from regraft.metrics.names import FEWEST_TO_SCORE
 from regraft.metrics.spans import OUTSIDE, are_span_tags, split_tag
 from regraft.tasks.copies import copy_key

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from regraft.core.documents import Documents
+from regraft.core.wording import listed
 from regraft.data.sources import Data, open_table
-from regraft.data.table import Hints, Notes, Table, listed, name_key, quoted
+from regraft.data.table import Hints, Notes, Table, name_key, quoted
 from regraft.tasks.cells import spelling, text_of
 
 _IDS = tuple(map(name_key, ("_id", "id")))

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from regraft.core.inputs import Choices
 from regraft.core.types import MARKED_KINDS, POINTING_KINDS, WORD_KINDS, Input, Span, Target
+from regraft.core.wording import counted
 from regraft.data import limits
 from regraft.data.splits import Role
-from regraft.data.table import Cell, Row, counted, is_blank
+from regraft.data.table import Cell, Row, is_blank
 from regraft.tasks.annotations import annotated_texts
 from regraft.tasks.asked_rows import id_columns, id_of, read_input, shared_column, short_name
 from regraft.tasks.cells import LeftOut, cell_at, spelling, text_of, words_of

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from regraft.core.asking import Asking
 from regraft.core.errors import InputError
 from regraft.core.types import MARKED_KINDS, WORD_KINDS, Kind
-from regraft.data.table import listed
+from regraft.core.wording import listed
 from regraft.tasks import roles
 from regraft.tasks.cells import FALSE, TRUE
 from regraft.tasks.kinds import DELIMITERS, kind_of

@@ -10,12 +10,13 @@ from typing import Any
 
 from regraft.core.errors import InputError, suggestion
 from regraft.core.types import MATCHING_KINDS, POINTING_KINDS, WORD_KINDS, Kind, WordRule
+from regraft.core.wording import listed
 from regraft.data import limits
 from regraft.data.beir import find_beir
 from regraft.data.naming import named_sets
 from regraft.data.sources import Data, open_table, splits_of, stem_of
 from regraft.data.splits import Role
-from regraft.data.table import Notes, listed, quoted
+from regraft.data.table import Notes, quoted
 from regraft.metrics.names import METRICS, OF_SETS, chosen_metric, similarity_metrics
 from regraft.tasks import checks
 from regraft.tasks.beir import load_beir, load_beir_to_score

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from regraft.core.errors import InputError
-from regraft.data.table import listed
+from regraft.core.wording import listed
 from regraft.tasks import roles
 from regraft.tasks.cells import FALSE, TRUE
 from regraft.tasks.layout import (

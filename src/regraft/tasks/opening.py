@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from regraft.core.errors import InputError
 from regraft.core.types import MATCHING_KINDS
+from regraft.core.wording import listed
 from regraft.data.held import Held
 from regraft.data.sources import Data
-from regraft.data.table import Hints, Table, listed
+from regraft.data.table import Hints, Table
 from regraft.tasks.asked import as_stated, infer_asked, match_asked
 from regraft.tasks.layout import Layout, NoLabels, match_layout
 from regraft.tasks.matching import infer_matching, match_matching, queries_by_name

@@ -13,10 +13,11 @@ from regraft.core.progress import step
 from regraft.core.results import Provenance, Published, Skipped
 from regraft.core.scoreboard import Shortfall
 from regraft.core.types import StrPath
+from regraft.core.wording import counted
 from regraft.data.held import Held
 from regraft.data.packed import locate
 from regraft.data.sources import Data, Source, open_table
-from regraft.data.table import Hints, Table, counted
+from regraft.data.table import Hints, Table
 from regraft.tasks.loading import no_cycle_collection
 from regraft.tasks.opening import Opener
 from regraft.tasks.suite_file import (

@@ -10,7 +10,7 @@ from typing import Any
 from regraft.core.inputs import Choices
 from regraft.core.sites import answers_for
 from regraft.core.types import MARKED_KINDS, POINTING_KINDS, Kind
-from regraft.data.table import counted, listed
+from regraft.core.wording import counted, listed
 from regraft.metrics.names import TITLES
 from regraft.metrics.spans import spans_of
 from regraft.tasks.checks import label_counts

@@ -11,17 +11,9 @@ from itertools import chain
 from typing import Literal
 
 from regraft.core.errors import suggestion
+from regraft.core.wording import listed
 from regraft.data.lookahead import Lookahead
-from regraft.data.table import (
-    Cell,
-    Row,
-    Table,
-    Unlabelled,
-    is_blank,
-    listed,
-    name_key,
-    quoted,
-)
+from regraft.data.table import Cell, Row, Table, Unlabelled, is_blank, name_key, quoted
 from regraft.tasks.cells import cell_at, items_of, list_of, number_of, spelling
 from regraft.tasks.character_spans import span_of
 from regraft.tasks.reading import ColumnRef

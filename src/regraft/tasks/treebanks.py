@@ -5,8 +5,9 @@ from sys import intern
 
 from regraft.core.arcs import spell_arc, words_in_cycle
 from regraft.core.errors import InputError
+from regraft.core.wording import listed
 from regraft.data.conll import word_lines
-from regraft.data.table import Cell, Row, listed, quoted
+from regraft.data.table import Cell, Row, quoted
 from regraft.tasks.cells import LeftOut, cell_at, items_of, spelling
 from regraft.tasks.survey import Column, Survey
 

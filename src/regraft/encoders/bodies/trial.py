@@ -9,6 +9,7 @@ from torch import Tensor
 from regraft.core.errors import InputError
 from regraft.core.plugins import blamed
 from regraft.encoders.bodies.base import Body
+from regraft.encoders.devices import seeded
 from regraft.encoders.shape import Shape
 
 CONTEXTS = ("causal", "split", "full")
@@ -27,8 +28,7 @@ def check_body(kind: type[Body], shape: Shape, file: Path) -> None:
         )
     if torch.empty(0).is_meta:  # It is only being counted, and may be too large to make.
         return
-    with torch.random.fork_rng(devices=[]), torch.no_grad(), blamed(file, f"{name} failed"):
-        torch.default_generator.manual_seed(0)
+    with seeded(0), torch.no_grad(), blamed(file, f"{name} failed"):
         body = kind(shape).eval()
         for weight in body.parameters():  # One that starts at zero would hide a leak.
             weight.add_(0.02 * torch.randn_like(weight))
@@ -66,8 +66,7 @@ def _unpadded(vectors: Tensor) -> Tensor:
 
 def _layers(body: Body, vectors: Tensor, mask: Tensor | None = None) -> Tensor:
     """(layers, rows, positions, width), with the same dropout each time."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(0)
+    with seeded(0):
         return torch.stack(body(vectors.clone(), _unpadded(vectors) if mask is None else mask))
 
 

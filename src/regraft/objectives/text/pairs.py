@@ -10,8 +10,8 @@ import numpy as np
 
 from regraft.core.errors import InputError
 from regraft.core.types import Array
+from regraft.core.wording import counted
 from regraft.corpus.streams import Stream, Texts
-from regraft.data.table import counted
 from regraft.objectives.text.passages import Passage, Passages
 from regraft.objectives.text.settings import Lesson
 

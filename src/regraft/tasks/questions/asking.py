@@ -10,8 +10,9 @@ from regraft.core.errors import InputError
 from regraft.core.inputs import Choices
 from regraft.core.multitask import Taught
 from regraft.core.questions import Question
+from regraft.core.wording import listed
 from regraft.data.sources import Data, find_source
-from regraft.data.table import is_blank, listed
+from regraft.data.table import is_blank
 from regraft.tasks import roles
 from regraft.tasks.cells import LeftOut
 from regraft.tasks.questions.columns import columns_for, has_questions, open_rows, wording_of

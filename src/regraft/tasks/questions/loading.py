@@ -8,8 +8,9 @@ from regraft.core.errors import InputError, suggestion
 from regraft.core.multitask import Taught
 from regraft.core.progress import step
 from regraft.core.types import StrPath
+from regraft.core.wording import counted
 from regraft.data.sources import Data, several_sources
-from regraft.data.table import counted, quoted
+from regraft.data.table import quoted
 from regraft.tasks import suites
 from regraft.tasks.loading import no_cycle_collection
 from regraft.tasks.questions.reading import Sources, read_task

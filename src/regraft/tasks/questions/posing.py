@@ -11,7 +11,8 @@ from regraft.core.inputs import Choices, Focused
 from regraft.core.questions import UNANSWERABLE, Question
 from regraft.core.sites import sites_of
 from regraft.core.types import MARKED_KINDS, Input, Kind, Span, Target
-from regraft.data.table import listed, name_key, quoted
+from regraft.core.wording import listed
+from regraft.data.table import name_key, quoted
 from regraft.metrics.names import METRICS
 from regraft.metrics.spans import OUTSIDE, spans_of, split_tag
 from regraft.metrics.written import folded

@@ -7,8 +7,9 @@ from typing import NamedTuple
 from regraft.core.errors import InputError
 from regraft.core.multitask import Posed, Taught
 from regraft.core.questions import Long
+from regraft.core.wording import counted, listed
 from regraft.data.sources import Data, Source, find_source, open_table, splits_of, stem_of
-from regraft.data.table import counted, listed, quoted
+from regraft.data.table import quoted
 from regraft.metrics.answers import GRADERS
 from regraft.metrics.names import WRITTEN
 from regraft.tasks.loading import load_task

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from regraft.core.wording import listed
 from regraft.data.held import Held
-from regraft.data.table import Row, Unlabelled, listed
+from regraft.data.table import Row, Unlabelled
 from regraft.tasks import roles
 from regraft.tasks.cells import LeftOut, cell_at, words_of
 from regraft.tasks.layout import Layout, NoLabels
