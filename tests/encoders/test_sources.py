@@ -44,3 +44,8 @@ def test_adapters_are_among_the_files(folder):
     (folder / "adapters.safetensors").touch()
     source = locate(str(folder))
     assert folder / "adapters.safetensors" in set(source.files()) - set(source.weights())
+
+
+def test_a_mistyped_variant_is_offered_its_spelling():
+    with pytest.raises(regraft.InputError, match="Did you mean 'embeddings:'"):
+        locate("embedding:some/model")

@@ -1,19 +1,17 @@
 """From an encoder's name to its files on this machine."""
 
 import json
-import logging
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from regraft.core.errors import InputError, suggestion
 from regraft.core.files import write_text
 from regraft.core.pretraining import Origin
+from regraft.encoders import hub
+from regraft.encoders.model_cards import card_prompts, stated_licence
 from regraft.encoders.vector_files import holds_vectors
 
 ORIGIN = "regraft-origin.json"
@@ -25,26 +23,10 @@ VARIANTS = ("untrained", "embeddings")
 SAFE_WEIGHTS = ["model.safetensors", "model-*.safetensors"]
 PICKLED_WEIGHTS = ["pytorch_model.bin", "pytorch_model-*.bin"]
 _ADDED_WEIGHTS = ["adapters.safetensors", "heads.safetensors", PROJECTION]
-_STEP_WEIGHTS, _PICKLED_STEP_WEIGHTS = "[0-9]*_*/model.safetensors", "[0-9]*_*/pytorch_model.bin"
 _COMPANIONS = ["*.json", "*.txt", "*.model", "README.md", "LICENSE*", "body.py", *_ADDED_WEIGHTS]
 _HDF5 = (".hdf5", ".h5")
 _FILE_SUFFIXES = (".txt", ".vec", ".gz", ".zip", *_HDF5)
-_OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*", "original/*", "runs/*"]
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?(@[\w./-]+)?")
-_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n---[ \t]*$", re.DOTALL | re.MULTILINE)
-# Benchmark results can fill thousands of lines, which are slow to parse.
-_CARD_RESULTS = re.compile(r"^model-index:.*(\n([ \t-].*)?$)*", re.MULTILINE)
-_CARD_PROMPTS = {  # What a card asks for, where the files do not say. The first is for features.
-    r"(^|/|--)(multilingual-)?e5-(small|base|large)(-v2|-unsupervised)?$": {
-        "query": "query: ",
-        "document": "passage: ",
-    },
-    r"(^|/|--)(nomic-embed-text|modernbert-embed)": {
-        "classification": "classification: ",
-        "query": "search_query: ",
-        "document": "search_document: ",
-    },
-}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,7 +43,7 @@ class Source:
     """As the base's model card states it."""
     prefix: str
     kind: str = "transformers"
-    """Or `table`, or `elmo`."""
+    """Or `built`, `table` or `elmo`."""
     file: str | None = None
     """The word vectors or ELMo weights in `folder`, where they are in their original format."""
     variants: tuple[str, ...] = ()
@@ -105,7 +87,7 @@ class Source:
         weights = [] if self.untrained else self.weights()
         if self.file:
             return [*weights, elmo_options(self.folder / self.file)]
-        steps = ["[0-9]*_*/*.json", _STEP_WEIGHTS, *[_PICKLED_STEP_WEIGHTS] * self.allow_pickle]
+        steps = ["[0-9]*_*/*.json", *_step_weights(self.allow_pickle)]
         described = _matching(self.folder, [*_COMPANIONS, *steps])
         return [*weights, *(path for path in described if path.is_file())]
 
@@ -146,7 +128,7 @@ def locate(name: str, *, allow_pickle: bool = False) -> Source:
     origin = read_json(found / ORIGIN)
     variants |= set(origin.get("variants", ()))
     inherited, base = without_variants(origin.get("name", bare))
-    card = _stated_licence(folder / "README.md") if found.is_dir() else None
+    card = stated_licence(folder / "README.md") if found.is_dir() else None
     source = Source(
         name=name,
         base=with_variants(variants | inherited, base),
@@ -236,14 +218,25 @@ def _find(name: str, *, untrained: bool, allow_pickle: bool) -> tuple[Path, str 
         files = map(str, path.parent.glob(f"*{path.suffix}"))
         raise InputError(f"there is no such file.{suggestion(str(path), files)}")
     if path.exists() or not _HUB_NAME.fullmatch(name):
-        raise InputError(
-            f"there is no such folder, and it is not a Hugging Face model name.{_near(path)}"
-        )
-    steps = [_STEP_WEIGHTS, *[_PICKLED_STEP_WEIGHTS] * allow_pickle]
-    folder = _download(name, [] if untrained else SAFE_WEIGHTS + steps)
+        near = _near(path) or _near_variant(name)
+        raise InputError(f"there is no such folder, and it is not a Hugging Face model name.{near}")
+    folder = _download(name, [] if untrained else SAFE_WEIGHTS + _step_weights(allow_pickle))
     if allow_pickle and not untrained and not _matching(folder, SAFE_WEIGHTS):
         folder = _download(name, PICKLED_WEIGHTS)
     return folder, folder.name
+
+
+def _download(name: str, weights: list[str]) -> Path:
+    try:
+        return hub.fetch(name, _COMPANIONS + weights)
+    except InputError as error:
+        raise InputError(f"{error}{_near(Path(name))}") from error
+
+
+def _step_weights(allow_pickle: bool) -> list[str]:
+    """Those of a sentence head, each step of which has a numbered folder."""
+    pickled = ["[0-9]*_*/pytorch_model.bin"] if allow_pickle else []
+    return ["[0-9]*_*/model.safetensors", *pickled]
 
 
 def _encoder_in(path: Path) -> Path | None:
@@ -278,6 +271,11 @@ def _near(path: Path) -> str:
     return suggestion(str(path), map(str, siblings))
 
 
+def _near_variant(name: str) -> str:
+    before, colon, _ = name.partition(":")
+    return suggestion(f"{before}:", [f"{each}:" for each in VARIANTS]) if colon else ""
+
+
 def read_json(path: Path) -> dict[str, Any]:
     """The object in a model's optional settings file."""
     if not path.is_file():
@@ -296,113 +294,10 @@ def stated_prompts(name: str, folder: Path) -> tuple[dict[str, str], str | None]
     """A model's prompts, from its files or else its card, and the name of its files' default."""
     settings = read_json(folder / PROMPTS)
     own = {key: str(text or "") for key, text in (settings.get("prompts") or {}).items()}
-    prompts = own if any(own.values()) else own | _card_prompts(name)
+    prompts = own if any(own.values()) else own | card_prompts(without_variants(name)[1])
     return prompts, settings.get("default_prompt_name")
-
-
-def _card_prompts(name: str) -> dict[str, str]:
-    bare = Path(without_variants(name)[1].partition("@")[0]).as_posix().lower()
-    return next((each for rule, each in _CARD_PROMPTS.items() if re.search(rule, bare)), {})
 
 
 def _usual_prefix(name: str, folder: Path) -> str:
     prompts, default = stated_prompts(name, folder)
-    return prompts.get(default or "") or next(iter(_card_prompts(name).values()), "")
-
-
-def _stated_licence(card: Path) -> str | None:
-    """A card that cannot be read states none: that is no reason to refuse the model."""
-    try:
-        found = _FRONT_MATTER.match(card.read_text(encoding="utf-8-sig", errors="replace"))
-        fields = yaml.safe_load(_CARD_RESULTS.sub("", found[1])) if found else None
-    except (OSError, ValueError, yaml.YAMLError):
-        return None
-    if not isinstance(fields, dict):
-        return None
-    stated = fields.get("license")
-    if stated in (None, "other"):  # The hub's word for a licence that is not on its list.
-        stated = fields.get("license_name") or stated
-    names = stated if isinstance(stated, list) else [stated]
-    return ", ".join(name for name in names if isinstance(name, str) and name != "unknown") or None
-
-
-def _download(name: str, weights: list[str]) -> Path:
-    repository, _, revision = name.partition("@")
-    patterns: dict[str, Any] = {
-        "allow_patterns": _COMPANIONS + weights,
-        "ignore_patterns": _OTHER_RUNTIMES,
-    }
-    with _quiet_hub():
-        try:
-            return _snapshot(repository, revision or None, patterns)
-        except Exception as error:  # The hub's client lets its transport's errors through.
-            raise InputError(_why_unavailable(error) + _near(Path(name))) from error
-
-
-def _snapshot(repository: str, revision: str | None, patterns: dict[str, Any]) -> Path:
-    import huggingface_hub as hub
-
-    try:
-        return Path(str(hub.snapshot_download(repository, revision=revision, **patterns)))
-    except Exception as error:
-        kinds = _kinds_of(error)
-        if "404" not in kinds or kinds & {"RepositoryNotFoundError", "RevisionNotFoundError"}:
-            raise
-        # A mirror may serve a model's files, as transformers asks for them, and not list its tree.
-        listed = hub.model_info(repository, revision=revision).siblings or ()
-        names = hub.utils.filter_repo_objects([e.rfilename for e in listed], **patterns)  # type: ignore[attr-defined]
-        folders = set()
-        for name in names:
-            fetched = Path(hub.hf_hub_download(repository, name, revision=revision))
-            folders.add(folder := fetched.parents[name.count("/")])
-            revision = folder.name  # A commit's files are found on disk with no request.
-        if len(folders) != 1:  # There are no files, or they are of different commits.
-            raise
-        return folders.pop()
-
-
-def _kinds_of(error: BaseException) -> set[str]:
-    """The classes and HTTP statuses of it and its causes."""
-    kinds, cause = set(), error
-    while True:
-        kinds.add(type(cause).__name__)
-        kinds.add(str(getattr(getattr(cause, "response", None), "status_code", "")))
-        if cause.__cause__ is None:
-            return kinds
-        cause = cause.__cause__
-
-
-def _why_unavailable(error: BaseException) -> str:
-    kinds = _kinds_of(error)
-    if "GatedRepoError" in kinds:
-        return "it is gated. Accept its terms on huggingface.co, then run `hf auth login`."
-    if "RevisionNotFoundError" in kinds:
-        return "huggingface.co has no such revision of it."
-    if kinds & {"RepositoryNotFoundError", "HFValidationError", "401", "403", "404"}:
-        return (
-            "there is no such folder, and huggingface.co gives no model of that name. Check the "
-            "spelling; for a private model, run `hf auth login`."
-        )
-    if isinstance(error, OSError) and error.strerror:
-        return f"it could not be downloaded: {error.strerror}."
-    return (
-        "it is not on this machine, and huggingface.co cannot be reached. Run `regraft download` "
-        "on a machine with a network, and pass the folder that it writes."
-    )
-
-
-@contextmanager
-def _quiet_hub() -> Iterator[None]:
-    from huggingface_hub import utils
-
-    logger = logging.getLogger("huggingface_hub")
-    level, had_bars = logger.level, not utils.are_progress_bars_disabled()  # type: ignore[attr-defined]
-    logger.setLevel(logging.CRITICAL)
-    if had_bars:
-        utils.disable_progress_bars()  # type: ignore[attr-defined]
-    try:
-        yield
-    finally:
-        logger.setLevel(level)
-        if had_bars:
-            utils.enable_progress_bars()  # type: ignore[attr-defined]
+    return prompts.get(default or "") or next(iter(card_prompts(name).values()), "")
