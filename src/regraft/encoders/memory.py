@@ -1,6 +1,5 @@
 """What a model keeps of the text so far, so that it can read or write on."""
 
-from collections.abc import Iterable
 from typing import Protocol, cast
 
 from torch import Tensor
@@ -13,9 +12,6 @@ class Memory(Protocol):
 
 class Remembered(list[Tensor]):
     """Tensors whose first axis is the batch."""
-
-    def __init__(self, tensors: Iterable[Tensor]) -> None:
-        super().__init__(tensors)
 
     @staticmethod
     def of(memory: Memory) -> "Remembered":

@@ -20,7 +20,14 @@ from regraft.encoders.sentence_design import (
     SentencePooling,
     Step,
 )
-from regraft.encoders.sources import MODULES, PROMPTS, Source, read_json, stated_prompts
+from regraft.encoders.sources import (
+    DEPTH_FIELD,
+    MODULES,
+    PROMPTS,
+    Source,
+    read_json,
+    stated_prompts,
+)
 from regraft.text.batches import POOLINGS, Pooling
 
 _READING = "sentence_bert_config.json"
@@ -122,7 +129,7 @@ def weights_in(step: Path) -> Path | None:
 
 def _cut_at(folder: Path) -> int | None:
     config = read_json(folder / "config.json")
-    depth: int | None = config.get("regraft_depth", config.get("plan", {}).get("depth"))
+    depth: int | None = config.get(DEPTH_FIELD, config.get("plan", {}).get("depth"))
     return depth
 
 

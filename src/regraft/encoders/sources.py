@@ -19,6 +19,7 @@ ORIGIN_FORMAT = 1
 PROJECTION = "projection.safetensors"
 MODULES, PROMPTS = "modules.json", "config_sentence_transformers.json"
 KIND_FIELD = "regraft_encoder"  # In the config.json of an encoder that is not transformers'.
+DEPTH_FIELD = "regraft_depth"  # In that of one of transformers' that was cut.
 VARIANTS = ("untrained", "embeddings")
 SAFE_WEIGHTS = ["model.safetensors", "model-*.safetensors"]
 PICKLED_WEIGHTS = ["pytorch_model.bin", "pytorch_model-*.bin"]

@@ -84,20 +84,13 @@ def encoder_family(stated: Any) -> tuple[Any, Any]:
 def _load_model(source: Source, stated: Any, dtype: torch.dtype) -> Any:
     family, config = encoder_family(stated)
     if source.untrained:
-        return new_model(family, config, dtype)
-    model, report = family.from_pretrained(
-        source.folder,
-        config=config,
-        dtype=dtype,
-        use_safetensors=source.weights()[0].suffix == ".safetensors",
-        output_loading_info=True,
-        **without_pooler(family),
-    )
+        return untrained_model(family, config, dtype)
+    model, lacking = read_model(family, source, dtype, config=config, **without_pooler(family))
     # Marian's sinusoids are computed and never saved, which it declares under a head's prefix.
     computed = family._keys_to_ignore_on_load_missing or ()
     prefix = f"{family.base_model_prefix}."
     spared = ("pooler.", "decoder.", *(key.removeprefix(prefix) for key in computed))
-    if missing := sorted(key for key in report["missing_keys"] if not key.startswith(spared)):
+    if missing := [key for key in lacking if not key.startswith(spared)]:
         raise InputError(
             f"its checkpoint lacks {len(missing)} of the model's weights, such as {missing[0]}, "
             "which would be left random."
@@ -105,7 +98,21 @@ def _load_model(source: Source, stated: Any, dtype: torch.dtype) -> Any:
     return model
 
 
-def new_model(family: Any, config: Any, dtype: torch.dtype) -> Any:
+def read_model(
+    family: Any, source: Source, dtype: torch.dtype, **options: Any
+) -> tuple[Any, list[str]]:
+    """A model of that class, and the sorted names of the weights that its checkpoint lacks."""
+    model, report = family.from_pretrained(
+        source.folder,
+        dtype=dtype,
+        use_safetensors=source.weights()[0].suffix == ".safetensors",
+        output_loading_info=True,
+        **options,
+    )
+    return model, sorted(report["missing_keys"])
+
+
+def untrained_model(family: Any, config: Any, dtype: torch.dtype) -> Any:
     model = family(config, **without_pooler(family))
     for weight in model.parameters():  # As on loading, buffers keep their precision.
         weight.data = weight.data.to(dtype)

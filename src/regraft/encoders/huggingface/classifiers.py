@@ -9,7 +9,7 @@ import transformers
 from regraft.core.errors import InputError, reason
 from regraft.core.types import Array, Input
 from regraft.encoders.devices import batch_tokens
-from regraft.encoders.huggingface.checkpoints import load_pretrained
+from regraft.encoders.huggingface.checkpoints import load_pretrained, read_model
 from regraft.encoders.huggingface.pretrained import quiet
 from regraft.encoders.sources import Source
 from regraft.text.feeds import Feed, Feeder
@@ -28,12 +28,8 @@ class Classifier:
         with quiet():
             try:
                 own = load_pretrained(source, prefix="", window=None if words else NO_LIMIT)
-                self._model, report = getattr(transformers, family).from_pretrained(
-                    source.folder,
-                    dtype=torch.float32,
-                    use_safetensors=source.weights()[0].suffix == ".safetensors",
-                    trust_remote_code=False,
-                    output_loading_info=True,
+                self._model, missing = read_model(
+                    getattr(transformers, family), source, torch.float32, trust_remote_code=False
                 )
             except (InputError, MemoryError):
                 raise
@@ -42,7 +38,7 @@ class Classifier:
             theirs = transformers.AutoTokenizer.from_pretrained(
                 source.folder, trust_remote_code=False
             )
-        if missing := sorted(report["missing_keys"]):
+        if missing:
             raise InputError(
                 f"its checkpoint lacks {missing[0]}, so its answers would be random. Fit it to "
                 "your labels with `regraft tune DATA -e`."

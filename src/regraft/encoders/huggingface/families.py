@@ -9,7 +9,7 @@ import torch
 import transformers
 
 from regraft.encoders.base import Traits
-from regraft.encoders.huggingface.checkpoints import encoder_family, new_model
+from regraft.encoders.huggingface.checkpoints import encoder_family, untrained_model
 from regraft.encoders.huggingface.neighbours import attend_to_neighbours
 from regraft.encoders.huggingface.pretrained import Pretrained, quiet
 from regraft.encoders.shape import Blueprint, Shape
@@ -158,7 +158,7 @@ def new_pretrained(family: str, plan: Blueprint) -> Pretrained:
             eos_token_id=settings.end_id,
             **FAMILIES[family](shape, plan),
         )
-        model = new_model(*encoder_family(stated), torch.float32)
+        model = untrained_model(*encoder_family(stated), torch.float32)
         if shape.neighbours and family in LEARNED_POSITIONS and plan.context == "full":
             attend_to_neighbours(model, heads=shape.heads, window=shape.window)
         original = _their_tokenizer(plan, segments=getattr(stated, "type_vocab_size", 0) > 1)

@@ -17,15 +17,11 @@ from torch import Tensor, nn
 from regraft.encoders.base import Encoder
 from regraft.encoders.companions import Companion, Companions
 from regraft.encoders.decoder import Decoder
+from regraft.encoders.huggingface.checkpoints import read_model
 from regraft.encoders.huggingface.families import share_parts
-from regraft.encoders.huggingface.pretrained import (
-    DEPTH_FIELD,
-    Pretrained,
-    cache_name,
-    choose_attention,
-    quiet,
-)
+from regraft.encoders.huggingface.pretrained import Pretrained, cache_name, choose_attention, quiet
 from regraft.encoders.memory import Memory
+from regraft.encoders.sources import DEPTH_FIELD
 
 _THEIR_NAMES = {
     ("bert", "next-sentence"): {"dense": "pooler.dense", "out": "cls.seq_relationship"},
@@ -181,23 +177,17 @@ class Published(Companions):
     def _around(self, family: Any) -> tuple[Any, bool]:
         """A model of that class that has the encoder's very tensors, and whether it came whole."""
         encoder, config = self._inside, copy.deepcopy(self._config)
-        source, missing = encoder.source, ["all"]
         with quiet():
-            if source.untrained:
-                model = family(config)
+            if encoder.source.untrained:
+                model, whole = family(config), False
             else:
-                model, report = family.from_pretrained(
-                    source.folder,
-                    config=config,
-                    dtype=next(encoder.parameters()).dtype,
-                    use_safetensors=source.weights()[0].suffix == ".safetensors",
-                    output_loading_info=True,
-                )
-                missing = [key for key in report["missing_keys"] if "pooler" not in key]
+                dtype = next(encoder.parameters()).dtype
+                model, missing = read_model(family, encoder.source, dtype, config=config)
+                whole = all("pooler" in key for key in missing)
         theirs = dict(model.base_model.named_parameters(remove_duplicate=False))
         ours = encoder.model.named_parameters(remove_duplicate=False)
         swaps = {theirs[name]: weight for name, weight in ours if name in theirs}
         for module in model.modules():
             for name, weight in module._parameters.items():
                 module._parameters[name] = swaps.get(weight, weight)
-        return model.to(encoder.device).eval().requires_grad_(False), not missing
+        return model.to(encoder.device).eval().requires_grad_(False), whole

@@ -5,7 +5,7 @@ import hashlib
 import inspect
 import shutil
 import warnings
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -24,13 +24,11 @@ from regraft.encoders.base import Ability, Encoder, Traits
 from regraft.encoders.memory import Memory
 from regraft.encoders.native import weights_digest
 from regraft.encoders.sentence_files import carry_design
-from regraft.encoders.sources import Source
+from regraft.encoders.sources import DEPTH_FIELD, Source
 from regraft.encoders.table import Table
 from regraft.text.tokenizer import Tokenizer
 
-# Fields that a cut adds to config.json.
-DEPTH_FIELD = "regraft_depth"
-SKIPPED_NORM_FIELD = "regraft_skipped_norm"
+SKIPPED_NORM_FIELD = "regraft_skipped_norm"  # A cut adds it to config.json, with `DEPTH_FIELD`.
 
 _INPUT_NAMES = {
     "languages": "langs",
@@ -245,7 +243,7 @@ class Pretrained(Encoder):
         model = self.model
         config = copy.deepcopy(model.config)
         if blocks is not None:
-            _keep_blocks(config, blocks)
+            keep_blocks(config, range(blocks))
         config.update({DEPTH_FIELD: depth, SKIPPED_NORM_FIELD: norm})
         for _ in range(2):  # A cut must load again, and reading a configuration can change it.
             config = type(config).from_dict(config.to_dict())
@@ -266,10 +264,11 @@ def without_pooler(family: Any) -> dict[str, bool]:
     return {"add_pooling_layer": False} if optional else {}
 
 
-def _keep_blocks(config: Any, blocks: int) -> None:
+def keep_blocks(config: Any, kept: Sequence[int]) -> None:
+    """Make a configuration that of these blocks alone, which are numbered from 0."""
     before = config.num_hidden_layers
     for field, value in list(vars(config).items()):
         per_block = isinstance(value, list) and len(value) == before
         if per_block and ("layer" in field or "attention" in field):
-            setattr(config, field, value[:blocks])
-    config.num_hidden_layers = blocks
+            setattr(config, field, [value[block] for block in kept])
+    config.num_hidden_layers = len(kept)

@@ -9,15 +9,11 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from regraft.encoders.huggingface.checkpoints import new_model
+from regraft.encoders.huggingface.checkpoints import untrained_model
 from regraft.encoders.huggingface.families import new_pretrained
-from regraft.encoders.huggingface.pretrained import (
-    DEPTH_FIELD,
-    Pretrained,
-    choose_attention,
-    quiet,
-)
+from regraft.encoders.huggingface.pretrained import Pretrained, choose_attention, keep_blocks, quiet
 from regraft.encoders.shape import Blueprint, Shape
+from regraft.encoders.sources import DEPTH_FIELD
 
 _SOFTMAXES = (torch.softmax, nn.functional.softmax, Tensor.softmax)
 
@@ -26,15 +22,11 @@ def thinned(teacher: Pretrained, kept: Sequence[int], name: str) -> Pretrained:
     """With copies of the teacher's embeddings, and of the blocks that are `kept`, from 0."""
     model, config = teacher.model, copy.deepcopy(teacher.model.config)
     blocks = config.num_hidden_layers
-    for field, value in list(vars(config).items()):
-        per_block = isinstance(value, list) and len(value) == blocks
-        if per_block and ("layer" in field or "attention" in field):
-            setattr(config, field, [value[block] for block in kept])
-    config.num_hidden_layers = len(kept)
+    keep_blocks(config, kept)
     if hasattr(config, DEPTH_FIELD):
         setattr(config, DEPTH_FIELD, len(kept))
     with quiet():
-        student = new_model(type(model), config, torch.float32)
+        student = untrained_model(type(model), config, torch.float32)
     stacks = [
         f"{path}."
         for path, module in model.named_modules()

@@ -20,7 +20,8 @@ import transformers
 from torch import Tensor, nn
 
 from regraft.core.types import WORD_KINDS, Array, Input, Kind
-from regraft.encoders.huggingface.pretrained import DEPTH_FIELD, SKIPPED_NORM_FIELD, quiet
+from regraft.encoders.huggingface.pretrained import SKIPPED_NORM_FIELD, quiet
+from regraft.encoders.sources import DEPTH_FIELD
 from regraft.text.batches import Pooling
 from regraft.text.normal import normal_form
 
