@@ -1,20 +1,20 @@
 """The architectures that can be pretrained, as data, and a new encoder of each."""
 
 from dataclasses import dataclass
-from typing import Literal, get_args
 
 from regraft.core.errors import InputError, require_choice
 from regraft.core.plugins import is_plugin, load_plugin
 from regraft.encoders.base import Ability, Context, Encoder
 from regraft.encoders.bodies.base import Body
-from regraft.encoders.bodies.catalogue import BODIES
+from regraft.encoders.bodies.catalogue import BODIES, DECODERS
+from regraft.encoders.bodies.trial import CONTEXTS
 from regraft.encoders.built import build
+from regraft.encoders.decoder import DecoderKind
 from regraft.encoders.shape import Blueprint, Shape
 from regraft.encoders.sources import Source
 from regraft.encoders.table import untrained_table
 from regraft.text.lexicon import Frame
 
-DecoderKind = Literal["recurrent", "transformer", "evolved"]
 TABLE = "table"
 
 
@@ -35,9 +35,13 @@ class Architecture:
     def spells(self) -> bool:
         return not isinstance(self.maker, str)
 
+    @property
+    def attends(self) -> bool:
+        """Whether it has heads of attention."""
+        return self.decoder != "recurrent"
+
     def check(self, shape: Shape) -> None:
-        attends = self.decoder != "recurrent"
-        if attends and not shape.head_width and shape.width % shape.heads:
+        if self.attends and not shape.head_width and shape.width % shape.heads:
             raise InputError(f"--width {shape.width} cannot be split among --heads {shape.heads}.")
 
     def new(self, blueprint: Blueprint) -> Encoder:
@@ -53,10 +57,7 @@ class Architecture:
 
 
 def _of_body(name: str, body: type[Body]) -> Architecture:
-    decoders: dict[str, DecoderKind] = {"evolved": "evolved"}
-    decoder = (
-        "recurrent" if name in BODIES and "lstm" in name else decoders.get(name, "transformer")
-    )
+    decoder = DECODERS.get(name, "transformer")
     return Architecture(name, body, (body.context,), frozenset(body.abilities), decoder)
 
 
@@ -82,7 +83,7 @@ def find_architecture(wanted: str | type[Body]) -> Architecture:
         require_choice("--architecture", wanted, ARCHITECTURES)
         return ARCHITECTURES[wanted]
     body = load_plugin(wanted, Body) if isinstance(wanted, str) else wanted  # type: ignore[type-abstract]
-    if not issubclass(body, Body) or getattr(body, "context", "") not in get_args(Context)[1:]:
+    if not issubclass(body, Body) or getattr(body, "context", "") not in CONTEXTS:
         raise InputError(
             f"{body.__name__} must be a regraft.Body whose `context` is causal, split or full."
         )

@@ -1,10 +1,13 @@
 """What every decoder offers: it writes one text while it attends to an encoder's states."""
 
 from abc import ABC, abstractmethod
+from typing import Literal
 
 from torch import Tensor, nn
 
 from regraft.encoders.memory import Memory
+
+DecoderKind = Literal["recurrent", "transformer", "evolved"]
 
 
 class Decoder(nn.Module, ABC):

@@ -13,11 +13,10 @@ from regraft.core.files import write_text
 from regraft.core.records import Record, read_record, write_record
 from regraft.core.runs import PRETRAINING
 from regraft.core.version import __version__
-from regraft.encoders.architectures import DecoderKind
 from regraft.encoders.base import Encoder
 from regraft.encoders.bodies.decoders import new_decoder
 from regraft.encoders.companions import Companion, companions_of
-from regraft.encoders.decoder import Decoder
+from regraft.encoders.decoder import Decoder, DecoderKind
 from regraft.encoders.loading import Loading, load_encoder
 from regraft.encoders.sentence_design import SentenceDesign
 from regraft.encoders.shape import Shape

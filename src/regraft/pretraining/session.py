@@ -94,7 +94,7 @@ class Session(Sitting):
         with ExitStack() as stack, seeded(running.options.seed):
             stack.push(self._tidy_after_refusal)
             pairs, ways = self._pairs, running.options.parallelism.tensor_parallel
-            if self._plan.architecture and self._plan.architecture.decoder != "recurrent":
+            if self._plan.architecture and self._plan.architecture.attends:
                 check_heads(self._plan.recipe.heads, ways)
             self._warn(*self._plan.warnings)
             self._say(*(pairs or self._text).describe())

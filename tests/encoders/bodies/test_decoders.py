@@ -5,7 +5,8 @@ import tiny
 import torch
 from torch import nn
 
-from regraft.encoders.bodies.decoders import DecoderKind, new_decoder
+from regraft.encoders.bodies.decoders import new_decoder
+from regraft.encoders.decoder import DecoderKind
 from regraft.encoders.shape import Shape
 
 PIECES, SOURCE_WIDTH = 11, 10

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal, cast
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -15,12 +15,10 @@ from regraft.encoders.bodies.cells import Cells
 from regraft.encoders.bodies.dropout import Dropout
 from regraft.encoders.bodies.genome import decoder_layer, genome_of
 from regraft.encoders.bodies.pieces import Pieces, between
-from regraft.encoders.decoder import Decoder
+from regraft.encoders.decoder import Decoder, DecoderKind
 from regraft.encoders.memory import Memory, Remembered
 from regraft.encoders.recurrent import LstmLayer, flattened, paired
 from regraft.encoders.shape import Shape
-
-DecoderKind = Literal["recurrent", "transformer", "evolved"]
 
 
 class TiedDecoder(Decoder):
