@@ -80,6 +80,23 @@ def test_after_a_kill_and_a_damaged_checkpoint(tmp_path, monkeypatch):
     assert three_epochs(tmp_path / "parts") == (batches[8:], final, log)
 
 
+@pytest.mark.parametrize("index", [None, '{"format": 1, "sta', '{"format": 1}'])
+def test_a_checkpoint_with_a_damaged_index_is_dropped(index, tmp_path):
+    (path := tmp_path / "step-000000001").mkdir()
+    if index:
+        (path / checkpoints.INDEX).write_text(index)
+    assert Checkpoints(tmp_path).latest() is None
+    assert not path.exists()
+
+
+def test_a_checkpoint_of_a_newer_format_is_refused_and_kept(tmp_path):
+    (path := tmp_path / "step-000000001").mkdir()
+    (path / checkpoints.INDEX).write_text('{"format": 2}')
+    with pytest.raises(InputError, match="Upgrade regraft"):
+        Checkpoints(tmp_path).latest()
+    assert path.exists()
+
+
 @pytest.mark.parametrize("positions", [1000, 29], ids=["one batch", "accumulated"])
 def test_the_loss_is_normalised_by_real_targets(positions, tmp_path):
     model = unit_model()

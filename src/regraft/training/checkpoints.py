@@ -143,27 +143,23 @@ def _file_numbers(tensors: Mapping[str, Tensor]) -> dict[str, int]:
     return {key: 1 + end // room for key, end in zip(tensors, ends, strict=True)}
 
 
-class _Versioned(Record):
-    format: int
-
-
 def _state_if_sound(path: Path) -> str | None:
     try:
-        text = (path / INDEX).read_bytes()
-        newer = _Versioned.model_validate_json(text).format > FORMAT
-    except (FileNotFoundError, ValueError):
-        return None
-    if newer:
-        raise InputError("was written by a newer regraft. Upgrade regraft.", file=path)
-    index = read_record(path / INDEX, _Index, FORMAT)
+        index = read_record(path / INDEX, _Index, FORMAT)
+    except InputError as error:
+        if isinstance(error.__cause__, FileNotFoundError | ValueError):
+            return None
+        raise  # It is a newer regraft's, or out of reach, and so must not be deleted.
+    whole = all(_is_whole(path / name, size) for name, size in index.sizes.items())
+    return index.state if whole else None
+
+
+def _is_whole(file: Path, size: int) -> bool:
     try:
-        for name, size in index.sizes.items():
-            with safetensors.safe_open(path / name, "pt"):
-                if (path / name).stat().st_size != size:
-                    return None
+        with safetensors.safe_open(file, "pt"):
+            return file.stat().st_size == size
     except (FileNotFoundError, safetensors.SafetensorError):
-        return None
-    return index.state
+        return False
 
 
 @contextmanager
