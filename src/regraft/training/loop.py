@@ -248,20 +248,26 @@ class _Loop:
             terms=dict(measured.terms),
             scores=dict(measured.scores),
         )
+        self._keep(point, chooses=self._validation.chooses)
+        if self._log:
+            named = {f"dev_loss/{name}": value for name, value in point.terms.items()}
+            named |= {f"dev/{name}": value for name, value in point.scores.items()}
+            self._log.write(history.step, stage.name, **(named or {"dev": score}), dev_loss=loss)
+
+    def _keep(self, point: CurvePoint, *, chooses: bool) -> None:
+        """Add it to the curve, and if it is the best so far, remember the weights."""
+        history = self._history
         # The score of a model that is still learning can lag behind its loss, or sit at 0.
-        learning = all(loss < earlier.dev_loss for earlier in history.curve)
+        learning = all(point.dev_loss < earlier.dev_loss for earlier in history.curve)
         history.curve.append(point)
-        history.losses, history.stale = [], 0 if learning else history.stale + 1
+        history.losses = []
+        history.stale = 0 if learning else history.stale + 1
         best = history.best
-        if self._validation.chooses and (not best or (score, -loss) > (best.dev, -best.dev_loss)):
+        if chooses and (not best or (point.dev, -point.dev_loss) > (best.dev, -best.dev_loss)):
             history.best, history.stale = point, 0
             self._best = {
                 name: weight.detach().to("cpu", copy=True) for name, weight in self._weights.items()
             }
-        if self._log:
-            scores = {f"dev_loss/{name}": value for name, value in point.terms.items()}
-            scores |= {f"dev/{name}": value for name, value in point.scores.items()}
-            self._log.write(history.step, stage.name, **scores or {"dev": score}, dev_loss=loss)
 
     def _settles(self, stage: Stage) -> bool:
         """Whether the stage ends on the best weights so far."""
@@ -275,11 +281,10 @@ class _Loop:
 
     def _end_stage(self) -> None:
         history = self._history
-        ended, following = self._stages[history.stage], self._stages[history.stage + 1 :][:1]
+        ended, *later = self._stages[history.stage :]
         if self._settles(ended):
             self._set(self._best)
-        data = (ended.mixture, ended.batch_size)
-        if any((stage.mixture, stage.batch_size) != data for stage in following):
+        if later and (later[0].mixture, later[0].batch_size) != (ended.mixture, ended.batch_size):
             history.position = 0
         history.stage, history.step_in_stage, history.stale = history.stage + 1, 0, 0
 
@@ -287,7 +292,8 @@ class _Loop:
         history = self._history
         recent = history.losses[-20:] or [history.curve[-1].loss]
         dev = ""
-        for last in history.curve[-1:]:
+        if history.curve:
+            last = history.curve[-1]
             scored = last.scores or not last.terms
             dev = f", dev {last.dev:.1f}" if scored else f", dev loss {last.dev_loss:.3f}"
         return f"loss {np.mean(recent):.3f}{dev}"

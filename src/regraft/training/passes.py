@@ -15,6 +15,8 @@ from regraft.training.stages import Step
 
 
 class Pass(NamedTuple):
+    """As much of a step as goes through the model at once."""
+
     examples: Array
     batch: Batch
     share: float = 1.0
@@ -53,10 +55,10 @@ class Passes:
         if self.in_common:
             return own, counts
         routes = [(_route(each.batch), each.examples) for each in own if self.replica.in_step]
-        all_counts, all_routes = zip(
-            *self.replica.mesh.from_replicas((counts, routes)), strict=True
-        )
-        return self._in_step(own, all_routes) if self.replica.in_step else own, _total(all_counts)
+        reports = self.replica.mesh.from_replicas((counts, routes))
+        if self.replica.in_step:
+            own = self._in_step(own, (theirs for _, theirs in reports))
+        return own, _total(theirs for theirs, _ in reports)
 
     def _groups(self, examples: Array, positions: int) -> list[Array]:
         groups = by_length(self.step.objective.shapes[examples], positions)

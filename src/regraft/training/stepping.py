@@ -75,8 +75,8 @@ class Stepper:
 
     def take(self, step: Step, draw: Draw, share_of_peak: float) -> Taken:
         self._replica.model.train()
-        own = self._gradients(Passes(step, draw, self._replica)), self._squared_norm()
-        losses, squares = zip(*world.from_each(own), strict=True)
+        own_loss = self._gradients(Passes(step, draw, self._replica))
+        losses, squares = zip(*world.from_each((own_loss, self._squared_norm())), strict=True)
         loss = sum(losses[:: self._replica.mesh.ways])
         norm = math.sqrt(sum(squares)) / self._scaler.get_scale()
         # In float16 the scaler finds its range by overflowing, and skips those steps.
