@@ -97,6 +97,7 @@ def test_a_mistake_in_a_recipe_file_names_the_file(content, message, recipe_file
         ({"recipe": "bert", "objective": int}, "regraft.TextObjective"),
         ({"recipe": "bert", "heads": 3}, "cannot be split"),
         ({"recipe": "bert", "tokenizer": "spelled"}, "split-lstm"),
+        ({"recipe": "bert", "tokenizer": "wordpeice"}, "Did you mean 'wordpiece'"),
         ({"recipe": "bert", "mask_rate": 2}, "mask_rate cannot be 2"),
         ({"recipe": "bert", "steps": 2, "epochs": 1}, "Give one"),
         ({"recipe": "xlm", "objective": ["masked", "next-word"]}, "beside the other objectives"),

@@ -20,9 +20,11 @@ from regraft.objectives.sentence_vectors import SentenceVectors
 from regraft.objectives.text.catalogue import in_passes
 from regraft.objectives.text.settings import Lesson
 from regraft.objectives.together import Together
+from regraft.pretraining.labelled_subject import LabelledSubject
 from regraft.pretraining.pair_subject import PairSubject
 from regraft.pretraining.plan import Plan
-from regraft.pretraining.subjects import LabelledSubject, Losses, Subject, TextSubject
+from regraft.pretraining.subjects import Losses, Subject
+from regraft.pretraining.text_subject import TextSubject
 from regraft.training.loop import History, Measured, Options, Validation, seconds_per_step, train
 from regraft.training.schedules import Schedule
 from regraft.training.stages import Stage

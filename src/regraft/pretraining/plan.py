@@ -1,36 +1,30 @@
 """What a call of `pretrain` asks for, checked before any text is read or model loaded."""
 
-import hashlib
 import inspect
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from regraft.core import progress
+from regraft.core.digests import file_digest
 from regraft.core.errors import InputError, require_choice
-from regraft.core.plugins import is_plugin, load_plugin
 from regraft.core.types import StrPath
 from regraft.core.wording import listed
 from regraft.corpus.languages import SOURCE
 from regraft.encoders.architectures import ARCHITECTURES, Architecture, find_architecture
 from regraft.encoders.base import Context
 from regraft.encoders.bodies.base import Body
-from regraft.models.language import SENTENCE, Upbringing
-from regraft.objectives.text.base import TextObjective
+from regraft.models.language import Upbringing
 from regraft.objectives.text.catalogue import OBJECTIVES, Entry
 from regraft.pretraining.recipe_file import USUAL_RECIPE, read_recipe
+from regraft.pretraining.wanted import Objectives, name_of, resolved, weights_of
 from regraft.recipes.classics import SYSTEMS
 from regraft.recipes.recipe import BUILDING, Fields, Recipe, idle_fields, recipe_of
-from regraft.tasks.loading import load_task
 from regraft.tasks.splits import Corpus
-from regraft.tasks.suites import is_suite, load_suite
 from regraft.tasks.task import Task
 
-Wanted = StrPath | type[TextObjective]
-Objectives = Wanted | Sequence[Wanted] | Mapping[Any, float]
 _USUAL_FOR_PAIRS = {"alike": "contrastive", "class": "entailment", "number": "cosine"}
 
 
@@ -44,7 +38,6 @@ class Plan:
     tasks: list[tuple[Task, float]] = field(default_factory=list)
     chosen: bool
     """Whether the objectives are the user's own choice, and not a recipe's or a model's."""
-
     has_length: bool
     """Whether the user gave steps or epochs, which a budget then only shortens."""
     warnings: Sequence[str] = ()
@@ -130,8 +123,8 @@ class Plan:
         for each in (*classes, *makers):
             with suppress(OSError, TypeError):
                 if not each.__module__.startswith("regraft."):
-                    source = Path(inspect.getfile(each)).read_bytes()  # type: ignore[arg-type]
-                    digests.append(hashlib.sha256(source).hexdigest())
+                    file = inspect.getfile(each)  # type: ignore[arg-type]
+                    digests.append(file_digest(Path(file)))
         return digests
 
 
@@ -172,9 +165,9 @@ def make_plan(
     else:
         usual = dict(system.at(size or "tiny"))
     made = recipe_of(usual, own, overrides)
-    weights = _weights(made.objectives if objective is None else objective)
-    entries, tasks = _resolved(weights)
-    named = {_name_of(each): weight for each, weight in weights.items()}
+    weights = weights_of(made.objectives if objective is None else objective)
+    entries, tasks = resolved(weights)
+    named = {name_of(each): weight for each, weight in weights.items()}
     plan = Plan(
         name=file.stem if file else name,
         recipe=made.model_copy(update={"objectives": named}),
@@ -213,62 +206,3 @@ def _check_buildable(plan: Plan, architecture: Architecture) -> None:
             f"{architecture.name} looks its pieces up, so it cannot read spelled words. Give "
             f"--tokenizer words, or --architecture {able}."
         )
-
-
-def _weights(objectives: Objectives) -> dict[Any, float]:
-    """`masked:0.5` is that objective at half weight."""
-    if isinstance(objectives, Mapping):
-        weights = dict(objectives)
-    else:
-        several = isinstance(objectives, Sequence) and not isinstance(objectives, str)
-        weights = {}
-        for each, weight in map(_weighted, objectives if several else [objectives]):  # type: ignore[arg-type]
-            if each in weights:
-                raise InputError(f"--objective {_name_of(each)} is given twice. Give it once.")
-            weights[each] = weight
-    for each, weight in weights.items():
-        if not (isinstance(weight, int | float) and 0 < weight < math.inf):
-            raise InputError(f"the weight of {each} is a number above 0, not {weight!r}.")
-    return weights
-
-
-def _name_of(wanted: Wanted) -> str:
-    return getattr(wanted, "name", wanted.__name__) if isinstance(wanted, type) else str(wanted)
-
-
-def _weighted(wanted: Wanted) -> tuple[Wanted, float]:
-    if isinstance(wanted, str) and ":" in wanted:
-        name, _, weight = wanted.rpartition(":")
-        with suppress(ValueError):
-            return name, float(weight)
-    return wanted, 1.0
-
-
-def _resolved(weights: Mapping[Any, float]) -> tuple[dict[Entry, float], list[tuple[Task, float]]]:
-    entries, tasks = {}, []
-    for wanted, weight in weights.items():
-        if isinstance(wanted, type):
-            entries[_own_entry(wanted)] = weight
-        elif wanted in OBJECTIVES:
-            entries[OBJECTIVES[wanted]] = weight
-        elif is_plugin(str(wanted)):
-            entries[_own_entry(load_plugin(str(wanted), TextObjective))] = weight  # type: ignore[type-abstract]
-        elif not Path(wanted).expanduser().exists():
-            require_choice("--objective, unless it is a file,", str(wanted), OBJECTIVES)
-        else:
-            found = load_suite(wanted).tasks if is_suite(wanted) else [load_task(wanted)]
-            tasks += [(task, weight) for task in found]
-    return entries, tasks
-
-
-def _own_entry(objective: type[TextObjective]) -> Entry:
-    name = getattr(objective, "name", None)
-    if not issubclass(objective, TextObjective) or inspect.isabstract(objective):
-        raise InputError(f"{objective.__name__} must be a regraft.TextObjective with a `mark`.")
-    taken = {part.name for entry in OBJECTIVES.values() for part in entry.parts}
-    taken |= {*OBJECTIVES, SENTENCE}
-    if not isinstance(name, str) or not name or "." in name or name in taken:
-        raise InputError(
-            f"{objective.__name__} needs a `name` of its own, with no full stop in it."
-        )
-    return Entry(name, (objective.__doc__ or "").strip(), (objective,))

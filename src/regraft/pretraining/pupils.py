@@ -8,7 +8,6 @@ from regraft.core.wording import listed
 from regraft.corpus.running import RunningText
 from regraft.encoders.base import Encoder
 from regraft.encoders.bodies.genome import with_genome
-from regraft.encoders.loading import Loading, load_encoder
 from regraft.encoders.shape import Blueprint, Shape
 from regraft.encoders.sources import Source
 from regraft.models.language import LanguageModel, Upbringing
@@ -53,12 +52,6 @@ def new_model(plan: Plan, text: RunningText, device: torch.device) -> LanguageMo
         shape=shape, decoder=plan.architecture.decoder, languages=blueprint.languages, codes=codes
     )
     return LanguageModel(plan.architecture.new(blueprint).to(device), lexicon, upbringing)
-
-
-def continued_model(
-    plan: Plan, source: Source, text: RunningText, loading: Loading
-) -> tuple[LanguageModel, Plan]:
-    return continuing(plan, load_encoder(source, loading), source, text)
 
 
 def continuing(

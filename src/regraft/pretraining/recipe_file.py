@@ -1,5 +1,6 @@
 """A recipe as a TOML file, checked so that a mistake in it is laid at its door."""
 
+import tomllib
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,7 +9,7 @@ from regraft.core.plugins import is_plugin
 from regraft.encoders.architectures import ARCHITECTURES
 from regraft.objectives.text.catalogue import OBJECTIVES
 from regraft.recipes.classics import SYSTEMS
-from regraft.recipes.recipe import read_fields, recipe_of
+from regraft.recipes.recipe import recipe_of
 
 USUAL_RECIPE = "roberta"
 
@@ -21,7 +22,7 @@ class RecipeFile(NamedTuple):
 
 def read_recipe(file: Path) -> RecipeFile:
     """The files that it names are looked for beside it first."""
-    fields = read_fields(file)
+    fields = _read_fields(file)
     recipe, size = (str(fields.pop(key)) if key in fields else None for key in ("recipe", "size"))
     try:
         require_choice("the recipe", recipe or USUAL_RECIPE, SYSTEMS)
@@ -39,6 +40,16 @@ def read_recipe(file: Path) -> RecipeFile:
     except InputError as error:
         raise InputError(str(error), file=file) from None
     return RecipeFile(recipe, size, fields)
+
+
+def _read_fields(path: Path) -> dict[str, Any]:
+    """A recipe file: any fields, and the `recipe` and `size` that they start from."""
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}.", file=path) from error
+    except ValueError as error:
+        raise InputError(f"is not valid TOML: {error}.", file=path) from error
 
 
 def _objective(file: Path, name: str) -> str:

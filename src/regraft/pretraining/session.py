@@ -1,7 +1,7 @@
 """One run of pretraining, from the text to the contents of the run folder."""
 
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -19,16 +19,16 @@ from regraft.corpus.running import RunningText
 from regraft.corpus.streams import Texts
 from regraft.corpus.tokenising import tokenise
 from regraft.encoders.devices import seeded
-from regraft.encoders.loading import Loading
+from regraft.encoders.loading import Loading, load_encoder
 from regraft.encoders.sources import ORIGIN, Source
-from regraft.models.language import DECODER, PIECES
+from regraft.models.language import DECODER, PIECES, LanguageModel
 from regraft.objectives.text.pairs import require_documents
 from regraft.objectives.text.settings import Settings
 from regraft.parallel.splits import check_heads, check_split
 from regraft.pretraining import write_up
 from regraft.pretraining.course import Course
 from regraft.pretraining.plan import Plan
-from regraft.pretraining.pupils import continued_model, new_model
+from regraft.pretraining.pupils import continuing, new_model
 from regraft.recipes.recipe import BUILDING
 from regraft.training.log import keep_log
 from regraft.training.loop import Options
@@ -102,17 +102,7 @@ class Session(Sitting):
                 self._warn(*pairs.warnings)
                 self._plan = self._plan.fitted_to_pairs(pairs.kind)
             with running.clock("load"):
-                self._plan = self._plan.fitted_to(parallel=self._text.is_parallel)
-                if self._plan.needs("documents"):
-                    require_documents(self._text.documents_by_language)
-                if self._start:
-                    with progress.step(f"loading {self._start.name}"):
-                        loading = Loading(device=running.device, seed=running.options.seed)
-                        model, self._plan = continued_model(
-                            self._plan, self._start, self._text, loading
-                        )
-                else:
-                    model = new_model(self._plan, self._text, running.device)
+                model = self._pupil()
                 check_split(model, ways)
             self._identity = ((pairs or self._text).identity, model.lexicon.fingerprint)
             with running.clock("tokenise"):
@@ -151,7 +141,7 @@ class Session(Sitting):
         self._bench = running.workshop.bench("training", *identity, course.steps)
         with (
             running.clock("evaluate"),
-            progress.step("scoring it as it is") if self._start else ExitStack(),
+            progress.step("scoring it as it is") if self._start else nullcontext(),
         ):
             self._before = course.results() if self._start else None
         with running.clock("train"):
@@ -203,6 +193,19 @@ class Session(Sitting):
             **vars(tables),
             seconds=self._running.clock.seconds(),
         )
+
+    def _pupil(self) -> LanguageModel:
+        """Also fits the plan to the text, and to a model that is continued."""
+        running, start, text = self._running, self._start, self._text
+        self._plan = self._plan.fitted_to(parallel=text.is_parallel)
+        if self._plan.needs("documents"):
+            require_documents(text.documents_by_language)
+        if start is None:
+            return new_model(self._plan, text, running.device)
+        with progress.step(f"loading {start.name}"):
+            encoder = load_encoder(start, Loading(device=running.device, seed=running.options.seed))
+            model, self._plan = continuing(self._plan, encoder, start, text)
+        return model
 
     def _check(self, train: Texts, unknown_rate: float) -> None:
         if self._plan.entries and train.pieces < FEWEST_PIECES:

@@ -1,9 +1,8 @@
 """A recipe: an architecture, objectives, a tokenizer and a course of training, field by field."""
 
-import tomllib
+import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from pydantic import (
@@ -132,6 +131,9 @@ def recipe_of(*layers: Fields) -> Recipe:
             cause = f"a recipe has no field {name!r}.{suggestion(name, Recipe.model_fields)}"
         else:
             cause = f"{name} cannot be {first['input']!r}. {first['msg']}."
+            if first["type"] == "literal_error":
+                choices = re.findall(r"'(.*?)'", first["ctx"]["expected"])
+                cause += suggestion(str(first["input"]), choices)
         raise InputError(cause) from None
 
 
@@ -141,13 +143,3 @@ def idle_fields(recipe: Recipe, names: Iterable[str], built_in: Collection[str])
         return []
     parts = {recipe.architecture, recipe.tokenizer, *recipe.objectives}
     return [name for name in names if name in _USED_BY and parts.isdisjoint(_USED_BY[name].split())]
-
-
-def read_fields(path: Path) -> dict[str, Any]:
-    """A recipe file: any fields, and the `recipe` and `size` that they start from."""
-    try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"cannot be read: {error.strerror}.", file=path) from error
-    except ValueError as error:
-        raise InputError(f"is not valid TOML: {error}.", file=path) from error
