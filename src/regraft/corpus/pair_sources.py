@@ -9,9 +9,8 @@ from regraft.core.errors import InputError
 from regraft.core.types import Input, Target
 from regraft.corpus.opening import open_text
 from regraft.corpus.reading import TextReading
-from regraft.corpus.running import ROLES
 from regraft.data.sources import Data, open_table, splits_of, stem_of
-from regraft.data.splits import Role
+from regraft.data.splits import ROLES, Role
 from regraft.tasks import roles
 from regraft.tasks.cells import cell_at, text_of
 from regraft.tasks.loading import load_task

@@ -25,9 +25,9 @@ from regraft.corpus.pair_sources import (
 )
 from regraft.corpus.reading import TextReading
 from regraft.corpus.roles import given_roles
-from regraft.corpus.running import ROLES, RunningText
+from regraft.corpus.running import RunningText
 from regraft.data.sources import Data
-from regraft.data.splits import Role
+from regraft.data.splits import ROLES, Role
 from regraft.tasks.cells import number_of
 from regraft.tasks.copies import copy_key, copy_numbers
 

@@ -17,17 +17,14 @@ from regraft.corpus.plain import aligned_passages, count_lines, prose_passages
 from regraft.corpus.prose import find_prose
 from regraft.corpus.reading import TextReading
 from regraft.corpus.tables import find_columns, table_format, table_hints, table_passages
-from regraft.data import excel, parquet
-from regraft.data.folders import ZIP_MAGIC
 from regraft.data.formats import refuse_other_kinds
-from regraft.data.sources import Source, open_table
+from regraft.data.sources import Source, is_binary, open_table
 from regraft.data.streams import HEAD_BYTES, Stream, unpacked_name
 from regraft.data.table import Table
 from regraft.data.text import Text
 from regraft.tasks.survey import Survey
 
 _PLAIN, _TYPED = "plain", "typed"
-_TYPED_MAGIC = (ZIP_MAGIC, excel.OLD_MAGIC, parquet.MAGIC)
 _NOT_TEXT = re.compile(r"[\x00-\x08\x0e-\x19\ue000-\uf8ff]")
 _ENOUGH_ALIKE = 30  # After so many plain files of one suffix, a folder's others are taken as plain.
 
@@ -103,7 +100,7 @@ def _formats(files: list[File], reading: TextReading, findings: Findings) -> lis
 def _format(file: File, reading: TextReading, no_table: bool) -> str:
     content = file.content()
     format = _TYPED
-    if isinstance(content, Stream) and not content.head.startswith(_TYPED_MAGIC):
+    if isinstance(content, Stream) and not is_binary(content):
         text = Text(content, reading.encoding, glance=True)
         start = "".join(text.opening)
         if len(content.head) < HEAD_BYTES and not start.strip():

@@ -16,10 +16,9 @@ from regraft.corpus.languages import in_order
 from regraft.corpus.parts import Part
 from regraft.corpus.passages import Findings, Origin, Passage
 from regraft.corpus.reading import TextReading
-from regraft.data.splits import Role
+from regraft.data.splits import ROLES, Role
 
 MOST_CODES = 500
-ROLES: tuple[Role, ...] = ("train", "dev", "test")
 _LANGUAGE_POWER = 0.5
 
 

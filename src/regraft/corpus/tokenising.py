@@ -19,9 +19,9 @@ from regraft.core.files import atomic_folder
 from regraft.core.wording import counted
 from regraft.corpus.cutting import Pieces, tokenised_batches
 from regraft.corpus.passages import Origin
-from regraft.corpus.running import ROLES, RunningText
+from regraft.corpus.running import RunningText
 from regraft.corpus.streams import Stream, Texts
-from regraft.data.splits import Role
+from regraft.data.splits import ROLES, Role
 from regraft.text.lexicon import Lexicon
 
 FORMAT = 1

@@ -7,10 +7,9 @@ from typing import NamedTuple
 from regraft.core.errors import InputError
 from regraft.data.folders import Folder
 from regraft.data.sources import Data, Source, find_source
-from regraft.data.splits import Role, role_of, with_role
+from regraft.data.splits import ROLES, Role, role_of, with_role
 
 _QRELS = "qrels"
-_ROLES: tuple[Role, ...] = ("train", "dev", "test")
 
 
 class Beir(NamedTuple):
@@ -42,7 +41,7 @@ def find_beir(data: Data) -> Beir | None:
     if not isinstance(folder, Folder) or _QRELS not in folder.subfolders():
         return None
     qrels = folder.inside(_QRELS)
-    names = {role: name for role in _ROLES for name in with_role(qrels.loose_files(), role)[:1]}
+    names = {role: name for role in ROLES for name in with_role(qrels.loose_files(), role)[:1]}
     if one_file:
         names = {role_of(path.name) or "train": path.name}
     elif not names:

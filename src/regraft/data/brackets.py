@@ -12,8 +12,6 @@ from regraft.data.escapes import penn_word
 from regraft.data.table import Hints, Notes, Row, Table, quoted
 from regraft.data.text import Text
 
-SUFFIXES = (".mrg", ".ptb")
-CCG_SUFFIXES = (".auto",)
 CONJUNCT = "-COORD"
 """The one function tag that is kept. Alone, it stands over a word that is a conjunct."""
 

@@ -12,7 +12,6 @@ from regraft.data.escapes import penn_word
 from regraft.data.table import Hints, Notes, Row, Table, quoted
 from regraft.data.text import Text
 
-SUFFIXES = (".gold_conll", ".v4_gold_conll")
 COLUMN = "coreference"
 _EDGE = re.compile(r"# ?(begin|end) document\b")
 _BRACKET = re.compile(r"(\()?(\d+)(\))?")

@@ -60,9 +60,8 @@ def companions(label_file: str, names: Sequence[str]) -> list[str]:
 
 
 def read_fileset(folder: Folder, hints: Hints) -> Table:
-    if len(suffixes := {_suffix(parts[-1]) for parts in folder.files}) == 1 and (
-        suffixes <= CORPUS_SUFFIXES.keys()
-    ):
+    suffixes = {_suffix(parts[-1]) for parts in folder.files}
+    if len(suffixes) == 1 and suffixes <= CORPUS_SUFFIXES.keys():
         return _joined(folder, hints)
     notes = Notes(folder.name)
     if _holds_records(folder):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 from regraft.data import (
     brackets,
@@ -18,34 +19,34 @@ from regraft.data.streams import Stream
 from regraft.data.table import Hints, Table, name_key
 from regraft.data.text import Text
 
-READERS: dict[str, Callable[[Text, Hints], Table]] = {
-    "csv": delimited.read_delimited,
-    "json": json_files.read_json,
-    "conll": conll.read_conll,
-    "fasttext": lines.read_fasttext,
-    "lines": lines.read_lines,
-    "brackets": brackets.read_brackets,
-    "ccg": brackets.read_ccg,
-    "sdp": sdp.read_sdp,
-    "conll2012": coreference.read_conll2012,
-    "m2": m2.read_m2,
-    "it-happened": it_happened.read_it_happened,
+
+class Format(NamedTuple):
+    """One that gives a test or suffixes is found by them. `find_format` weighs up the others."""
+
+    read: Callable[[Text, Hints], Table]
+    looks_like: Callable[[Text], bool] | None = None
+    suffixes: tuple[str, ...] = ()
+    """A folder that has only such files is one corpus."""
+
+
+FORMATS = {
+    "csv": Format(delimited.read_delimited),
+    "json": Format(json_files.read_json),
+    "conll": Format(conll.read_conll),
+    "fasttext": Format(lines.read_fasttext),
+    "lines": Format(lines.read_lines),
+    "brackets": Format(brackets.read_brackets, brackets.looks_like_brackets, (".mrg", ".ptb")),
+    "ccg": Format(brackets.read_ccg, brackets.looks_like_ccg, (".auto",)),
+    "sdp": Format(sdp.read_sdp, sdp.looks_like_sdp, (".sdp",)),
+    "conll2012": Format(
+        coreference.read_conll2012,
+        coreference.looks_like_conll2012,
+        (".gold_conll", ".v4_gold_conll"),
+    ),
+    "m2": Format(m2.read_m2, m2.looks_like_m2, (".m2",)),
+    "it-happened": Format(it_happened.read_it_happened, it_happened.looks_like_it_happened),
 }
-_CORPORA: dict[str, Callable[[Text], bool]] = {
-    "ccg": brackets.looks_like_ccg,
-    "brackets": brackets.looks_like_brackets,
-    "sdp": sdp.looks_like_sdp,
-    "conll2012": coreference.looks_like_conll2012,
-    "m2": m2.looks_like_m2,
-    "it-happened": it_happened.looks_like_it_happened,
-}
-CORPUS_SUFFIXES = {
-    **dict.fromkeys(brackets.SUFFIXES, "brackets"),
-    **dict.fromkeys(brackets.CCG_SUFFIXES, "ccg"),
-    **dict.fromkeys(sdp.SUFFIXES, "sdp"),
-    **dict.fromkeys(coreference.SUFFIXES, "conll2012"),
-    **dict.fromkeys(m2.SUFFIXES, "m2"),
-}
+CORPUS_SUFFIXES = {suffix: name for name, each in FORMATS.items() for suffix in each.suffixes}
 _TABLE_SUFFIXES = (".csv", ".tsv", ".tab")
 _NOT_DATA = {
     "version https://git-lfs": "is a Git LFS pointer, not the data. Run `git lfs pull`.",
@@ -58,7 +59,7 @@ _NOT_DATA = {
 def read_text(stream: Stream, hints: Hints) -> Table:
     text = Text(stream, hints.encoding)
     hints = replace(hints, waiting=stream.waiting)
-    return READERS[hints.format or find_format(text, hints)](text, hints)
+    return FORMATS[hints.format or find_format(text, hints)].read(text, hints)
 
 
 def refuse_other_kinds(text: Text) -> None:
@@ -80,9 +81,9 @@ def find_format(text: Text, hints: Hints) -> str:
         return "csv"
     if text.suffix in json_files.SUFFIXES or json_files.looks_like_json(text):
         return "json"
-    for format, looks_like in _CORPORA.items():
-        if hints.words is not False and looks_like(text):
-            return format
+    for name, format in FORMATS.items():
+        if hints.words is not False and format.looks_like and format.looks_like(text):
+            return name
     if text.suffix in CORPUS_SUFFIXES:
         return CORPUS_SUFFIXES[text.suffix]
     if text.suffix in conll.SUFFIXES:

@@ -12,6 +12,7 @@ from regraft.core.wording import counted, listed
 from regraft.data.conll import CONLLU, read_conll
 from regraft.data.conllu import is_conllu
 from regraft.data.delimited import read_delimited
+from regraft.data.packed import locate
 from regraft.data.streams import open_stream
 from regraft.data.table import Hints, Notes, Row, Table, name_key, quoted
 from regraft.data.text import Text
@@ -118,10 +119,9 @@ def _sentences(name: str, judged: _Sentences, notes: Notes) -> Iterator[Row]:
 
 
 def _treebank(name: str, notes: Notes, line: int) -> Table:
-    beside = Path(notes.source).parent / Path(name).name
-    for path in (Path(f"{beside}{packed}") for packed in ("", ".gz", ".bz2", ".xz")):
-        if path.is_file() and is_conllu(table := read_conll(Text(open_stream(path)), Hints())):
-            return table
+    path = locate(Path(notes.source).parent / Path(name).name)
+    if path and path.is_file() and is_conllu(table := read_conll(Text(open_stream(path)), Hints())):
+        return table
     raise notes.error(
         f"points into {quoted(name)}, and no such CoNLL-U file is beside it. Put the files of "
         "UD English release 1.2 in the same folder.",

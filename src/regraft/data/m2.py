@@ -7,7 +7,6 @@ from itertools import chain
 from regraft.data.table import Hints, Row, Table
 from regraft.data.text import Text
 
-SUFFIXES = (".m2",)
 CORRECT, INCORRECT = "c", "i"
 _EDIT = re.compile(r"A (-?\d{1,9}) (-?\d{1,9})\|\|\|(.*?)\|\|\|.*\|\|\|(\d{1,9})")
 

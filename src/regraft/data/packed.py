@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-_ENDINGS = ("", ".gz", ".bz2", ".xz")
+from regraft.data.streams import PACKED_SUFFIXES
 
 
 def locate(path: Path) -> Path | None:
     """An empty folder does not count."""
-    paths = (Path(f"{path}{ending}") for ending in _ENDINGS)
+    paths = (Path(f"{path}{ending}") for ending in ("", *PACKED_SUFFIXES))
     return next((p for p in paths if p.is_file() or (p.is_dir() and any(p.iterdir()))), None)

@@ -7,7 +7,6 @@ from regraft.data.escapes import penn_word
 from regraft.data.table import Hints, Notes, Row, Table
 from regraft.data.text import Text
 
-SUFFIXES = (".sdp",)
 _FIXED = 6  # ID, FORM, LEMMA, POS, TOP and PRED. 2015 added FRAME.
 _PRED = 5
 

@@ -15,7 +15,7 @@ from regraft.data.filesets import are_aligned, companions, is_label_file, read_f
 from regraft.data.folders import ZIP_MAGIC, Files, Folder, folder_in_archive, folder_on_disk
 from regraft.data.formats import read_text
 from regraft.data.frames import read_frame
-from regraft.data.splits import is_bare, parts_of, role_of, with_role
+from regraft.data.splits import ROLES, is_bare, role_of, split_folders, with_role
 from regraft.data.streams import Stream, open_stream, unpacked_name
 from regraft.data.table import Hints, Table
 
@@ -41,7 +41,7 @@ Data: TypeAlias = StrPath | Frame | Mapping[str, Any] | Iterable[Any] | Source
 
 
 @dataclass(frozen=True)
-class Splits:
+class SplitSources:
     train: Source
     dev: Sequence[Source] = ()
     tests: Sequence[Source] = ()
@@ -74,22 +74,27 @@ def open_table(data: Data, hints: Hints) -> Table:
     return read_text(content, hints)
 
 
-def splits_of(data: Data) -> Splits:
+def is_binary(stream: Stream) -> bool:
+    """Whether it starts as a workbook or a Parquet file does."""
+    return stream.head.startswith((ZIP_MAGIC, excel.OLD_MAGIC, parquet.MAGIC))
+
+
+def splits_of(data: Data) -> SplitSources:
     """The parts of a folder or a DatasetDict. Anything else is all for training."""
     source = find_source(data)
     parts = _parts(source)
     if not parts:
-        return Splits(source)
-    train, dev, tests = (with_role(parts, role) for role in ("train", "dev", "test"))
+        return SplitSources(source)
+    train, dev, tests = (with_role(parts, role) for role in ROLES)
     if not train and len(parts) == 1:
-        return Splits(next(iter(parts.values())))
+        return SplitSources(next(iter(parts.values())))
     if len(train) != 1 and sum(map(is_bare, train)) != 1:
         raise InputError(
             f"it is unclear which is the training data: {listed(train or parts)}. "
             "Name that one, and the others with --dev and --test.",
             file=source.name,
         )
-    return Splits(
+    return SplitSources(
         parts[train[0]],
         [parts[name] for name in dev[:1]],
         [parts[name] for name in tests],
@@ -184,7 +189,7 @@ def _beside(path: Path) -> list[str]:
 def _parts(source: Source) -> dict[str, Source]:
     content = source.content
     if isinstance(content, Folder):
-        parts = parts_of(content)
+        parts = split_folders(content)
         whole = any(part.files.keys() == content.files.keys() for part in parts.values())
         return {} if whole else {name: Source(part.name, part) for name, part in parts.items()}
     if not isinstance(content, Mapping) or not content:

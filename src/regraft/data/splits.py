@@ -8,24 +8,25 @@ from regraft.data.filesets import are_aligned, companions, is_label_file, name_p
 from regraft.data.folders import Folder
 
 Role = Literal["train", "dev", "test"]
+ROLES: tuple[Role, ...] = ("train", "dev", "test")
 _WORDS: dict[Role, str] = {
     "train": "train|training",
     "dev": "dev|devel|development|val|valid|validation|trial|testa",
     "test": "test|testing|testb",
 }
 _CODE = (".py", ".ipynb", ".sh", ".log", ".md")
-_ROLES = {role: re.compile(rf"(?<![a-z])(?:{words})(?![a-z])") for role, words in _WORDS.items()}
+_PATTERNS = {role: re.compile(rf"(?<![a-z])(?:{words})(?![a-z])") for role, words in _WORDS.items()}
 
 
 def role_of(name: str) -> Role | None:
     """In `test_data.train.csv`, the last such word decides."""
     found = [
-        (m.start(), role) for role, words in _ROLES.items() for m in words.finditer(name.lower())
+        (m.start(), role) for role, words in _PATTERNS.items() for m in words.finditer(name.lower())
     ]
     return max(found)[1] if found else None
 
 
-def parts_of(folder: Folder) -> dict[str, Folder]:
+def split_folders(folder: Folder) -> dict[str, Folder]:
     """The files and subfolders that are named for a split, or nothing if none is for training.
 
     Line-aligned files make one part.
@@ -51,4 +52,6 @@ def with_role(names: Iterable[str], role: Role) -> list[str]:
 def is_bare(name: str) -> bool:
     """Whether a name is like `train.csv`, with nothing but the split and a suffix."""
     first = name.partition(".")[0]
-    return len(name_parts(first)) == 1 and any(w.fullmatch(first.lower()) for w in _ROLES.values())
+    return len(name_parts(first)) == 1 and any(
+        w.fullmatch(first.lower()) for w in _PATTERNS.values()
+    )

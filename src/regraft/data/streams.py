@@ -23,7 +23,7 @@ from regraft.data.spool import Spool
 STDIN = "standard input"
 HEAD_BYTES = 1 << 17
 _CHUNK_BYTES = 1 << 20
-_PACKED_SUFFIXES = (".gz", ".bz2", ".xz")
+PACKED_SUFFIXES = (".gz", ".bz2", ".xz")
 _UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh\d1AY": bz2.open,
@@ -117,7 +117,7 @@ def stream_of(content: bytes, name: str) -> Stream:
 
 
 def unpacked_name(name: str) -> str:
-    return name.rpartition(".")[0] if name.lower().endswith(_PACKED_SUFFIXES) else name
+    return name.rpartition(".")[0] if name.lower().endswith(PACKED_SUFFIXES) else name
 
 
 def check_size(size: int, name: str) -> None:

@@ -8,6 +8,7 @@ from regraft.core.errors import InputError
 from regraft.core.wording import counted
 from regraft.data.beir import Beir
 from regraft.data.sources import Data, open_table
+from regraft.data.splits import ROLES
 from regraft.data.table import Hints, Notes, Table, name_key
 from regraft.metrics.names import chosen_metric
 from regraft.tasks.cells import cell_at, number_of, spelling
@@ -25,7 +26,7 @@ _FOR_TABLES |= {"time": "time", "task": "task", "positive": "positive", "mark": 
 def load_beir(beir: Beir, dev: Data | None, tests: Mapping[str, Data], reading: Reading) -> Task:
     """`dev` and `tests` are files of judgements, in place of the folder's own."""
     reader, own = _Reader(beir, reading), dict(beir.judgements)
-    main = next(role for role in ("train", "dev", "test") if role in own)
+    main = next(role for role in ROLES if role in own)
     train = reader.examples(own.pop(main))
     dev = own.get("dev") if dev is None else dev
     tests = tests or ({"test": own["test"]} if "test" in own else {})

@@ -15,7 +15,7 @@ from regraft.data import limits
 from regraft.data.beir import find_beir
 from regraft.data.naming import named_sets
 from regraft.data.sources import Data, open_table, splits_of, stem_of
-from regraft.data.splits import Role
+from regraft.data.splits import ROLES, Role
 from regraft.data.table import Notes, quoted
 from regraft.metrics.names import METRICS, OF_SETS, chosen_metric, similarity_metrics
 from regraft.tasks import checks
@@ -33,7 +33,6 @@ from regraft.tasks.task import Examples, Task
 from regraft.text.words import rule_of
 
 _INFERRED = Reading()
-_ROLES: tuple[Role, ...] = ("train", "dev", "test")
 _POSITIVE_NAMES = ("1", "1.0", "+1", "true", "yes", "y", "positive", "pos")
 
 
@@ -195,7 +194,7 @@ def _read_training(data: Data, reading: Reading, spellings: Spellings, opener: O
     usual = rule or survey.table.stated
     metric = _metric(reading.metric or (usual.metric if usual else None), kind, examples)
     if extras.split and "train" in held:
-        sizes = ", ".join(f"{len(held[role]):,} {role}" for role in _ROLES if role in held)
+        sizes = ", ".join(f"{len(held[role]):,} {role}" for role in ROLES if role in held)
         notes.say(
             f"column {extras.split.name!r} decides the splits: {sizes}. Rename it to have new "
             "ones made."

@@ -9,7 +9,7 @@ from regraft.core.asking import NOTHING_ASKED, Asking
 from regraft.core.errors import InputError, require_choice, suggestion
 from regraft.core.types import KINDS, WORD_KINDS, Kind, LabelValue, WordRule
 from regraft.data.delimited import SEPARATORS
-from regraft.data.formats import READERS
+from regraft.data.formats import FORMATS
 from regraft.data.table import Hints
 from regraft.metrics.names import TITLES
 from regraft.tasks.cells import spelling
@@ -92,7 +92,7 @@ class Reading:
         for flag, value, known in (
             ("--kind", self.kind, KINDS),
             ("--metric", self.metric, TITLES),
-            ("--format", self.format, READERS),
+            ("--format", self.format, FORMATS),
         ):
             if value is not None:
                 require_choice(flag, value, known)

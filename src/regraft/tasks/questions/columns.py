@@ -6,11 +6,9 @@ from dataclasses import dataclass, replace
 from regraft.core.errors import InputError
 from regraft.core.multitask import Taught
 from regraft.data import question_corpora, stories
-from regraft.data.excel import OLD_MAGIC
-from regraft.data.folders import ZIP_MAGIC, Folder
-from regraft.data.parquet import MAGIC
+from regraft.data.folders import Folder
 from regraft.data.reshaping import reshaped
-from regraft.data.sources import Source, open_table
+from regraft.data.sources import Source, is_binary, open_table
 from regraft.data.streams import Stream
 from regraft.data.table import Hints, Table, name_key
 from regraft.data.text import Text
@@ -63,7 +61,7 @@ def _table(source: Source, how: Posing, hints: Hints) -> Table:
         if table := stories.of_folder(content, hints):
             return table
         content = next(iter(content.files.values()))() if len(content.files) == 1 else content
-    if isinstance(content, Stream) and not content.head.startswith((ZIP_MAGIC, OLD_MAGIC, MAGIC)):
+    if isinstance(content, Stream) and not is_binary(content):
         if how.languages and (table := read_translations(content, how.languages, hints)):
             return table
         text = Text(content, hints.encoding)
