@@ -217,6 +217,8 @@ def _positive(given: str | None, first: PairSource, classes: Sequence[str]) -> s
             f"{suggestion(given, classes)}",
             file=first.name,
         )
-    if not classes and (given := str(number_of(given))) == "None":
+    if classes:
+        return given
+    if (least := number_of(given)) is None:
         raise InputError("has scores, so --positive is the least for like texts.", file=first.name)
-    return given
+    return str(least)

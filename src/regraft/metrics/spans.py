@@ -11,12 +11,16 @@ _OPENS = frozenset("BSU")
 _CLOSES = frozenset("ELSU")
 
 
+def _has_role(tag: str) -> bool:
+    return tag[:1] in _ROLES and tag[1:2] in ("", "-", "_")
+
+
 @lru_cache(maxsize=4096)
 def split_tag(tag: str) -> tuple[str, str]:
     """The role and the type: `B-PER` gives `B` and `PER`. A bare `PER` is inside a span."""
     if tag == OUTSIDE:
         return OUTSIDE, ""
-    if tag[:1] in _ROLES and tag[1:2] in ("", "-", "_"):
+    if _has_role(tag):
         return tag[0], tag[2:]
     return "I", tag
 
@@ -24,7 +28,7 @@ def split_tag(tag: str) -> tuple[str, str]:
 def are_span_tags(tags: Iterable[str]) -> bool:
     """Whether every tag but `O` carries a role, and some span can be longer than a word."""
     inside = set(tags) - {OUTSIDE}
-    marked = all(tag[:1] in _ROLES and tag[1:2] in ("", "-", "_") for tag in inside)
+    marked = all(_has_role(tag) for tag in inside)
     return marked and any(len(tag) > 2 or tag == "B" for tag in inside)
 
 

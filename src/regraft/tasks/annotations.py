@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from regraft.data.table import NOTHING_MARKED, Cell, is_blank
-from regraft.tasks.cells import LeftOut, cell_at, list_of, text_of
-from regraft.tasks.character_spans import Marked, marks_of
-from regraft.tasks.labels import present
+from regraft.data.table import NOTHING_MARKED, Cell
+from regraft.tasks.cells import LeftOut, cell_at, list_of, present, text_of
+from regraft.tasks.character_spans import CharacterSpan, marks_of
 from regraft.tasks.layout import Layout
 from regraft.tasks.survey import Survey
 
@@ -17,7 +16,7 @@ class Annotated(NamedTuple):
     line: int
     cells: Sequence[Cell]
     text: str
-    marks: list[Marked]
+    marks: list[CharacterSpan]
 
 
 def annotated_texts(survey: Survey, layout: Layout) -> list[Annotated]:
@@ -31,8 +30,7 @@ def annotated_texts(survey: Survey, layout: Layout) -> list[Annotated]:
                 raise LeftOut("no list of spans" if text.strip() else "no text")
             texts.append(Annotated(line, cells, text, marks_of(items)))
         except LeftOut as reason:
-            if not all(map(is_blank, cells)):
-                survey.notes.leave_out(str(reason), line)
+            survey.leave_out(reason, line, cells)
     if survey.named("annotator"):
         texts = _last_of_each(texts, survey)
     return texts if survey.table.vouched else _without_unreached(texts, survey)

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from sys import intern
 from typing import Any
 
-from regraft.data.table import Cell, Unlabelled
+from regraft.data.table import Cell, Unlabelled, is_blank
 
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 _GROUPED = re.compile(r"[-+]?\d{1,3}([.,'’ ])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
@@ -22,6 +22,7 @@ _CHOICES = '{"choices":'  # How Label Studio writes several labels into a CSV ce
 _LONGEST_LITERAL = 200_000
 TRUE = frozenset({"1", "1.0", "1,0", "true", "yes", "y", "x", "t"})
 FALSE = frozenset({"0", "0.0", "0,0", "false", "no", "n", "f"})
+OVERLONG = "more cells than columns; quote the cell that holds a separator"
 
 
 class LeftOut(ValueError):
@@ -30,6 +31,14 @@ class LeftOut(ValueError):
 
 def cell_at(cells: Sequence[Cell], index: int) -> Cell:
     return cells[index] if index < len(cells) else None
+
+
+def present(cell: Cell) -> Cell:
+    if isinstance(cell, Unlabelled):
+        raise LeftOut(cell.reason)
+    if is_blank(cell):
+        raise LeftOut("no label")
+    return cell
 
 
 def spelling(cell: Cell) -> str:

@@ -17,7 +17,7 @@ _ENDS = ("end", "end_offset", "endOffset")
 _TYPES = ("label", "labels", "type", "entity", "tag", "entity_group")
 
 
-class Marked(NamedTuple):
+class CharacterSpan(NamedTuple):
     start: int
     end: int
     types: tuple[str, ...]
@@ -31,7 +31,7 @@ class Tagged(NamedTuple):
     spans: tuple[Span, ...]
 
 
-def span_of(item: Any) -> Marked | None:
+def span_of(item: Any) -> CharacterSpan | None:
     """Read `[0, 4, "PER"]`, or an object with a start, an end and a label."""
     text = None
     if isinstance(item, dict):
@@ -49,10 +49,10 @@ def span_of(item: Any) -> Marked | None:
     types = tuple(spelling(only_item(label)).strip() for label in labels)
     if not (all(o.isdecimal() and len(o) < 12 for o in offsets) and types and all(types)):
         return None
-    return Marked(int(offsets[0]), int(offsets[1]), types, text)
+    return CharacterSpan(int(offsets[0]), int(offsets[1]), types, text)
 
 
-def counts_in_utf16(texts: Sequence[tuple[str, Sequence[Marked]]]) -> bool:
+def counts_in_utf16(texts: Sequence[tuple[str, Sequence[CharacterSpan]]]) -> bool:
     """Whether offsets count an emoji as two, as JavaScript does. The whole file has one rule."""
     evidence = 0
     for text, marks in texts:
@@ -61,7 +61,7 @@ def counts_in_utf16(texts: Sequence[tuple[str, Sequence[Marked]]]) -> bool:
     return evidence > 0
 
 
-def _fit(text: str, marks: Sequence[Marked]) -> int:
+def _fit(text: str, marks: Sequence[CharacterSpan]) -> int:
     words = split_words(text, "fine")
     starts, ends = {start for start, _ in words}, {end for _, end in words}
     return sum(
@@ -70,7 +70,7 @@ def _fit(text: str, marks: Sequence[Marked]) -> int:
     )
 
 
-def _from_utf16(text: str, marks: Sequence[Marked]) -> list[Marked]:
+def _from_utf16(text: str, marks: Sequence[CharacterSpan]) -> list[CharacterSpan]:
     units = list(accumulate((1 + (character > "\uffff") for character in text), initial=0))
     return [
         mark._replace(start=bisect_left(units, mark.start), end=bisect_left(units, mark.end))
@@ -78,7 +78,9 @@ def _from_utf16(text: str, marks: Sequence[Marked]) -> list[Marked]:
     ]
 
 
-def tag_text(text: str, marks: Sequence[Marked], utf16: bool, notes: Notes, line: int) -> Tagged:
+def tag_text(
+    text: str, marks: Sequence[CharacterSpan], utf16: bool, notes: Notes, line: int
+) -> Tagged:
     """Split the text as `predict` will, and tag each word that a span touches."""
     if utf16 and max(text) > "\uffff":
         marks = _from_utf16(text, marks)
@@ -109,7 +111,7 @@ def tag_text(text: str, marks: Sequence[Marked], utf16: bool, notes: Notes, line
     return Tagged(spelled, tuple(tags), tuple(sorted(placed)))
 
 
-def _trimmed(text: str, mark: Marked) -> tuple[int, int]:
+def _trimmed(text: str, mark: CharacterSpan) -> tuple[int, int]:
     if not mark.start < mark.end <= len(text):
         raise LeftOut("a span is empty or runs past the end of the text")
     covered = text[mark.start : mark.end]
@@ -123,7 +125,7 @@ def _trimmed(text: str, mark: Marked) -> tuple[int, int]:
     return start, max(start, mark.start + len(covered.rstrip()))
 
 
-def marks_of(items: Sequence[Any]) -> list[Marked]:
+def marks_of(items: Sequence[Any]) -> list[CharacterSpan]:
     marks = []
     for item in items:
         if (mark := span_of(item)) is None:

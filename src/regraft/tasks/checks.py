@@ -11,6 +11,7 @@ from regraft.core.inputs import Focused
 from regraft.core.sites import Marked, sites_of
 from regraft.core.types import MATCHING_KINDS, POINTING_KINDS, WORD_KINDS, Kind
 from regraft.core.wording import counted, listed
+from regraft.data import limits
 from regraft.data.table import Notes, name_key, quoted
 from regraft.metrics.names import FEWEST_TO_SCORE
 from regraft.metrics.spans import OUTSIDE, are_span_tags, split_tag
@@ -29,7 +30,7 @@ def label_name(label: str) -> str:
     return quoted(label) if words <= _LONGEST_NAME and len(label) <= 60 else "a long label"
 
 
-def label_counts(examples: Examples, kind: Kind) -> Counter[str]:
+def label_frequencies(examples: Examples, kind: Kind) -> Counter[str]:
     """How many examples have each label, or how many words each tag or relation."""
     if kind in ("number", "wordnumber", *POINTING_KINDS, *MATCHING_KINDS):
         return Counter()
@@ -39,8 +40,8 @@ def label_counts(examples: Examples, kind: Kind) -> Counter[str]:
 
 
 def _class_counts(examples: Examples, kind: Kind) -> Counter[str]:
-    """As `label_counts`, but the tags of spans go by their type, and subtypes are merged."""
-    counts = label_counts(examples, kind)
+    """As `label_frequencies`, but the tags of spans go by their type, and subtypes are merged."""
+    counts = label_frequencies(examples, kind)
     if kind == "tree":
         return Counter(map(without_subtype, counts.elements()))
     if kind != "spans":
@@ -50,6 +51,38 @@ def _class_counts(examples: Examples, kind: Kind) -> Counter[str]:
         if tag != OUTSIDE:
             types[split_tag(tag)[1]] += count
     return types
+
+
+def check_variety(
+    examples: Examples, counts: Counter[str], kind: Kind, column: str, notes: Notes
+) -> None:
+    targets: list[Any] = examples.targets
+    if kind == "similarity" and len(set(targets)) < 2:
+        raise notes.error(
+            f"{column} makes every pair as alike as every other, which leaves nothing to rank. "
+            "Check --positive, or name another column with --label."
+        )
+    if kind in (*POINTING_KINDS, *MATCHING_KINDS):
+        if kind == "answer" and not any(examples.spans or ()):
+            raise notes.error(
+                f"no answer in {column} is in its passage, which leaves nothing to learn. Name "
+                "other columns with --text and --label."
+            )
+        return
+    if kind == "wordnumber":
+        targets = list(chain.from_iterable(targets))
+    distinct = set(targets) if kind in ("number", "wordnumber", "multilabel") else counts
+    if len(distinct) < 2 and kind != "tree":  # Heads are worth learning without relations.
+        only = quoted(next(iter(distinct)))
+        raise notes.error(
+            f"every label in {column} is {only}, and one class leaves nothing to learn. "
+            "Add examples of another, or name another column with --label."
+        )
+    if len(counts) > limits.CLASSES:
+        raise notes.error(
+            f"{column} has {len(counts):,} different labels, and the limit is {limits.CLASSES:,}. "
+            "Name another column with --label, or use --kind number."
+        )
 
 
 def check_labels(train: Examples, kind: Kind, notes: Notes) -> None:
@@ -85,7 +118,7 @@ def check_labels(train: Examples, kind: Kind, notes: Notes) -> None:
             "the labels look like word tags, but each row is read alone. To find spans, use tabs "
             "and a blank line after each sentence."
         )
-    if kind in ("tags", "spans") and all(map(str.isdigit, label_counts(train, kind))):
+    if kind in ("tags", "spans") and all(map(str.isdigit, label_frequencies(train, kind))):
         notes.say(
             "the tags are numbers, so they are scored word by word. Spans need B- and I- names."
         )

@@ -9,24 +9,23 @@ from regraft.core.types import MARKED_KINDS, POINTING_KINDS, WORD_KINDS, Input, 
 from regraft.core.wording import counted
 from regraft.data import limits
 from regraft.data.splits import Role
-from regraft.data.table import Cell, Row, is_blank
+from regraft.data.table import Cell, Row
 from regraft.tasks.annotations import annotated_texts
 from regraft.tasks.asked_rows import id_columns, id_of, read_input, shared_column, short_name
-from regraft.tasks.cells import LeftOut, cell_at, spelling, text_of, words_of
+from regraft.tasks.cells import OVERLONG, LeftOut, cell_at, spelling, text_of, words_of
 from regraft.tasks.character_spans import counts_in_utf16, tag_text
 from regraft.tasks.labels import Spellings, target_reader
 from regraft.tasks.layout import Layout, NoLabels
 from regraft.tasks.marked import MarkedReader
 from regraft.tasks.options import right_options
 from regraft.tasks.passages import AnswerReader
-from regraft.tasks.split_column import divide
+from regraft.tasks.split_column import by_role
 from regraft.tasks.survey import Column, Survey
 from regraft.tasks.task import Examples
 from regraft.tasks.times import times_of
 from regraft.tasks.treebanks import TreeReader
 
 _NOTHING_TO_LABEL = "nothing to label"
-_OVERLONG = "more cells than columns; quote the cell that holds a separator"
 _TOTALS = {"total", "total:", "grand total", "sum", "average", "mean"}
 
 
@@ -101,7 +100,7 @@ def read_examples(
         format=survey.table.format,
         left_out=left_out,
     )
-    return examples, divide(examples, beside[split], split.name, notes) if split else {}
+    return examples, by_role(examples, beside[split], split.name, notes) if split else {}
 
 
 def _one_value(cell: Cell, survey: Survey) -> str:
@@ -135,8 +134,7 @@ def _labelled(
                 if "" in target:
                     raise LeftOut("a word has no tag")
         except LeftOut as reason:
-            if not all(map(is_blank, cells)):
-                notes.leave_out(str(reason), line)
+            survey.leave_out(reason, line, cells)
             continue
         _check_length(item, survey, line)
         yield _Example(line, cells, item, target)
@@ -146,8 +144,8 @@ def _pointing(survey: Survey, layout: Layout) -> Iterator[_Example]:
     read_answers, key = AnswerReader(survey, layout.label[0]), layout.label[0].index
     for line, cells in survey.rows:
         try:
-            if not all(map(is_blank, cells[len(survey.table.columns) :])):
-                raise LeftOut(_OVERLONG)
+            if survey.is_overlong(cells):
+                raise LeftOut(OVERLONG)
             item = read_input(survey, layout, line, cells)
             if isinstance(item, Choices):
                 right = right_options(
@@ -157,8 +155,7 @@ def _pointing(survey: Survey, layout: Layout) -> Iterator[_Example]:
             else:
                 example = _Example(line, cells, item, *read_answers(line, cells, item[1]))
         except LeftOut as reason:
-            if not all(map(is_blank, cells)):
-                survey.notes.leave_out(str(reason), line)
+            survey.leave_out(reason, line, cells)
             continue
         _check_length(item, survey, line)
         yield example
@@ -174,8 +171,7 @@ def _marked(
                 raise LeftOut("no text")
             item, target = read(line, cells, words)
         except LeftOut as reason:
-            if not all(map(is_blank, cells)):
-                survey.notes.leave_out(str(reason), line)
+            survey.leave_out(reason, line, cells)
             continue
         _check_length(item, survey, line)
         if target:
@@ -208,7 +204,7 @@ def _uncut(survey: Survey, layout: Layout) -> Iterator[Row]:
     usual: set[str] | None = None
     for row in survey.rows:
         line, cells = row
-        if len(cells) > len(columns) and not all(map(is_blank, cells[len(columns) :])):
+        if len(cells) > len(columns) and survey.is_overlong(cells):
             if usual is None:
                 even = (cells for _, cells in survey.held if index < len(cells) <= len(columns))
                 usual = {spelling(cells[index]).strip() for cells in even}
@@ -217,7 +213,7 @@ def _uncut(survey: Survey, layout: Layout) -> Iterator[Row]:
             else:
                 shifted = spelling(cells[index]).strip() not in usual
             if shifted:
-                survey.notes.leave_out(_OVERLONG, line)
+                survey.notes.leave_out(OVERLONG, line)
                 continue
             survey.notes.remark("cells past the last column were ignored", line)
         yield row

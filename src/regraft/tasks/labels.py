@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from sys import intern
 
 from regraft.core.types import LabelValue, Target
-from regraft.data.table import NOTHING_MARKED, Cell, Unlabelled, is_blank, quoted
+from regraft.data.table import NOTHING_MARKED, Cell, quoted
 from regraft.tasks.cells import (
     FALSE,
     TRUE,
@@ -14,6 +14,7 @@ from regraft.tasks.cells import (
     items_of,
     list_of,
     number_of,
+    present,
     spelling,
 )
 from regraft.tasks.kinds import DELIMITERS, find_delimiter, is_indicator_list, thousands_mark
@@ -83,14 +84,6 @@ def target_reader(
         listed = column.shape == "list"
         return lambda cells: _one(present(cell_at(cells, index)), spellings, listed)
     return lambda cells: spellings.of_each(items_of(present(cell_at(cells, index))))
-
-
-def present(cell: Cell) -> Cell:
-    if isinstance(cell, Unlabelled):
-        raise LeftOut(cell.reason)
-    if is_blank(cell):
-        raise LeftOut("no label")
-    return cell
 
 
 def _one(cell: Cell, spellings: Spellings, listed: bool) -> str:

@@ -49,10 +49,8 @@ class NoLabels(InputError):
 
 
 def infer_layout(survey: Survey, reading: Reading) -> Layout:
-    text, label = (
-        given_columns(survey, reading.text, "--text"),
-        given_columns(survey, reading.label, "--label"),
-    )
+    text = given_columns(survey, reading.text, "--text")
+    label = given_columns(survey, reading.label, "--label")
     if shared := [column for column in text if column in label]:
         raise survey.notes.error(f"--text and --label both name {shared[0].name!r}.")
     if reading.kind == "tree" or (reading.kind is None and name_a_tree(label)):
@@ -146,7 +144,7 @@ def _label(survey: Survey, text: Sequence[Column], reading: Reading) -> Column:
             f"(read as {survey.table.format}). Name it with --label.",
             file=survey.notes.source,
         )
-    flags = sum(all(v.casefold() in TRUE | FALSE for v in column.counts) for column in likely)
+    flags = sum(column.yes_or_no for column in likely)
     raise survey.notes.error(
         f"several columns could be the label: {shown(likely)}. Name one with --label"
         + (", or repeat it for each 0/1 column." if flags > 1 else ".")

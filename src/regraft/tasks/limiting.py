@@ -19,13 +19,12 @@ def limited(task: Task, limit: int, seed: int) -> Task:
 
 def with_fewer_to_learn(task: Task, count: int, seed: int) -> Task:
     """Dev and test data stay whole."""
-    order = _order(task.train, task.kind == "class", True, seed)
+    order = _order(task.train, seed, by_class=task.kind == "class", every_class=True)
     return replace(task, train=task.train.subset(_first(order, task.train.sets, count)))
 
 
 def _with_fewer_examples(task: Task, limit: int, seed: int) -> Task:
-    parts = [task.train, *filter(None, [task.dev]), *task.tests.values()]
-    if all(len(part) <= limit for part in parts):
+    if all(len(part) <= limit for part in task.parts):
         return task
     if len(task.train) > limit:
         task = _divided(task, seed)
@@ -33,7 +32,7 @@ def _with_fewer_examples(task: Task, limit: int, seed: int) -> Task:
     def some(examples: Examples, *, every_class: bool = False) -> Examples:
         if len(examples) <= limit:
             return examples
-        order = _order(examples, task.kind == "class", every_class, seed)
+        order = _order(examples, seed, by_class=task.kind == "class", every_class=every_class)
         return examples.subset(_first(order, examples.sets, limit))
 
     return replace(
@@ -58,7 +57,7 @@ def _divided(task: Task, seed: int) -> Task:
     )
 
 
-def _order(examples: Examples, by_class: bool, every_class: bool, seed: int) -> Array:
+def _order(examples: Examples, seed: int, *, by_class: bool, every_class: bool) -> Array:
     """A random order, any start of which has the classes in their proportions."""
     order = np.random.default_rng(seed).permutation(len(examples))
     if not by_class or examples.sets:
@@ -67,7 +66,8 @@ def _order(examples: Examples, by_class: bool, every_class: bool, seed: int) -> 
     turns = np.zeros(len(order))
     for number, size in enumerate(np.bincount(classes)):
         own = (np.arange(size) + 0.5) / size
-        own[0] *= not every_class
+        if every_class:
+            own[0] = 0
         turns[classes == number] = own
     return order[np.argsort(turns, kind="stable")]
 

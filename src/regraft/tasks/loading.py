@@ -5,13 +5,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from itertools import chain
-from typing import Any
+from functools import partial
 
 from regraft.core.errors import InputError, suggestion
-from regraft.core.types import MATCHING_KINDS, POINTING_KINDS, WORD_KINDS, Kind, WordRule
+from regraft.core.types import WORD_KINDS, Kind, WordRule
 from regraft.core.wording import listed
-from regraft.data import limits
 from regraft.data.beir import find_beir
 from regraft.data.naming import named_sets
 from regraft.data.sources import Data, open_table, splits_of, stem_of
@@ -24,7 +22,7 @@ from regraft.tasks.examples import Extras, read_examples
 from regraft.tasks.labels import Spellings
 from regraft.tasks.layout import Layout, NoLabels
 from regraft.tasks.opening import Opener, open_like, open_training
-from regraft.tasks.reading import ColumnRef, Reading, Schema
+from regraft.tasks.reading import INFERRED, ColumnRef, Reading, Schema
 from regraft.tasks.retrieval import with_answers_pooled
 from regraft.tasks.rules.catalogue import RULES
 from regraft.tasks.split_column import split_column
@@ -32,7 +30,6 @@ from regraft.tasks.survey import Column, Survey
 from regraft.tasks.task import Examples, Task
 from regraft.text.words import rule_of
 
-_INFERRED = Reading()
 _POSITIVE_NAMES = ("1", "1.0", "+1", "true", "yes", "y", "positive", "pos")
 
 
@@ -48,59 +45,72 @@ class _Read:
     """The dev and test rows, where a column sets them apart."""
 
 
+@contextmanager
+def no_cycle_collection() -> Iterator[None]:
+    """Rows hold no cycles, and searching millions of them for some takes a third of the time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+@no_cycle_collection()
 def load_task(
     data: Data,
     *,
     dev: Data | None = None,
     test: Data | Sequence[Data] | None = (),
-    reading: Reading = _INFERRED,
+    reading: Reading = INFERRED,
     opener: Opener = open_table,
 ) -> Task:
     """Read the training data, and the dev and test data given or found in the same folder."""
+    given = named_sets(test)
     if beir := find_beir(data):
-        with no_cycle_collection():
-            return load_beir(beir, dev, named_sets(test), reading)
-    found = splits_of(data)
-    spellings = Spellings()
-    with no_cycle_collection():
-        train = _read_training(found.train, reading, spellings, opener)
-        if found.unused:
-            train.notes.say(
-                f"not used beside it: {listed(found.unused)}. --dev and --test add files."
-            )
+        return load_beir(beir, dev, given, reading)
+    found, spellings = splits_of(data), Spellings()
+    train = _read_training(found.train, reading, spellings, opener)
+    if found.unused:
+        train.notes.say(f"not used beside it: {listed(found.unused)}. --dev and --test add files.")
 
-        def held_out(sources: Sequence[Data], *, optional: bool) -> dict[str, _Read]:
-            parts: dict[str, _Read] = {}
-            for source in sources:
-                try:
-                    part = _read_like(source, train.schema, train.reading, spellings, opener)
-                except NoLabels as error:
-                    if not optional:
-                        raise
-                    train.notes.say(f"{error.file} has no labels and is not used.")
-                    continue
-                name = stem_of(source)
-                parts[f"{name}-{len(parts) + 1}" if name in parts else name] = part
-            return parts
+    held_out = partial(_read_held_out, train, spellings, opener)
+    devs = held_out(found.dev if dev is None else [dev], optional=dev is None)
+    tests = held_out(list(given.values()) or found.tests, optional=not given)
+    devs, tests = _or_own_rows(devs, train, "dev"), _or_own_rows(tests, train, "test")
+    if given or len(tests) == 1:
+        tests = dict(zip(given or ["test"], tests.values(), strict=True))
 
-        given = named_sets(test)
-        devs = held_out(found.dev if dev is None else [dev], optional=dev is None)
-        tests = held_out(list(given.values()) or found.tests, optional=not given)
-        devs, tests = _or_own_rows(devs, train, "dev"), _or_own_rows(tests, train, "test")
-        if given or len(tests) == 1:
-            tests = dict(zip(given or ["test"], tests.values(), strict=True))
-        task = _task(train.schema.derived or stem_of(data), train.schema, train.examples, spellings)
-        _check_splits(train, list(devs.values()), list(tests.values()))
+    _check_splits(train, list(devs.values()), list(tests.values()))
     every = [train, *devs.values(), *tests.values()]
-    for part in every:
-        _metric(task.metric, task.kind, part.examples)
+    for part in every:  # A metric that suits the training data may not suit the others.
+        _metric(train.schema.metric, train.schema.kind, part.examples)
     task = replace(
-        task,
+        _task(train.schema.derived or stem_of(data), train.schema, train.examples, spellings),
         dev=next((part.examples for part in devs.values()), None),
         tests={name: part.examples for name, part in tests.items()},
         warnings=tuple(message for part in every for message in part.notes.messages()),
     )
     return with_answers_pooled(task) if task.kind == "retrieval" else task
+
+
+def _read_held_out(
+    train: _Read, spellings: Spellings, opener: Opener, sources: Sequence[Data], *, optional: bool
+) -> dict[str, _Read]:
+    """Files that were only found beside the training data are `optional`: they may lack labels."""
+    parts: dict[str, _Read] = {}
+    for source in sources:
+        try:
+            part = _read_like(source, train.schema, train.reading, spellings, opener)
+        except NoLabels as error:
+            if not optional:
+                raise
+            train.notes.say(f"{error.file} has no labels and is not used.")
+            continue
+        name = stem_of(source)
+        parts[f"{name}-{len(parts) + 1}" if name in parts else name] = part
+    return parts
 
 
 def _or_own_rows(files: dict[str, _Read], train: _Read, role: Role) -> dict[str, _Read]:
@@ -115,18 +125,17 @@ def _or_own_rows(files: dict[str, _Read], train: _Read, role: Role) -> dict[str,
     return {role: _Read(examples, notes, train.schema, train.reading)}
 
 
-def load_for_model(data: Data, *, trained: Schema, reading: Reading = _INFERRED) -> Task:
+@no_cycle_collection()
+def load_for_model(data: Data, *, trained: Schema, reading: Reading = INFERRED) -> Task:
     """Read data to score a saved model on. What is to be scored is in `Task.train`."""
     if reading.kind not in (None, trained.kind):
         raise InputError(f"--kind {reading.kind} does not fit a model of kind {trained.kind}.")
     if beir := find_beir(data):
         usual = trained.metric if trained.kind == "retrieval" else None
-        with no_cycle_collection():
-            asked = replace(reading, kind=trained.kind, metric=reading.metric or usual)
-            return load_beir_to_score(beir, asked)
+        asked = replace(reading, kind=trained.kind, metric=reading.metric or usual)
+        return load_beir_to_score(beir, asked)
     spellings = Spellings(trained.labels)
-    with no_cycle_collection():
-        part = _read_like(data, trained, reading, spellings, open_table, strict=True)
+    part = _read_like(data, trained, reading, spellings, open_table, strict=True)
     fits = trained.kind != "similarity" or trained.metric in _metrics(trained.kind, part.examples)
     metric = reading.metric or (trained.metric if fits else None)
     schema = replace(
@@ -140,28 +149,17 @@ def load_for_model(data: Data, *, trained: Schema, reading: Reading = _INFERRED)
     return with_answers_pooled(task) if task.kind == "retrieval" else task
 
 
+@no_cycle_collection()
 def load_to_score(data: Data, reading: Reading) -> Task:
     """For a model that was fitted on nothing. Of several splits, `Task.train` is the test one."""
     if beir := find_beir(data):
-        with no_cycle_collection():
-            return load_beir_to_score(beir, reading)
+        return load_beir_to_score(beir, reading)
     task = load_task(data, reading=reading)
     scored = next(iter(task.tests.values()), task.dev or task.train)
-    chosen = [f"only the {len(scored):,} held-out examples of {scored.source} are scored."]
-    warnings = (*task.warnings, *chosen * (scored is not task.train))
+    warnings = task.warnings
+    if scored is not task.train:
+        warnings += (f"only the {len(scored):,} held-out examples of {scored.source} are scored.",)
     return replace(task, train=scored, dev=None, tests={}, warnings=warnings)
-
-
-@contextmanager
-def no_cycle_collection() -> Iterator[None]:
-    """Rows hold no cycles, and searching millions of them for some takes a third of the time."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
 
 
 def _task(name: str, schema: Schema, examples: Examples, spellings: Spellings) -> Task:
@@ -203,8 +201,8 @@ def _read_training(data: Data, reading: Reading, spellings: Spellings, opener: O
     elif extras.split and held:
         notes.say(f"column {extras.split.name!r} does not decide the splits: no row says train.")
         held = {}
-    counts = checks.label_counts(examples, kind)
-    _check_variety(examples, counts, kind, listed(_names(layout.label)), notes)
+    counts = checks.label_frequencies(examples, kind)
+    checks.check_variety(examples, counts, kind, listed(_names(layout.label)), notes)
     if spellings.evened:
         evened = listed(map(checks.label_name, spellings.evened))
         notes.say(f"outer spaces and the encoding of accents were evened out in {evened}.")
@@ -298,38 +296,6 @@ def _check_splits(train: _Read, devs: Sequence[_Read], tests: Sequence[_Read]) -
         checks.check_groups(part.examples, train.examples, part.notes)
         if any(part is dev for dev in devs):
             keys["dev"] = own
-
-
-def _check_variety(
-    examples: Examples, counts: Counter[str], kind: Kind, column: str, notes: Notes
-) -> None:
-    targets: list[Any] = examples.targets
-    if kind == "similarity" and len(set(targets)) < 2:
-        raise notes.error(
-            f"{column} makes every pair as alike as every other, which leaves nothing to rank. "
-            "Check --positive, or name another column with --label."
-        )
-    if kind in (*POINTING_KINDS, *MATCHING_KINDS):
-        if kind == "answer" and not any(examples.spans or ()):
-            raise notes.error(
-                f"no answer in {column} is in its passage, which leaves nothing to learn. Name "
-                "other columns with --text and --label."
-            )
-        return
-    if kind == "wordnumber":
-        targets = list(chain.from_iterable(targets))
-    distinct = set(targets) if kind in ("number", "wordnumber", "multilabel") else counts
-    if len(distinct) < 2 and kind != "tree":  # Heads are worth learning without relations.
-        only = quoted(next(iter(distinct)))
-        raise notes.error(
-            f"every label in {column} is {only}, and one class leaves nothing to learn. "
-            "Add examples of another, or name another column with --label."
-        )
-    if len(counts) > limits.CLASSES:
-        raise notes.error(
-            f"{column} has {len(counts):,} different labels, and the limit is {limits.CLASSES:,}. "
-            "Name another column with --label, or use --kind number."
-        )
 
 
 def _metric(metric: str | None, kind: Kind, examples: Examples) -> str:

@@ -7,9 +7,9 @@ import numpy as np
 
 from regraft.core.sites import Marked
 from regraft.core.types import Array, Input, Kind, Target
-from regraft.data.table import Cell, Unlabelled, is_blank, quoted
+from regraft.data.table import Cell, is_blank, quoted
 from regraft.tasks import roles
-from regraft.tasks.cells import LeftOut, cell_at, items_of, list_of, number_of, spelling
+from regraft.tasks.cells import LeftOut, cell_at, items_of, list_of, number_of, present, spelling
 from regraft.tasks.survey import Column, Survey
 
 PAIRS = "pairs"
@@ -89,11 +89,7 @@ class MarkedReader:
         self._pairs = column if pairs is None or _holds_lists_of(column, 3) else pairs
 
     def __call__(self, line: int, cells: Sequence[Cell], words: Input) -> tuple[Marked, Target]:
-        cell = cell_at(cells, self._column.index)
-        if isinstance(cell, Unlabelled):
-            raise LeftOut(cell.reason)
-        if is_blank(cell):
-            raise LeftOut("no label")
+        cell = present(cell_at(cells, self._column.index))
         if self._kind == "wordpair":
             return self._of_pairs(line, cell, cell_at(cells, self._pairs.index), words)
         answers = items_of(cell)

@@ -81,8 +81,7 @@ def _scored_pairs(survey: Survey, reading: Reading) -> Layout:
 
 def _with_positive(survey: Survey, layout: Layout, positive: str | None) -> Layout:
     label = layout.label[0]
-    yes_or_no = all(value.casefold() in TRUE | FALSE for value in label.counts)
-    if positive is None and not yes_or_no and label.shape not in ("number", "id", "empty"):
+    if positive is None and not label.yes_or_no and label.shape not in ("number", "id", "empty"):
         raise survey.notes.error(
             f"similarity needs a number or a yes/no for each pair, unlike {label.shown()}. Name "
             "the label that means alike with --positive, or another column with --label."

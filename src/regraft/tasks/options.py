@@ -6,8 +6,7 @@ from collections.abc import Sequence
 
 from regraft.core.asking import LETTERS
 from regraft.data.table import Cell, is_blank, name_key, quoted
-from regraft.tasks.cells import FALSE, TRUE, LeftOut, cell_at, list_of, spelling
-from regraft.tasks.labels import present
+from regraft.tasks.cells import LeftOut, cell_at, list_of, present, spelling
 from regraft.tasks.survey import Column, Survey
 
 _LISTS = ("options", "choices", "choices.text", "endings", "candidates", "alternatives")
@@ -28,8 +27,8 @@ def option_columns(survey: Survey, taken: Sequence[Column]) -> list[Column]:
     families = defaultdict(list)
     for column in free:
         named = _ONE_OF.fullmatch(column.key)
-        flags = all(value.casefold() in TRUE | FALSE for value in column.counts)
-        if named and (named[1] or not named[2].isdigit()) and not (flags and column.values):
+        flags = column.values and column.yes_or_no
+        if named and (named[1] or not named[2].isdigit()) and not flags:
             families[named[1]].append((named[2].zfill(4), column))
     ranked = (sorted(family, key=lambda entry: entry[0]) for family in families.values())
     whole = [each for each in ranked if each[1:] and each[0][0][-1] in "01a"]

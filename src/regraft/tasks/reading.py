@@ -143,6 +143,10 @@ class Reading:
         )
 
 
+INFERRED = Reading()
+"""Nothing is said, so all is inferred."""
+
+
 def _several(columns: ColumnRef | Iterable[ColumnRef]) -> tuple[ColumnRef, ...]:
     return (columns,) if isinstance(columns, str | int) else tuple(dict.fromkeys(columns))
 

@@ -14,8 +14,7 @@ def retagged(task: Task, labels: Sequence[str]) -> Task:
         sentences: list[Any] = examples.targets
         return replace(examples, targets=[as_tagged_by(labels, tags) for tags in sentences])
 
-    tests = {name: each(examples) for name, examples in task.tests.items()}
-    return replace(task, train=each(task.train), dev=task.dev and each(task.dev), tests=tests)
+    return task.with_each_part(each)
 
 
 def as_tagged_by(labels: Sequence[str], tags: Sequence[str]) -> tuple[str, ...]:

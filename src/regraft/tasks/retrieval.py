@@ -49,25 +49,23 @@ def with_answers_pooled(task: Task) -> Task:
         own = examples.subset(list(firsts.values()))
         return replace(own, targets=list(map(tuple, grades.values())), grades=list(grades.values()))
 
-    train, dev = merged(task.train), task.dev and merged(task.dev)
-    tests = {name: merged(examples) for name, examples in task.tests.items()}
+    task = task.with_each_part(merged)
     if len(names) < 2:
         raise InputError(
             "every query has the same answer, which leaves nothing to search. Name another "
             "column with --label.",
-            file=train.source,
+            file=task.train.source,
         )
-    source = "the answers of every split" if dev or tests else "the answers"
+    source = "the answers of every split" if task.dev or task.tests else "the answers"
     documents = in_order(Documents(source, list(names.values()), list(names)))
-    return replace(task, train=train, dev=dev, tests=tests, documents=documents)
+    return replace(task, documents=documents)
 
 
 def with_fewer_documents(task: Task, most: int, seed: int) -> Task:
     """Those that its queries have judged, and others at random up to `most` in all."""
     if task.documents is None or len(task.documents) <= most:
         return task
-    parts = [task.train, *([task.dev] if task.dev else []), *task.tests.values()]
-    judged = {name for part in parts for grades in part.grades or () for name in grades}
+    judged = {name for part in task.parts for grades in part.grades or () for name in grades}
     kept = [row for row, name in enumerate(task.documents.ids) if name in judged]
     others = [row for row, name in enumerate(task.documents.ids) if name not in judged]
     kept += random.Random(seed).sample(others, max(0, most - len(kept)))

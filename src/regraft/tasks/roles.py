@@ -54,13 +54,12 @@ def text_columns(survey: Survey, taken: Sequence[Column], count: int | None = No
         return prose
     if len(prose) > (count or 2):
         problem = f"several columns could be the text: {shown(prose)}"
+    elif count == 2:
+        problem = f"two columns of text were not found among {survey.names()}"
     else:
-        problem = f"{'two columns of text were' if count == 2 else 'no column of text was'}"
-        problem += f"{' not' if count == 2 else ''} found among {survey.names()}"
-    way_out = "Name it with --text" + {1: "", 2: ", once for each"}.get(
-        count or 0, ", twice for a pair"
-    )
-    raise survey.notes.error(f"{problem}. {way_out}.")
+        problem = f"no column of text was found among {survey.names()}"
+    how_often = {1: "", 2: ", once for each"}.get(count or 0, ", twice for a pair")
+    raise survey.notes.error(f"{problem}. Name it with --text{how_often}.")
 
 
 def _named_pair(free: Sequence[Column], prose: Sequence[Column]) -> list[Column]:

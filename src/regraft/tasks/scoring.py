@@ -32,7 +32,8 @@ def metrics_for(task: Task, gold: Gold) -> list[str]:
     metrics = [each for each in METRICS[task.kind] if each != "f1" or task.positive is not None]
     if gold.sets is None:
         return metrics
-    return [*metrics, *OF_SETS[: 1 + _alike(gold.sets, gold.values).all()]]
+    alike = _alike(gold.sets, gold.values).all()
+    return [*metrics, *(each for each in OF_SETS if each != "parity" or alike)]
 
 
 def tally(gold: Gold, predicted: Array, metric: str, positive: str | None = None) -> Tally:

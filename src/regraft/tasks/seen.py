@@ -23,8 +23,7 @@ def seen_by(run: Run | None, inputs: Sequence[Input], *, word_level: bool) -> Ar
     if run is None:
         return np.zeros(len(inputs), bool)
     task, splits = read_task(run.folder)
-    parts = [task.train, *([task.dev] if task.dev else []), *task.tests.values()]
-    theirs = [item for part in parts for item in part.inputs]
+    theirs = [item for part in task.parts for item in part.inputs]
     if not run.results.tasks[0].model.refit:
         theirs = [theirs[index] for index in np.union1d(splits.train, splits.dev)]
     keys = {copy_key(item, word_level=task.word_level) for item in theirs}

@@ -26,7 +26,7 @@ def split_column(survey: Survey) -> Column | None:
     return next((column for column in named if any(map(role_in_column, column.vocabulary))), None)
 
 
-def divide(
+def by_role(
     examples: Examples, values: Sequence[str], name: str, notes: Notes
 ) -> dict[Role, Examples]:
     """The examples of each split, or nothing if `values` do not name several."""

@@ -39,7 +39,7 @@ class Corpus:
     def __init__(self, task: Task, known: Sequence[str] | None = None) -> None:
         """`known` is the labels of a model that is already fitted."""
         self.task = task
-        parts = [task.train, *([task.dev] if task.dev else []), *task.tests.values()]
+        parts = task.parts
         ends = np.cumsum([len(part) for part in parts])
         self.parts = [
             np.arange(end - len(part), end) for part, end in zip(parts, ends, strict=True)

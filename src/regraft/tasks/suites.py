@@ -1,14 +1,13 @@
 """A suite: many tasks, listed in a TOML file that is built in or the user's own."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
-from regraft.core.errors import InputError, require_choice
+from regraft.core.errors import InputError, about, require_choice
 from regraft.core.progress import step
 from regraft.core.results import Provenance, Published, Skipped
 from regraft.core.scoreboard import Shortfall
@@ -178,7 +177,7 @@ def load_listed(listing: Listing) -> Suite:
         for paths, entries in by_files.items():
             opener = _once() if len(entries) > 1 else open_table
             for entry, choice in entries:
-                with naming(entry):
+                with about(f"task {entry.name}"):
                     task = load_entry(entry, choice, paths, opener)
                     task = _with_diagnostics(task, entry, roots, skipped)
                 tasks[entry.name] = replace(task, corpus=provenance(choice, suite))
@@ -193,15 +192,6 @@ def load_listed(listing: Listing) -> Suite:
         files=[each.file for entry in suite.tasks for each in entry.submit],
         pairing=suite.pairing,
     )
-
-
-@contextmanager
-def naming(entry: Entry) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        error.args = (f"task {entry.name}: {error}",)
-        raise
 
 
 def _with_diagnostics(

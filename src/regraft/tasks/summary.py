@@ -13,7 +13,7 @@ from regraft.core.types import MARKED_KINDS, POINTING_KINDS, Kind
 from regraft.core.wording import counted, listed
 from regraft.metrics.names import TITLES
 from regraft.metrics.spans import spans_of
-from regraft.tasks.checks import label_counts
+from regraft.tasks.checks import label_frequencies
 from regraft.tasks.task import Examples, Task
 
 _LONG_WORD = 12
@@ -149,7 +149,7 @@ def summarise(task: Task) -> Inspection:
     parts = {"train": train, **({"dev": task.dev} if task.dev else {})}
     parts |= {f"test {name}" if name in parts else name: t for name, t in task.tests.items()}
     splits = {name: _split(examples, task) for name, examples in parts.items()}
-    labels = _pointed(task) if task.kind in POINTING_KINDS else label_counts(train, task.kind)
+    labels = _pointed(task) if task.kind in POINTING_KINDS else label_frequencies(train, task.kind)
     choices = sorted(len(item.options) for item in train.inputs if isinstance(item, Choices))
     if task.kind == "multilabel" and len(task.label) > 1:
         labels.update(dict.fromkeys(task.label, 0))

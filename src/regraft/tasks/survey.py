@@ -14,7 +14,16 @@ from regraft.core.errors import suggestion
 from regraft.core.wording import listed
 from regraft.data.lookahead import Lookahead
 from regraft.data.table import Cell, Row, Table, Unlabelled, is_blank, name_key, quoted
-from regraft.tasks.cells import cell_at, items_of, list_of, number_of, spelling
+from regraft.tasks.cells import (
+    FALSE,
+    TRUE,
+    LeftOut,
+    cell_at,
+    items_of,
+    list_of,
+    number_of,
+    spelling,
+)
 from regraft.tasks.character_spans import span_of
 from regraft.tasks.reading import ColumnRef
 
@@ -87,6 +96,10 @@ class Column:
             return "prose"
         return "id" if distinct > 0.9 and len(values) > 3 else "category"
 
+    @property
+    def yes_or_no(self) -> bool:
+        return all(value.casefold() in TRUE | FALSE for value in self.counts)
+
     def _share(self, texts: Iterable[str]) -> float:
         return sum(self.counts[text] for text in texts) / len(self.values)
 
@@ -155,6 +168,15 @@ class Survey:
 
     def names(self) -> str:
         return listed(self.table.columns, 30) if self.table.named else shown(self.columns)
+
+    def is_overlong(self, cells: Sequence[Cell]) -> bool:
+        """Whether a row has anything past the last column."""
+        return not all(map(is_blank, cells[len(self.table.columns) :]))
+
+    def leave_out(self, reason: LeftOut, line: int, cells: Sequence[Cell]) -> None:
+        """A row that is all blank goes without a word."""
+        if not all(map(is_blank, cells)):
+            self.notes.leave_out(str(reason), line)
 
     def all_values(self, column: Column) -> Iterable[Cell]:
         """The column's cells in every row that is held, not only in the sample."""

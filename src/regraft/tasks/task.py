@@ -1,6 +1,6 @@
 """A task: labelled examples, what kind of answer they want, and how it is scored."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -101,6 +101,19 @@ class Task:
     asking: Asking = NOTHING_ASKED
     documents: Documents | None = None
     corpus: Provenance | None = None
+
+    @property
+    def parts(self) -> list[Examples]:
+        """The training examples, any for dev, and then each test set."""
+        return [self.train, *([self.dev] if self.dev else []), *self.tests.values()]
+
+    def with_each_part(self, change: Callable[[Examples], Examples]) -> Self:
+        return replace(
+            self,
+            train=change(self.train),
+            dev=self.dev and change(self.dev),
+            tests={name: change(each) for name, each in self.tests.items()},
+        )
 
     @property
     def word_level(self) -> bool:

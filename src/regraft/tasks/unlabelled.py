@@ -14,16 +14,15 @@ from regraft.tasks.asked import match_inputs
 from regraft.tasks.asked_rows import id_columns, id_of, read_input
 from regraft.tasks.cells import LeftOut, cell_at, list_of, text_of, words_of
 from regraft.tasks.layout import match_text
-from regraft.tasks.reading import Reading, Schema
+from regraft.tasks.reading import INFERRED, Reading, Schema
 from regraft.tasks.survey import Survey
 from regraft.tasks.unlabelled_pairs import pairs_to_label
 
-_INFERRED = Reading()
 Item = str | tuple[str, ...]
 
 
 def read_bursts(
-    data: Data, *, trained: Schema, reading: Reading = _INFERRED
+    data: Data, *, trained: Schema, reading: Reading = INFERRED
 ) -> Iterator[Iterator[Item]]:
     """A text, a pair of texts or the words of a sentence for each example, and "" for a blank.
 
@@ -46,7 +45,7 @@ def read_bursts(
         warn(message)
 
 
-def read_ids(data: Data, *, trained: Schema, reading: Reading = _INFERRED) -> list[Any]:
+def read_ids(data: Data, *, trained: Schema, reading: Reading = INFERRED) -> list[Any]:
     """What a benchmark's file calls each example that `read_bursts` gives, or None for each."""
     survey = Survey(open_table(data, input_hints(trained, reading)))
     columns = id_columns(survey, trained.kind)
@@ -71,7 +70,7 @@ def _inputs(survey: Survey, trained: Schema, reading: Reading) -> Iterator[Item]
         columns = match_text(survey, trained, reading.text)
         split = trained.word_level and columns[0].shape == "list"
         for line, cells in survey.rows:
-            if not all(map(is_blank, cells[len(survey.table.columns) :])):
+            if survey.is_overlong(cells):
                 survey.notes.remark("cells past the last column were ignored", line)
             found = [cell_at(cells, column.index) for column in columns]
             if split and list_of(found[0]) is not None:

@@ -15,10 +15,9 @@ from regraft.data.sources import Data, open_table
 from regraft.data.table import Cell, Table, name_key
 from regraft.data.writers import writer_for
 from regraft.tasks.opening import rule_for
-from regraft.tasks.reading import Reading, Schema
+from regraft.tasks.reading import INFERRED, Reading, Schema
 from regraft.tasks.unlabelled import input_hints
 
-_INFERRED = Reading()
 Added = Mapping[str, LabelValue | None]
 
 
@@ -28,7 +27,7 @@ def write_table(
     columns: Iterable[Added],
     *,
     trained: Schema,
-    reading: Reading = _INFERRED,
+    reading: Reading = INFERRED,
 ) -> None:
     """Write `data` to `out` with one dict of new cells for each input that `read_bursts` gives.
 
@@ -57,7 +56,7 @@ def write_table(
 
 
 def write_trees(
-    data: Data, out: Path, parses: Iterable[Parse], *, trained: Schema, reading: Reading = _INFERRED
+    data: Data, out: Path, parses: Iterable[Parse], *, trained: Schema, reading: Reading = INFERRED
 ) -> None:
     """Write CoNLL-U, from one parse for each input that `read_bursts` gives."""
     if trained.kind != "tree":

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import cast
 
-from regraft.core.errors import InputError, suggestion
+from regraft.core.errors import InputError, about, suggestion
 from regraft.core.multitask import Taught
 from regraft.core.progress import step
 from regraft.core.types import StrPath
@@ -13,14 +13,12 @@ from regraft.data.sources import Data, several_sources
 from regraft.data.table import quoted
 from regraft.tasks import suites
 from regraft.tasks.loading import no_cycle_collection
-from regraft.tasks.questions.reading import Sources, read_task
+from regraft.tasks.questions.reading import Sources, read_question_task
 from regraft.tasks.questions.sampling import sample
 from regraft.tasks.questions.task import Questions, QuestionSuite, QuestionTask
 from regraft.tasks.questions.templates import fields_of
-from regraft.tasks.reading import Reading
+from regraft.tasks.reading import INFERRED, Reading
 from regraft.tasks.suite_file import Choice
-
-_INFERRED = Reading()
 
 
 def load_questions(
@@ -30,7 +28,7 @@ def load_questions(
     only: Sequence[str] = (),
     dev: Data | None = None,
     test: Data | Sequence[Data] | None = None,
-    reading: Reading = _INFERRED,
+    reading: Reading = INFERRED,
     question: str | None = None,
     words: Mapping[str, str] | None = None,
     taught: Sequence[Taught] = (),
@@ -48,7 +46,7 @@ def load_questions(
     if suites.is_suite(data, corpora):
         flags = {"--dev": dev is not None, "--test": tests, "--question": question}
         flags["--label-map"] = words
-        flags["a flag about reading"] = reading != _INFERRED
+        flags["a flag about reading"] = reading != INFERRED
         if clashing := next((name for name, given in flags.items() if given), None):
             raise InputError(
                 f"a suite says how each of its tasks is read, so {clashing} does not apply. "
@@ -65,7 +63,7 @@ def load_questions(
         sources = Sources([], None, [data, *tests]) if unseen else Sources([data], dev, tests)
         with no_cycle_collection():
             how = Choice(question=question, labels=dict(words or {}))
-            task = read_task(sources, how, reading, None, taught)
+            task = read_question_task(sources, how, reading, None, taught)
         suite = QuestionSuite(name=task.name, tasks=[task], listed=[task.name])
     return replace(suite, tasks=[_sampled(each, limit, scored, seed) for each in suite.tasks])
 
@@ -75,8 +73,8 @@ def _suite(listing: suites.Listing, unseen: bool) -> QuestionSuite:
     tasks: list[QuestionTask] = []
     with step(f"Reading {counted(len(found), 'task')}", len(found)) as advance:
         for entry, choice, paths in found:
-            with suites.naming(entry), no_cycle_collection():
-                task = read_task(Sources(*paths), choice, choice.reading(), entry.name)
+            with about(f"task {entry.name}"), no_cycle_collection():
+                task = read_question_task(Sources(*paths), choice, choice.reading(), entry.name)
             task = replace(
                 task,
                 hard=entry.hard,

@@ -1,6 +1,6 @@
 """Labelled examples as questions: a label is answered by its word, and entities by a list."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -42,16 +42,11 @@ def posable(task: Task) -> Task:
             file=task.train.source,
         )
     if task.kind in MARKED_KINDS:
-        task = with_examples(task, _by_site)
+        task = task.with_each_part(_by_site)
     kind = _FLAT.get(task.kind, task.kind)
     suited = task.kind == kind or task.metric in METRICS[kind]
     metric = task.metric if suited and (kind, task.metric) != ("spans", "accuracy") else None
     return replace(task, kind=kind, metric=metric or METRICS[kind][0])
-
-
-def with_examples(task: Task, change: Callable[[Examples], Examples]) -> Task:
-    tests = {name: change(each) for name, each in task.tests.items()}
-    return replace(task, train=change(task.train), dev=task.dev and change(task.dev), tests=tests)
 
 
 def _by_site(examples: Examples) -> Examples:
@@ -100,7 +95,7 @@ def reworded(
             continue
         raise InputError(f"{problem}. Give it another word with labels in a suite's file.")
     if any(label != word for label, word in words.items()):
-        task = with_examples(task, lambda each: _reworded(each, task.kind, words))
+        task = task.with_each_part(lambda each: _reworded(each, task.kind, words))
         positive = task.positive and words.get(task.positive, task.positive)
         task = replace(task, positive=positive, label_values={})
     return task, words

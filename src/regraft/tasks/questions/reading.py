@@ -41,7 +41,7 @@ class Sources(NamedTuple):
     tests: Sequence[Data]
 
 
-def read_task(
+def read_question_task(
     given: Sources, how: Choice, reading: Reading, name: str | None, taught: Sequence[Taught] = ()
 ) -> QuestionTask:
     """`name` is that of a suite's task. If the question means one that was `taught`, the files are

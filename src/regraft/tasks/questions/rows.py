@@ -8,7 +8,7 @@ from regraft.core.questions import UNANSWERABLE, Question
 from regraft.data.splits import Role
 from regraft.data.table import Cell, Notes, is_blank
 from regraft.tasks.asked_rows import short_name
-from regraft.tasks.cells import LeftOut, cell_at, list_of, spelling, text_of
+from regraft.tasks.cells import OVERLONG, LeftOut, cell_at, list_of, spelling, text_of
 from regraft.tasks.passages import answers_in
 from regraft.tasks.questions.columns import Wording, columns_for
 from regraft.tasks.questions.task import Questions
@@ -47,8 +47,7 @@ def read_rows(survey: Survey, wording: Wording, reading: Reading) -> Read:
             else:
                 answers = [filled_in(wording.answer, values, "no answer")]
         except LeftOut as reason:
-            if not all(map(is_blank, cells)):
-                notes.leave_out(str(reason), line)
+            survey.leave_out(reason, line, cells)
             continue
         accepted = tuple(dict.fromkeys(" ".join(answer.split()) for answer in answers))
         rows.append(Question(question, context, accepted, choices_in(cells, offered)))
@@ -66,8 +65,8 @@ def read_rows(survey: Survey, wording: Wording, reading: Reading) -> Read:
 
 
 def values_of(survey: Survey, columns: dict[str, Column], cells: Sequence[Cell]) -> dict[str, str]:
-    if not all(map(is_blank, cells[len(survey.table.columns) :])):
-        raise LeftOut("more cells than columns; quote the cell that holds a separator")
+    if survey.is_overlong(cells):
+        raise LeftOut(OVERLONG)
     return {name: text_of(cell_at(cells, each.index)).strip() for name, each in columns.items()}
 
 
