@@ -368,3 +368,10 @@ def test_one_split_of_a_table_is_read_alone():
     for roles in (["test", "dev"], ["train"]):
         found = read_split(rows, TextReading(), Findings(), roles)
         assert [each.text.strip() for each in found] == [f"Words for {roles[0]}."]
+
+
+def test_every_file_that_is_left_out_is_named(write, tmp_path):
+    write({"a.en": SHIP, "b.de": SCHIFF, "first.txt": GULL, "second.txt": MOEWE})
+    text = open_text(tmp_path, reading=TextReading(languages=["en", "de"]))
+    (warning,) = [each for each in text.warnings if "language is not named" in each]
+    assert "first.txt" in warning and "second.txt" in warning

@@ -87,6 +87,8 @@ def test_excel_sheets_of_like_size_need_the_flag(tmp_path):
         load(path)
     assert load(path, sheet="new").label_values == {"0": 0, "1": 1}
     assert rows_of(load(path, sheet="1").train) == ROWS
+    with pytest.raises(InputError, match="Did you mean 'Old'"):
+        load(path, sheet="Olde")
 
 
 def test_parquet(tmp_path):

@@ -5,6 +5,7 @@ from seqeval.metrics import f1_score as seqeval_f1
 from sklearn import metrics
 
 from regraft.metrics.spans import spans_of
+from regraft.tasks.breakdown import _binned
 from regraft.tasks.scoring import tally
 from regraft.tasks.targets import Gold
 
@@ -97,3 +98,9 @@ def test_plain_tags_are_scored_word_by_word():
 def test_a_span_that_no_tags_can_hold_counts_as_missed():
     gold = Gold.of("spans", [("B-X", "O")], ["B-X", "O"], [[(0, 1, "X"), (-1, 0, "X")]])
     assert tally(gold, gold.values, "span_f1").score == pytest.approx(200 / 3)
+
+
+def test_a_nan_does_not_spoil_the_ranges_of_a_slice():
+    numbers = [str(number) for number in range(50)]
+    assert _binned([*numbers, "NaN", ""]) == [*_binned(numbers), "NaN", ""]
+    assert _binned(numbers)[0] == "0 to 9"

@@ -11,6 +11,7 @@ from regraft.jobs.inspect import inspect
 from regraft.tasks import suites
 from regraft.tasks.limiting import limited
 from regraft.tasks.rules.catalogue import RULES
+from regraft.tasks.suite_tasks import joined_examples
 from regraft.tasks.suites import is_suite, load_suite
 from regraft.tasks.task import Examples, Task
 
@@ -197,3 +198,23 @@ def test_the_public_copies_of_the_benchmarks(shared, suite, task, sizes, partial
     assert list(map(len, [read.train, *read.tests.values()])) == sizes
     assert found.terms[task].partial == partial
     assert read.kind != "class" or len(set(read.train.targets)) <= 6
+
+
+def test_joined_test_files_keep_their_sets_apart_and_their_unit():
+    part = Examples(
+        source="a",
+        inputs=[("x",), ("y",)],
+        targets=["0", "1"],
+        lines=[1, 2],
+        unit="row",
+        sets=["1", "1"],
+    )
+    joined = joined_examples([part, replace(part, source="b")])
+    assert sorted(Counter(joined.sets).values()) == [2, 2]
+    assert joined.unit == "row"
+
+
+def test_a_mistyped_column_to_trim_gets_the_nearest(tmp_path):
+    write(tmp_path / "mine.conllu", CONLLU)
+    with pytest.raises(InputError, match="Did you mean 'deprel'"):
+        load_suite(write(tmp_path / "own.toml", TWO_TASKS + 'trim.deprell = ":.*"'))

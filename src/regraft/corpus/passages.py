@@ -47,20 +47,17 @@ class Findings:
     """How files were read and what was amiss, each with the files that it holds for."""
 
     ways: Counter[str] = field(default_factory=Counter)
-    problems: dict[str, list[str]] = field(default_factory=dict)
+    problems: dict[str, dict[str, None]] = field(default_factory=dict)
 
     def warn(self, source: str, problem: str) -> None:
-        self.problems.setdefault(problem, []).append(source)
+        self.problems.setdefault(problem, {})[source] = None
 
     def take(self, notes: Notes) -> None:
         for message in notes.messages():
             self.warn(notes.source, message.removeprefix(f"{notes.source}: "))
 
     def warnings(self) -> list[str]:
-        found = [
-            f"{listed(dict.fromkeys(sources), 3)}: {problem}"
-            for problem, sources in self.problems.items()
-        ]
+        found = [f"{listed(sources, 3)}: {problem}" for problem, sources in self.problems.items()]
         if (more := len(found) - _MOST_WARNINGS) > 0:
             found[_MOST_WARNINGS:] = [f"There are {counted(more, 'more warning')}."]
         return found

@@ -68,7 +68,7 @@ def passages_of(
             elif not wanted or language in wanted:
                 yield passage
             elif language is None:
-                findings.problems["left out, as its language is not named."] = [part.files[0].name]
+                findings.warn(part.files[0].name, "left out, as its language is not named.")
 
 
 class RunningText:
@@ -243,7 +243,7 @@ class RunningText:
                     origin = passage.origin
                     if origin.role != part.origin.role and origin.role in in_files:
                         problem = f"its own {origin.role} rows give way to the {origin.role} data."
-                        findings.problems[problem] = [part.files[0].name]
+                        findings.warn(part.files[0].name, problem)
                         continue
                     if origin not in sizes:
                         codes.add(origin.code)

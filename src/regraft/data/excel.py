@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from regraft.core.errors import InputError
+from regraft.core.errors import InputError, suggestion
 from regraft.core.wording import listed
 from regraft.data import limits
 from regraft.data.headers import table_of_grid
@@ -93,7 +93,8 @@ def _named_sheet(names: list[str], wanted: str | int, notes: Notes) -> str:
             return name
     if str(wanted).isdecimal() and 1 <= int(wanted) <= len(names):
         return names[int(wanted) - 1]
-    raise notes.error(f"--sheet {wanted!r} is not one of its sheets: {listed(names, 30)}.")
+    near = suggestion(str(wanted), names)
+    raise notes.error(f"--sheet {wanted!r} is not one of its sheets: {listed(names, 30)}.{near}")
 
 
 def _cell(value: Any) -> Cell:

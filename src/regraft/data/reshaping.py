@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from regraft.core.errors import suggestion
 from regraft.core.wording import counted, listed
 from regraft.data.table import Row, Table
 
@@ -16,7 +17,10 @@ def reshaped(table: Table, columns: Sequence[str], trim: Mapping[str, str]) -> T
         table = replace(table, columns=names, named=True, rows=_named(table, columns))
     for column, pattern in trim.items():
         if column not in table.columns:
-            raise table.notes.error(f"has no column {column!r} to trim: {listed(table.columns)}.")
+            raise table.notes.error(
+                f"has no column {column!r} to trim: {listed(table.columns)}."
+                + suggestion(column, table.columns)
+            )
         rows = _trimmed(table.rows, table.columns.index(column), re.compile(pattern))
         table = replace(table, rows=rows)
     return table

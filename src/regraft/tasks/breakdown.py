@@ -332,13 +332,15 @@ def _binned(cells: list[str]) -> list[str]:
     if len(set(cells)) <= MOST_SLICES:
         return cells
     try:
-        numbers = np.array([float(cell) for cell in cells if cell])
+        values = np.array([float(cell or "nan") for cell in cells])
     except ValueError:
         return cells
+    finite = np.isfinite(values)
+    numbers = values[finite]
     bins = np.searchsorted(np.quantile(numbers, [0.2, 0.4, 0.6, 0.8]), numbers)
     names = {
         each: f"{numbers[bins == each].min():g} to {numbers[bins == each].max():g}"
         for each in set(bins)
     }
     named = iter(bins)
-    return [names[next(named)] if cell else "" for cell in cells]
+    return [names[next(named)] if own else cell for cell, own in zip(cells, finite, strict=True)]

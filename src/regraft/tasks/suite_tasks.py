@@ -53,7 +53,7 @@ def named_tests(
 
 
 def joined_examples(parts: Sequence[Examples]) -> Examples:
-    """Each line keeps the number that it has in its own file."""
+    """Each line keeps the number that it has in its own file, and no set spans two files."""
     if not parts[1:]:
         return parts[0]
     each = [vars(part) for part in parts]
@@ -66,7 +66,12 @@ def joined_examples(parts: Sequence[Examples]) -> Examples:
         name: [value for part in parts for value in part.slices.get(name, [""] * len(part))]
         for name in parts[0].slices
     }
-    return Examples(source=" + ".join(part.source for part in parts), slices=slices, **lists)
+    if "sets" in lists:
+        lists["sets"] = [
+            f"{at}/{name}" for at, part in enumerate(parts) for name in part.sets or ()
+        ]
+    source = " + ".join(part.source for part in parts)
+    return Examples(source=source, unit=parts[0].unit, slices=slices, **lists)
 
 
 def with_diagnostic(task: Task, diagnostic: Diagnostic, path: Path) -> Task:
