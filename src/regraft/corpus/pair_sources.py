@@ -11,12 +11,12 @@ from regraft.corpus.opening import open_text
 from regraft.corpus.reading import TextReading
 from regraft.data.sources import Data, open_table, splits_of, stem_of
 from regraft.data.splits import ROLES, Role
-from regraft.tasks import roles
 from regraft.tasks.cells import cell_at, text_of
 from regraft.tasks.loading import load_task
 from regraft.tasks.reading import ColumnRef, Reading
-from regraft.tasks.split_column import role_in_column, split_column
-from regraft.tasks.survey import Column, Survey
+from regraft.tasks.tables import roles
+from regraft.tasks.tables.split_column import role_in_column, split_column
+from regraft.tasks.tables.survey import Column, Survey
 
 NO_LABEL = "none"
 _FIRST_NAMES = {"anchor", "query", "question", "premise"}

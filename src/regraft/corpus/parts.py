@@ -22,7 +22,7 @@ from regraft.data.sources import Source, is_binary, open_table
 from regraft.data.streams import HEAD_BYTES, Stream, unpacked_name
 from regraft.data.table import Table
 from regraft.data.text import Text
-from regraft.tasks.survey import Survey
+from regraft.tasks.tables.survey import Survey
 
 _PLAIN, _TYPED = "plain", "typed"
 _NOT_TEXT = re.compile(r"[\x00-\x08\x0e-\x19\ue000-\uf8ff]")

@@ -11,10 +11,10 @@ from regraft.data.conll import DOCUMENT_ID
 from regraft.data.formats import find_format
 from regraft.data.table import Cell, Hints, Table
 from regraft.data.text import Text
-from regraft.tasks import roles
 from regraft.tasks.cells import cell_at, text_of, words_of
-from regraft.tasks.split_column import role_in_column, split_column
-from regraft.tasks.survey import Column, Survey, shown
+from regraft.tasks.tables import roles
+from regraft.tasks.tables.split_column import role_in_column, split_column
+from regraft.tasks.tables.survey import Column, Survey, shown
 
 _HEADERS = ("text", "sentence", "label", "content", "body", "lang", "language")
 _LANGUAGE_NAMES = ("lang", "language", "locale")

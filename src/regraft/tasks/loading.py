@@ -18,15 +18,15 @@ from regraft.data.table import Notes, quoted
 from regraft.metrics.names import METRICS, OF_SETS, chosen_metric, similarity_metrics
 from regraft.tasks import checks
 from regraft.tasks.beir import load_beir, load_beir_to_score
-from regraft.tasks.examples import Extras, read_examples
-from regraft.tasks.labels import Spellings
-from regraft.tasks.layout import Layout, NoLabels
 from regraft.tasks.opening import Opener, open_like, open_training
 from regraft.tasks.reading import INFERRED, ColumnRef, Reading, Schema
 from regraft.tasks.retrieval import with_answers_pooled
 from regraft.tasks.rules.catalogue import RULES
-from regraft.tasks.split_column import split_column
-from regraft.tasks.survey import Column, Survey
+from regraft.tasks.tables.examples import Extras, read_examples
+from regraft.tasks.tables.labels import Spellings
+from regraft.tasks.tables.layout import Layout, NoLabels
+from regraft.tasks.tables.split_column import split_column
+from regraft.tasks.tables.survey import Column, Survey
 from regraft.tasks.task import Examples, Task
 from regraft.text.words import rule_of
 

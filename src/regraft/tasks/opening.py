@@ -9,13 +9,13 @@ from regraft.core.wording import listed
 from regraft.data.held import Held
 from regraft.data.sources import Data
 from regraft.data.table import Hints, Table
-from regraft.tasks.asked import as_stated, infer_asked, match_asked
-from regraft.tasks.layout import Layout, NoLabels, match_layout
-from regraft.tasks.matching import infer_matching, match_matching, queries_by_name
 from regraft.tasks.reading import Reading, Schema
 from regraft.tasks.rules.catalogue import RULES, Rule, rule_named
 from regraft.tasks.rules.deriving import cannot_give, derive, rules_for
-from regraft.tasks.survey import Survey
+from regraft.tasks.tables.asked import as_stated, infer_asked, match_asked
+from regraft.tasks.tables.layout import Layout, NoLabels, match_layout
+from regraft.tasks.tables.matching import infer_matching, match_matching, queries_by_name
+from regraft.tasks.tables.survey import Survey
 
 Opener = Callable[[Data, Hints], Table]
 

@@ -10,12 +10,12 @@ from regraft.core.types import POINTING_KINDS
 from regraft.data.lookahead import at_hand
 from regraft.data.sources import Data, open_table
 from regraft.data.table import Hints, is_blank
-from regraft.tasks.asked import match_inputs
-from regraft.tasks.asked_rows import id_columns, id_of, read_input
 from regraft.tasks.cells import LeftOut, cell_at, list_of, text_of, words_of
-from regraft.tasks.layout import match_text
 from regraft.tasks.reading import INFERRED, Reading, Schema
-from regraft.tasks.survey import Survey
+from regraft.tasks.tables.asked import match_inputs
+from regraft.tasks.tables.asked_rows import id_columns, id_of, read_input
+from regraft.tasks.tables.layout import match_text
+from regraft.tasks.tables.survey import Survey
 from regraft.tasks.unlabelled_pairs import pairs_to_label
 
 Item = str | tuple[str, ...]

@@ -7,12 +7,12 @@ from regraft.core.sites import Marked
 from regraft.data.held import Held
 from regraft.data.table import Table, Unlabelled
 from regraft.tasks.cells import LeftOut, cell_at, words_of
-from regraft.tasks.layout import match_text
-from regraft.tasks.marked import PAIRS, answer_columns, sites_in
 from regraft.tasks.opening import rule_for
 from regraft.tasks.reading import Reading, Schema
 from regraft.tasks.rules.deriving import derive
-from regraft.tasks.survey import Column, Survey
+from regraft.tasks.tables.layout import match_text
+from regraft.tasks.tables.marked import PAIRS, answer_columns, sites_in
+from regraft.tasks.tables.survey import Column, Survey
 
 
 def pairs_to_label(

@@ -13,7 +13,6 @@ from regraft.core.questions import Question
 from regraft.core.wording import listed
 from regraft.data.sources import Data, find_source
 from regraft.data.table import is_blank
-from regraft.tasks import roles
 from regraft.tasks.cells import LeftOut
 from regraft.tasks.questions.columns import columns_for, has_questions, open_rows, wording_of
 from regraft.tasks.questions.posing import fields_in
@@ -22,7 +21,8 @@ from regraft.tasks.questions.rows import choices_in, filled_in, values_of
 from regraft.tasks.questions.templates import fields_of, filled, naming_labels, renamed
 from regraft.tasks.reading import Reading, Schema
 from regraft.tasks.suite_file import Choice
-from regraft.tasks.survey import Survey
+from regraft.tasks.tables import roles
+from regraft.tasks.tables.survey import Survey
 from regraft.tasks.unlabelled import read_bursts
 
 _TEXTS = {"text": 0, "text1": 0, "text2": 1}

@@ -14,11 +14,11 @@ from regraft.data.table import Hints, Table, name_key
 from regraft.data.text import Text
 from regraft.data.translations import read_translations
 from regraft.metrics.names import WRITTEN
-from regraft.tasks import options, roles
 from regraft.tasks.questions.templates import fields_of, literal
 from regraft.tasks.reading import Reading
 from regraft.tasks.suite_file import Posing
-from regraft.tasks.survey import Column, Survey
+from regraft.tasks.tables import options, roles
+from regraft.tasks.tables.survey import Column, Survey
 
 _QUESTIONS = ("question", "query", "instruction")
 _CONTEXTS = ["context", "passage", "paragraph", "article", "document", "story", "source", "src"]

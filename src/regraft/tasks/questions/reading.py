@@ -24,7 +24,7 @@ from regraft.tasks.reading import Reading
 from regraft.tasks.splits import Corpus, divide
 from regraft.tasks.suite_file import Choice
 from regraft.tasks.suite_tasks import joined_examples, named_tests, reshaping
-from regraft.tasks.survey import Survey
+from regraft.tasks.tables.survey import Survey
 from regraft.tasks.task import Task
 
 _CARVING_SEED = 0  # Never the run's, so that all runs on the same files share their splits.

@@ -9,7 +9,7 @@ from regraft.metrics.written import folded
 from regraft.tasks.questions.templates import fields_of, filled, renamed, values_in
 from regraft.tasks.reading import Reading
 from regraft.tasks.suite_file import Choice
-from regraft.tasks.survey import Survey
+from regraft.tasks.tables.survey import Survey
 
 BETWEEN_TEXTS = " -- "
 

@@ -7,16 +7,16 @@ from typing import NamedTuple
 from regraft.core.questions import UNANSWERABLE, Question
 from regraft.data.splits import Role
 from regraft.data.table import Cell, Notes, is_blank
-from regraft.tasks.asked_rows import short_name
 from regraft.tasks.cells import OVERLONG, LeftOut, cell_at, list_of, spelling, text_of
-from regraft.tasks.passages import answers_in
 from regraft.tasks.questions.columns import Wording, columns_for
 from regraft.tasks.questions.task import Questions
 from regraft.tasks.questions.templates import fields_of, filled
 from regraft.tasks.reading import Reading
-from regraft.tasks.split_column import role_in_column, split_column
 from regraft.tasks.splits import FEWEST_GROUPS
-from regraft.tasks.survey import Column, Survey
+from regraft.tasks.tables.asked_rows import short_name
+from regraft.tasks.tables.passages import answers_in
+from regraft.tasks.tables.split_column import role_in_column, split_column
+from regraft.tasks.tables.survey import Column, Survey
 
 _FEW_ANSWERS = 20
 _SHORT_ANSWER = 8

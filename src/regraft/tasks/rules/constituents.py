@@ -7,7 +7,7 @@ from regraft.core.types import Input
 from regraft.data.brackets import CONJUNCT
 from regraft.data.table import Cell, Row
 from regraft.tasks.rules.found import Finder, Found
-from regraft.tasks.survey import Column, Survey
+from regraft.tasks.tables.survey import Column, Survey
 
 PAST_THE_ROOT = "None"
 _COORDINATORS = ("CC", "CONJP")

@@ -9,14 +9,14 @@ from regraft.core.arcs import without_subtype
 from regraft.core.types import Input
 from regraft.data.conll import word_lines
 from regraft.data.table import Cell, Row, quoted
-from regraft.tasks import roles
 from regraft.tasks.cells import cell_at, items_of, spelling
-from regraft.tasks.labels import Spellings
 from regraft.tasks.rules.constituents import conjunct_tags
 from regraft.tasks.rules.draws import NEGATIVE, Draws
 from regraft.tasks.rules.found import Finder, Found, filled
-from regraft.tasks.survey import Column, Survey
-from regraft.tasks.treebanks import TreeReader, arc_columns
+from regraft.tasks.tables import roles
+from regraft.tasks.tables.labels import Spellings
+from regraft.tasks.tables.survey import Column, Survey
+from regraft.tasks.tables.treebanks import TreeReader, arc_columns
 
 ARC = "arc"
 _LEXICALISED = {"nmod", "obl", "acl", "advcl", "conj"}

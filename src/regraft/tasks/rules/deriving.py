@@ -7,13 +7,13 @@ from typing import NamedTuple
 from regraft.core.wording import listed
 from regraft.data.held import Held
 from regraft.data.table import Row, Unlabelled
-from regraft.tasks import roles
 from regraft.tasks.cells import LeftOut, cell_at, words_of
-from regraft.tasks.layout import Layout, NoLabels
 from regraft.tasks.reading import ColumnRef
 from regraft.tasks.rules.catalogue import RULES, Rule
 from regraft.tasks.rules.found import Found
-from regraft.tasks.survey import Column, Survey
+from regraft.tasks.tables import roles
+from regraft.tasks.tables.layout import Layout, NoLabels
+from regraft.tasks.tables.survey import Column, Survey
 
 WORDS = "words"
 

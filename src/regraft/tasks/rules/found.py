@@ -6,7 +6,7 @@ from typing import NamedTuple
 from regraft.core.types import Input
 from regraft.data.table import Cell, Row
 from regraft.tasks.cells import items_of
-from regraft.tasks.survey import Column, Survey
+from regraft.tasks.tables.survey import Column, Survey
 
 
 class Found(NamedTuple):

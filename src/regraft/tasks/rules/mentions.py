@@ -8,7 +8,7 @@ from regraft.data.table import Cell, Row
 from regraft.tasks.cells import LeftOut, cell_at, items_of, spelling
 from regraft.tasks.rules.draws import NEGATIVE, Draws
 from regraft.tasks.rules.found import Found, filled
-from regraft.tasks.survey import Survey
+from regraft.tasks.tables.survey import Survey
 
 COREFERENT = "coreferent"
 MOST_ANTECEDENTS = 50

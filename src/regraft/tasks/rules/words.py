@@ -7,11 +7,11 @@ from regraft.core.types import Input
 from regraft.data.conllu import is_conllu
 from regraft.data.m2 import CORRECT, INCORRECT
 from regraft.data.table import Cell, Row
-from regraft.tasks import roles
 from regraft.tasks.cells import LeftOut, cell_at, items_of
-from regraft.tasks.marked import has_gaps, holds_numbers
 from regraft.tasks.rules.found import Finder, Found, filled
-from regraft.tasks.survey import Column, Survey
+from regraft.tasks.tables import roles
+from regraft.tasks.tables.marked import has_gaps, holds_numbers
+from regraft.tasks.tables.survey import Column, Survey
 
 Telltale = Callable[[Column], bool]
 _CATEGORY = re.compile(r"\(*(s|np?)\b\S*[/\\]\(*(s|np?)\b\S*", re.IGNORECASE)

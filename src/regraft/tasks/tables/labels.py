@@ -17,9 +17,9 @@ from regraft.tasks.cells import (
     present,
     spelling,
 )
-from regraft.tasks.kinds import DELIMITERS, find_delimiter, is_indicator_list, thousands_mark
-from regraft.tasks.layout import Layout
-from regraft.tasks.survey import Column, Survey
+from regraft.tasks.tables.kinds import DELIMITERS, find_delimiter, is_indicator_list, thousands_mark
+from regraft.tasks.tables.layout import Layout
+from regraft.tasks.tables.survey import Column, Survey
 
 TargetReader = Callable[[Sequence[Cell]], Target]
 

@@ -8,10 +8,10 @@ from regraft.core.inputs import Choices
 from regraft.core.types import POINTING_KINDS, Input, Kind
 from regraft.data.table import Cell
 from regraft.tasks.cells import LeftOut, cell_at, spelling, text_of
-from regraft.tasks.layout import Layout
-from regraft.tasks.marks import focused
-from regraft.tasks.options import options_of
-from regraft.tasks.survey import Column, Survey
+from regraft.tasks.tables.layout import Layout
+from regraft.tasks.tables.marks import focused
+from regraft.tasks.tables.options import options_of
+from regraft.tasks.tables.survey import Column, Survey
 
 FEWEST_PASSAGES = 20  # With fewer, keeping each in one split leaves too little to divide.
 

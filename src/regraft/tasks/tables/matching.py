@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from regraft.core.errors import InputError
 from regraft.core.wording import listed
-from regraft.tasks import roles
 from regraft.tasks.cells import FALSE, TRUE
-from regraft.tasks.layout import (
+from regraft.tasks.reading import Reading, Schema
+from regraft.tasks.tables import roles
+from regraft.tasks.tables.layout import (
     Layout,
     NoLabels,
     given_columns,
@@ -15,8 +16,7 @@ from regraft.tasks.layout import (
     match_layout,
     set_aside,
 )
-from regraft.tasks.reading import Reading, Schema
-from regraft.tasks.survey import Column, Survey
+from regraft.tasks.tables.survey import Column, Survey
 
 _QUERIES = {"query", "question", "anchor"}
 _ANSWERS = {"answer", "answers", "document", "passage", "positive", "response"}

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from regraft.data.splits import Role, role_of
 from regraft.data.table import Notes, name_key
-from regraft.tasks.survey import Column, Survey
+from regraft.tasks.tables.survey import Column, Survey
 from regraft.tasks.task import Examples
 
 _NAMES = ("split", "splits", "data split", "set", "subset", "dataset", "partition", "fold")

@@ -24,8 +24,8 @@ from regraft.tasks.cells import (
     number_of,
     spelling,
 )
-from regraft.tasks.character_spans import span_of
 from regraft.tasks.reading import ColumnRef
+from regraft.tasks.tables.character_spans import span_of
 
 Shape = Literal["empty", "prose", "category", "number", "id", "list", "spans", "nested"]
 

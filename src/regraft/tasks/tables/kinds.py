@@ -7,7 +7,7 @@ from collections.abc import Collection
 from regraft.core.types import Kind
 from regraft.data.table import quoted
 from regraft.tasks.cells import items_of, list_of, number_of, spelling
-from regraft.tasks.survey import Column, Survey
+from regraft.tasks.tables.survey import Column, Survey
 
 DELIMITERS = "|;,\n"
 _FEW_VALUES = 20

@@ -8,9 +8,9 @@ import numpy as np
 from regraft.core.sites import Marked
 from regraft.core.types import Array, Input, Kind, Target
 from regraft.data.table import Cell, is_blank, quoted
-from regraft.tasks import roles
 from regraft.tasks.cells import LeftOut, cell_at, items_of, list_of, number_of, present, spelling
-from regraft.tasks.survey import Column, Survey
+from regraft.tasks.tables import roles
+from regraft.tasks.tables.survey import Column, Survey
 
 PAIRS = "pairs"
 NO_ANSWER = ("_", "")

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from regraft.data.table import NOTHING_MARKED, Cell
 from regraft.tasks.cells import LeftOut, cell_at, list_of, present, text_of
-from regraft.tasks.character_spans import CharacterSpan, marks_of
-from regraft.tasks.layout import Layout
-from regraft.tasks.survey import Survey
+from regraft.tasks.tables.character_spans import CharacterSpan, marks_of
+from regraft.tasks.tables.layout import Layout
+from regraft.tasks.tables.survey import Survey
 
 _CHANCE = 0.001
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from regraft.core.asking import LETTERS
 from regraft.data.table import Cell, is_blank, name_key, quoted
 from regraft.tasks.cells import LeftOut, cell_at, list_of, present, spelling
-from regraft.tasks.survey import Column, Survey
+from regraft.tasks.tables.survey import Column, Survey
 
 _LISTS = ("options", "choices", "choices.text", "endings", "candidates", "alternatives")
 _ONE_OF = re.compile(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from regraft.core.types import Span
 from regraft.data.table import Cell, Notes, Unlabelled, is_blank, name_key
 from regraft.tasks.cells import TRUE, LeftOut, cell_at, list_of, number_of, spelling, text_of
-from regraft.tasks.survey import Column, Survey
+from regraft.tasks.tables.survey import Column, Survey
 from regraft.text.places import occurrences
 
 _QUESTIONS = ("question", "query")

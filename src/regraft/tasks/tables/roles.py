@@ -6,7 +6,7 @@ from itertools import combinations
 
 from regraft.metrics.spans import OUTSIDE, are_span_tags
 from regraft.tasks.cells import items_of, number_of
-from regraft.tasks.survey import Column, Survey, shown
+from regraft.tasks.tables.survey import Column, Survey, shown
 
 _TEXT_NAMES = (
     {"text", "texts"},

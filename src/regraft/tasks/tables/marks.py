@@ -9,7 +9,7 @@ from regraft.core.asking import Marking
 from regraft.core.inputs import Focused, Mark
 from regraft.data.table import Cell, Notes, is_blank, name_key
 from regraft.tasks.cells import LeftOut, cell_at, list_of, spelling, text_of
-from regraft.tasks.survey import Column, Survey
+from regraft.tasks.tables.survey import Column, Survey
 from regraft.text.places import occurrences
 
 _START = re.compile(r"(?<![a-z])(start|begin)(?![a-z])")

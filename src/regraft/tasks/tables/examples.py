@@ -10,20 +10,20 @@ from regraft.core.wording import counted
 from regraft.data import limits
 from regraft.data.splits import Role
 from regraft.data.table import Cell, Row
-from regraft.tasks.annotations import annotated_texts
-from regraft.tasks.asked_rows import id_columns, id_of, read_input, shared_column, short_name
 from regraft.tasks.cells import OVERLONG, LeftOut, cell_at, spelling, text_of, words_of
-from regraft.tasks.character_spans import counts_in_utf16, tag_text
-from regraft.tasks.labels import Spellings, target_reader
-from regraft.tasks.layout import Layout, NoLabels
-from regraft.tasks.marked import MarkedReader
-from regraft.tasks.options import right_options
-from regraft.tasks.passages import AnswerReader
-from regraft.tasks.split_column import by_role
-from regraft.tasks.survey import Column, Survey
+from regraft.tasks.tables.annotations import annotated_texts
+from regraft.tasks.tables.asked_rows import id_columns, id_of, read_input, shared_column, short_name
+from regraft.tasks.tables.character_spans import counts_in_utf16, tag_text
+from regraft.tasks.tables.labels import Spellings, target_reader
+from regraft.tasks.tables.layout import Layout, NoLabels
+from regraft.tasks.tables.marked import MarkedReader
+from regraft.tasks.tables.options import right_options
+from regraft.tasks.tables.passages import AnswerReader
+from regraft.tasks.tables.split_column import by_role
+from regraft.tasks.tables.survey import Column, Survey
+from regraft.tasks.tables.times import times_of
+from regraft.tasks.tables.treebanks import TreeReader
 from regraft.tasks.task import Examples
-from regraft.tasks.times import times_of
-from regraft.tasks.treebanks import TreeReader
 
 _NOTHING_TO_LABEL = "nothing to label"
 _TOTALS = {"total", "total:", "grand total", "sum", "average", "mean"}

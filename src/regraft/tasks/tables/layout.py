@@ -7,15 +7,15 @@ from regraft.core.asking import Asking
 from regraft.core.errors import InputError
 from regraft.core.types import MARKED_KINDS, WORD_KINDS, Kind
 from regraft.core.wording import listed
-from regraft.tasks import roles
 from regraft.tasks.cells import FALSE, TRUE
-from regraft.tasks.kinds import DELIMITERS, kind_of
-from regraft.tasks.marked import HOW_TO_GIVE, answer_columns
-from regraft.tasks.marks import MarkColumns
 from regraft.tasks.reading import ColumnRef, Reading, Schema
-from regraft.tasks.split_column import split_column
-from regraft.tasks.survey import Column, Survey, shown
-from regraft.tasks.treebanks import arc_columns, name_a_tree
+from regraft.tasks.tables import roles
+from regraft.tasks.tables.kinds import DELIMITERS, kind_of
+from regraft.tasks.tables.marked import HOW_TO_GIVE, answer_columns
+from regraft.tasks.tables.marks import MarkColumns
+from regraft.tasks.tables.split_column import split_column
+from regraft.tasks.tables.survey import Column, Survey, shown
+from regraft.tasks.tables.treebanks import arc_columns, name_a_tree
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,9 @@ from dataclasses import replace
 from regraft.core.errors import InputError
 from regraft.core.types import POINTING_KINDS, WORD_KINDS
 from regraft.core.wording import listed
-from regraft.tasks import marks, options, passages, roles
-from regraft.tasks.layout import (
+from regraft.tasks.reading import ColumnRef, Reading, Schema
+from regraft.tasks.tables import marks, options, passages, roles
+from regraft.tasks.tables.layout import (
     Layout,
     NoLabels,
     given_columns,
@@ -19,9 +20,8 @@ from regraft.tasks.layout import (
     match_text,
     set_aside,
 )
-from regraft.tasks.marks import MarkColumns
-from regraft.tasks.reading import ColumnRef, Reading, Schema
-from regraft.tasks.survey import Column, Survey
+from regraft.tasks.tables.marks import MarkColumns
+from regraft.tasks.tables.survey import Column, Survey
 
 _MOSTLY = 0.8
 _QUESTIONS = ("question", "query", "prompt", "stem", "goal", "ctx", "startphrase")

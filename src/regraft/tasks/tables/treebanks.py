@@ -9,7 +9,7 @@ from regraft.core.wording import listed
 from regraft.data.conll import word_lines
 from regraft.data.table import Cell, Row, quoted
 from regraft.tasks.cells import LeftOut, cell_at, items_of, spelling
-from regraft.tasks.survey import Column, Survey
+from regraft.tasks.tables.survey import Column, Survey
 
 _HEAD_NAMES = {"head", "heads", "governor", "governors", "head ids", "dep head", "dep heads"}
 _RELATION_NAMES = (
