@@ -19,7 +19,7 @@ from regraft.models.language import LanguageModel, Upbringing
 from regraft.objectives.base import Draw
 from regraft.objectives.text.catalogue import OBJECTIVES, in_passes
 from regraft.objectives.text.frequencies import equip
-from regraft.objectives.text.passes import Pass
+from regraft.objectives.text.passes import TextPass
 from regraft.objectives.text.settings import Lesson, Settings
 from regraft.text.new_tokenizers import train_lexicon
 
@@ -142,7 +142,7 @@ def passes(model, *objectives, train=None, **settings):
     if train is None and any("parallel" in entry.needs for entry in entries):
         train = parallel_texts(model)
     taught = lesson(model, train, **settings)
-    made = [Pass(parts, taught.train) for parts in in_passes(entries, taught)]
+    made = [TextPass(parts, taught.train) for parts in in_passes(entries, taught)]
     for each in made:
         equip(model, each)
     return made

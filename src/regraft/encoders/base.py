@@ -44,7 +44,7 @@ class Encoder(nn.Module, ABC):
     def forward(self, ids: Tensor, mask: Tensor, segments: Tensor) -> list[Tensor]:
         """Layers 0 to `traits.depth`, each of shape (windows, positions, width).
 
-        The arguments are those of a `Batch`, whose `ids` may have an axis of characters.
+        The arguments are those of `Padded` windows, whose `ids` may have an axis of characters.
         """
 
     def states(self, ids: Tensor, mask: Tensor, segments: Tensor, **more: Tensor) -> Tensor:

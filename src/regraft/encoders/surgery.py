@@ -48,7 +48,7 @@ def trace(root: nn.Module, run: Run) -> Trace:
     return Trace(layers, layers[-1].shape[-1] + products, final_norm)
 
 
-def sinusoids(root: nn.Module) -> set[str]:
+def computed_weights(root: nn.Module) -> set[str]:
     """The weights that transformers computes by a formula, and may leave out of a checkpoint."""
     modules = root.named_modules(remove_duplicate=False)
     return {f"{name}.weight" for name, module in modules if hasattr(module, "create_weight")}

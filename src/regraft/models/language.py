@@ -21,7 +21,7 @@ from regraft.encoders.loading import Loading, load_encoder
 from regraft.encoders.sentence_design import SentenceDesign
 from regraft.encoders.shape import Shape
 from regraft.encoders.sources import Source
-from regraft.models.language_heads import Centre, Pieces
+from regraft.models.language_heads import Centre, PieceLogits
 from regraft.models.sentence_head import SentenceHead
 from regraft.text.batches import Pooling
 from regraft.text.lexicon import Lexicon
@@ -126,7 +126,7 @@ class LanguageModel(nn.Module):
         traits = self.encoder.traits
         width = traits.width // 2 if traits.context == "split" else traits.width
         return self._theirs(PIECES, self.companions.piece_head) or self.head(
-            PIECES, lambda: Pieces(width, self.lexicon.size, self.encoder.piece_table)
+            PIECES, lambda: PieceLogits(width, self.lexicon.size, self.encoder.piece_table)
         )
 
     def guess(self, states: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from torch.nn import functional
 _HEAD_WIDTH = 64
 
 
-class Pieces(nn.Module):
+class PieceLogits(nn.Module):
     """From vectors to the logits of pieces, through the encoder's own table where it has one."""
 
     def __init__(self, width: int, pieces: int, table: nn.Embedding | None) -> None:
@@ -39,7 +39,7 @@ class Classes(nn.Module):
         return logits
 
 
-class Relation(nn.Module):
+class PairClassifier(nn.Module):
     """A pair's class from its two vectors and their distance, as in InferSent and SBERT."""
 
     def __init__(self, width: int, classes: int, products: bool, hidden: int) -> None:
@@ -93,7 +93,7 @@ class Generator(nn.Module):
         super().__init__()
         heads = max(1, width // _HEAD_WIDTH)
         width -= width % heads
-        self.pieces = Pieces(width, pieces, table)
+        self.pieces = PieceLogits(width, pieces, table)
         narrow = self.pieces.embedding.embedding_dim
         self.enter = nn.Sequential(nn.LayerNorm(narrow), nn.Linear(narrow, width))
         self.position_embedding = nn.Parameter(0.5 * torch.randn(window, width))

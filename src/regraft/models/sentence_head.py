@@ -85,7 +85,7 @@ class SentenceHead(nn.Module):
     def forward(self, states: Tensor, counted: Tensor) -> Tensor:
         """For training: (texts, positions, width), padded on the right, to (texts, width).
 
-        `counted` marks the positions to pool: a `Batch`'s `pooled("mean")`.
+        `counted` marks the positions to pool: `Padded.pooled("mean")`.
         """
         pooled = [_pooled(states.float(), counted.bool(), each) for each in self.design.poolings]
         return self.finish(torch.cat(pooled, 1))

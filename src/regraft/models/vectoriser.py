@@ -15,7 +15,8 @@ from regraft.encoders.sentence_design import SentencePooling
 from regraft.models.pooling import pooled_layers
 from regraft.models.sentence_head import SentenceHead
 from regraft.text.batches import Pooling
-from regraft.text.tokenizer import NO_ROW, Shape, Tokenized, Tokenizer
+from regraft.text.layouts import InputShape
+from regraft.text.tokenizer import NO_ROW, Tokenized, Tokenizer
 
 
 class Blend(NamedTuple):
@@ -39,7 +40,7 @@ class Vectoriser(NamedTuple):
         return cls(encoder, tokenizer, head, Blend({encoder.traits.depth: 1.0}))
 
     @torch.inference_mode()
-    def __call__(self, inputs: Sequence[Input], shape: Shape = "text") -> Array:
+    def __call__(self, inputs: Sequence[Input], shape: InputShape = "text") -> Array:
         """A float32 row for each text or word, in order."""
         tokenized = self.tokenizer(inputs, shape)
         if not any(item.rows for item in tokenized):

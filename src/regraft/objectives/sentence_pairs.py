@@ -15,7 +15,7 @@ from regraft.core.types import Array
 from regraft.corpus.pairs import NO_TEXT, Pairs
 from regraft.data.splits import Role
 from regraft.models.language import LanguageModel
-from regraft.models.language_heads import Relation
+from regraft.models.language_heads import PairClassifier
 from regraft.objectives import similarity
 from regraft.objectives.base import Batch, Draw, Objective, Term
 from regraft.objectives.sentence_vectors import SentenceVectors
@@ -77,7 +77,7 @@ class Entailment(PairObjective):
             model.forget(self.name)
             model.upbringing = model.upbringing.model_copy(update={"classes": classes})
         shape = lesson.vectors.width, len(classes), settings.products, settings.hidden
-        self._head: nn.Module = model.head(self.name, lambda: Relation(*shape))
+        self._head: nn.Module = model.head(self.name, lambda: PairClassifier(*shape))
 
     def losses(self, examples: Array, draw: Draw) -> Tensor:
         logits = self._head(*self.lesson.vectors(self.rows[examples].T)).float()

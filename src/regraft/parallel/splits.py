@@ -43,7 +43,7 @@ def pairs_in(model: nn.Module) -> Iterator[tuple[nn.Module, Pair]]:
     return ((each, PAIRS[n]) for each in model.modules() if (n := type(each).__name__) in PAIRS)
 
 
-def check_heads(heads: int, ways: int) -> None:
+def check_split_heads(heads: int, ways: int) -> None:
     if heads % ways:
         fitting = [str(count) for count in range(2, heads + 1) if heads % count == 0]
         raise InputError(
@@ -62,7 +62,7 @@ def check_split(model: nn.Module, ways: int) -> None:
         if any(type(each).__name__ not in ("Linear", "Conv1D") for each in maps):
             raise InputError("--tensor-parallel cannot split LoRA or adapters. Use --shard.")
         if pair.heads:
-            check_heads(attrgetter(pair.heads)(holder), ways)
+            check_split_heads(attrgetter(pair.heads)(holder), ways)
         elif (width := matrix_of(maps[-1]).shape[1 - output_axis(maps[-1])]) % ways:
             raise InputError(
                 f"--tensor-parallel {ways} does not divide the feed-forward width of {width}."

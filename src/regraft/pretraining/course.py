@@ -13,7 +13,7 @@ from regraft.core.runs import folder_names
 from regraft.corpus.pairs import Pairs
 from regraft.corpus.streams import Texts
 from regraft.encoders.devices import multiplying_in
-from regraft.encoders.surgery import sinusoids
+from regraft.encoders.surgery import computed_weights
 from regraft.models.language import LanguageModel
 from regraft.objectives.sentence_pairs import PairLesson
 from regraft.objectives.sentence_vectors import SentenceVectors
@@ -119,7 +119,7 @@ class Course:
 
     def stages(self) -> list[Stage]:
         recipe, model, rate = self.recipe, self.model, self.recipe.rate or NEW_HEAD_RATE
-        fixed = sinusoids(model)
+        fixed = computed_weights(model)
         rates = {name: rate for name, _ in model.named_parameters() if name not in fixed}
         stage = partial(
             Stage,

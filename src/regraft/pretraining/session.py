@@ -24,7 +24,7 @@ from regraft.encoders.sources import ORIGIN, Source
 from regraft.models.language import DECODER, PIECES, LanguageModel
 from regraft.objectives.text.pairs import require_documents
 from regraft.objectives.text.settings import Settings
-from regraft.parallel.splits import check_heads, check_split
+from regraft.parallel.splits import check_split, check_split_heads
 from regraft.pretraining import write_up
 from regraft.pretraining.course import Course
 from regraft.pretraining.plan import Plan
@@ -95,7 +95,7 @@ class Session(Sitting):
             stack.push(self._tidy_after_refusal)
             pairs, ways = self._pairs, running.options.parallelism.tensor_parallel
             if self._plan.architecture and self._plan.architecture.attends:
-                check_heads(self._plan.recipe.heads, ways)
+                check_split_heads(self._plan.recipe.heads, ways)
             self._warn(*self._plan.warnings)
             self._say(*(pairs or self._text).describe())
             if pairs:

@@ -12,7 +12,7 @@ from regraft.encoders.devices import batch_tokens
 from regraft.objectives.base import Draw
 from regraft.objectives.text.base import TextObjective
 from regraft.objectives.text.frequencies import equip
-from regraft.objectives.text.passes import Pass
+from regraft.objectives.text.passes import TextPass
 from regraft.objectives.together import Member
 from regraft.pretraining.subjects import Facts, Losses, Subject
 from regraft.text.feeds import by_length
@@ -21,13 +21,13 @@ _SEARCHED = 2000  # Passages of dev text, for a first target.
 
 
 class TextSubject(Subject):
-    held: Mapping[str, Pass]
+    held: Mapping[str, TextPass]
 
     def __init__(self, parts: Mapping[TextObjective, float], held: Mapping[str, Texts]) -> None:
         lesson = next(iter(parts)).lesson
-        self._model, taken = lesson.model, Pass(parts, lesson.train)
+        self._model, taken = lesson.model, TextPass(parts, lesson.train)
         self.member, self.notes = Member(taken, lesson.model), taken.passages.notes
-        self.held = {split: Pass(parts, texts) for split, texts in held.items()}
+        self.held = {split: TextPass(parts, texts) for split, texts in held.items()}
         if "dev" in held:
             _require_targets(self.held["dev"])
         self._frequencies = equip(lesson.model, taken)
@@ -66,7 +66,7 @@ class TextSubject(Subject):
         return Losses(examples, *(np.bincount(rows, values, len(examples)) for values in each))
 
 
-def _require_targets(dev: Pass) -> None:
+def _require_targets(dev: TextPass) -> None:
     lacking = list(dev.weights)
     for example in range(0, len(dev.shapes), 1 + len(dev.shapes) // _SEARCHED):
         _, targets = dev.mark(example, Draw(0, 0))

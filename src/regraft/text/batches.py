@@ -21,7 +21,7 @@ class Bags(NamedTuple):
     rows: Array
 
 
-class Batch(NamedTuple):
+class Padded(NamedTuple):
     """Arrays of shape (windows, positions), padded on the right."""
 
     ids: Array
@@ -43,7 +43,7 @@ class Batch(NamedTuple):
         return Bags(positions, starts, rows[starts])
 
 
-def batches(inputs: Sequence[Tokenized], *, tokens: int, pad_id: int) -> Iterator[Batch]:
+def batches(inputs: Sequence[Tokenized], *, tokens: int, pad_id: int) -> Iterator[Padded]:
     """Batches of about `tokens` positions, longest first. Rows count through all of `inputs`."""
     first_rows = np.cumsum([0, *(item.rows for item in inputs)])
     windows = [
@@ -59,12 +59,12 @@ def batches(inputs: Sequence[Tokenized], *, tokens: int, pad_id: int) -> Iterato
         start += count
 
 
-def pad(windows: list[tuple[Window, int]], pad_id: int) -> Batch:
+def pad(windows: list[tuple[Window, int]], pad_id: int) -> Padded:
     """Each window comes with the number of its input's first row."""
     shape = (len(windows), max(len(window.ids) for window, _ in windows))
     characters = windows[0][0].characters
     blank = np.full(characters, FILLER) if characters else np.array(pad_id)
-    batch = Batch(
+    batch = Padded(
         ids=np.full((*shape, *blank.shape), blank, np.int64),
         mask=np.zeros(shape, np.int64),
         segments=np.zeros(shape, np.int64),

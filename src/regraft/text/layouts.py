@@ -10,13 +10,13 @@ from regraft.core.sites import answers_for
 from regraft.core.types import Array, Input
 from regraft.text.places import passage_words
 
-Shape = Literal["text", "pair", "words", "passage"]
+InputShape = Literal["text", "pair", "words", "passage"]
 Layout = Literal["text", "joined", "apart", "words", "passage"]
 """A pair is `joined` in one input or encoded `apart`, and each option makes a pair. A `passage`
 is joined to the question before it, and gives a vector for each of its words."""
 
 
-def encoder_inputs(inputs: Sequence[Input], layout: Layout) -> tuple[Sequence[Input], Shape]:
+def encoder_inputs(inputs: Sequence[Input], layout: Layout) -> tuple[Sequence[Input], InputShape]:
     if layout not in ("joined", "apart"):
         return inputs, layout
     pairs = [pair for item in inputs for pair in pairs_of(item)]
@@ -35,7 +35,7 @@ def parts_in(item: Input, layout: Layout) -> int:
     return (len(item.options) if isinstance(item, Choices) else 1) * (1 + (layout == "apart"))
 
 
-def places_in(item: Input, layout: Layout | Shape) -> int:
+def places_in(item: Input, layout: Layout | InputShape) -> int:
     """How many vectors each of those gives."""
     if layout == "words":
         return len(item)

@@ -9,7 +9,8 @@ import tokenizers
 from tokenizers import normalizers
 
 from regraft.core.types import Input
-from regraft.text.tokenizer import NO_ROW, Shape, Tokenized, Tokenizer, Window
+from regraft.text.layouts import InputShape
+from regraft.text.tokenizer import NO_ROW, Tokenized, Tokenizer, Window
 
 NO_LIMIT = 10**9
 """A window to ask for, so as to get the longest that an encoder takes."""
@@ -40,7 +41,7 @@ class Prompted(Tokenizer):
         parts = (self.settings, self._cuts, self._unpooled, self.definition)
         return hashlib.sha256(repr(parts).encode()).hexdigest()
 
-    def __call__(self, inputs: Sequence[Input], shape: Shape) -> list[Tokenized]:
+    def __call__(self, inputs: Sequence[Input], shape: InputShape) -> list[Tokenized]:
         if shape not in ("text", "pair"):
             return super().__call__(inputs, shape)
         found = self._in_one_window(inputs) if self._cuts else super().__call__(inputs, shape)
@@ -68,11 +69,11 @@ class Prompted(Tokenizer):
 
     def _tokenized(self, encoding: tokenizers.Encoding) -> Tokenized:
         ids, segments = encoding.ids or [self._stand_in], encoding.type_ids or [0]
-        inner = [False] * (len(ids) - 1)
-        window = Window(ids, segments, [0] * len(ids), [True, *inner], [*inner, True])
         marks = zip(ids, encoding.special_tokens_mask, strict=False)
         pieces = [piece for piece, special in marks if not special]
-        return Tokenized([window], 1, pieces or [self._stand_in], int(not pieces))
+        return Tokenized(
+            [Window.whole(ids, segments)], 1, pieces or [self._stand_in], int(not pieces)
+        )
 
     def _prompt_positions(self) -> int:
         """With the special tokens before it."""

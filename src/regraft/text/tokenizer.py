@@ -12,9 +12,7 @@ import tokenizers
 from regraft.core.errors import InputError
 from regraft.core.inputs import Focused
 from regraft.core.types import Input
-from regraft.text.layouts import Layout as Layout
-from regraft.text.layouts import Shape as Shape
-from regraft.text.layouts import encoder_inputs as encoder_inputs
+from regraft.text.layouts import InputShape
 from regraft.text.normal import normal_form
 from regraft.text.places import NO_ANSWER, Cut, cut_at_marks, cut_passage
 from regraft.text.places import NO_ROW as NO_ROW
@@ -37,6 +35,12 @@ class Window(NamedTuple):
     lasts: list[bool]
     characters: int | None = None
     """To how many characters a batch spells out each id, for an encoder that reads them."""
+
+    @classmethod
+    def whole(cls, ids: list[int], segments: list[int], characters: int | None = None) -> "Window":
+        """With every position pooled into one vector."""
+        inner = [False] * (len(ids) - 1)
+        return cls(ids, segments, [0] * len(ids), [True, *inner], [*inner, True], characters)
 
 
 class Tokenized(NamedTuple):
@@ -124,7 +128,7 @@ class Tokenizer:
     def fingerprint(self) -> str:
         return hashlib.sha256(f"{self.settings}{self.definition}".encode()).hexdigest()
 
-    def __call__(self, inputs: Sequence[Input], shape: Shape) -> list[Tokenized]:
+    def __call__(self, inputs: Sequence[Input], shape: InputShape) -> list[Tokenized]:
         if shape == "words":
             words = list(dict.fromkeys(chain.from_iterable(inputs)))
             spelling = dict(zip(words, self._word_pieces(words), strict=True))
@@ -217,9 +221,7 @@ class Tokenizer:
 
     def _whole(self, template: _Template, first: list[int], *others: list[int]) -> Window:
         ids, segments = template.fill(self._prefix + first, *others)
-        inner = [False] * (len(ids) - 1)
-        firsts, lasts = [True, *inner], [*inner, True]
-        return Window(ids, segments, [0] * len(ids), firsts, lasts, self.settings.characters)
+        return Window.whole(ids, segments, self.settings.characters)
 
     def _words(self, spellings: list[list[int]]) -> Tokenized:
         pieces: list[int] = []

@@ -12,7 +12,7 @@ from tiny_text import NUMBERED, WINDOW, marks, new_model, numbered, one_pass, sa
 from regraft.corpus.streams import Stream, Texts
 from regraft.encoders.architectures import ARCHITECTURES
 from regraft.objectives.base import Draw
-from regraft.objectives.text.passes import Pass
+from regraft.objectives.text.passes import TextPass
 
 CAUSAL = [name for name, each in ARCHITECTURES.items() if "causal" in each.contexts]
 SPLIT = [name for name, each in ARCHITECTURES.items() if "split" in each.contexts]
@@ -43,11 +43,11 @@ def test_the_targets_of_the_docstrings():
     texts = Texts(streams=[numbered([[3]])])
     model = new_model("lstm", window=8)
     parts = dict.fromkeys(one_pass(model, "next-word", window=3).parts, 1.0)
-    assert marks(Pass(parts, texts))[0][1]["next-word"].tolist() == [b, c, -1]
+    assert marks(TextPass(parts, texts))[0][1]["next-word"].tolist() == [b, c, -1]
     model = new_model("split-lstm")
     start, end = model.lexicon.frame([])[0]
     parts = dict.fromkeys(one_pass(model, "both-ways", packing="sentences").parts, 1.0)
-    ((_, targets),) = marks(Pass(parts, texts))
+    ((_, targets),) = marks(TextPass(parts, texts))
     assert targets["next-word"].tolist() == [a, b, c, end, -1]
     assert targets["previous-word"].tolist() == [-1, start, a, b, c]
 

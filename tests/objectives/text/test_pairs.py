@@ -11,7 +11,7 @@ from regraft import InputError
 from regraft.corpus.streams import Stream, Texts
 from regraft.objectives.base import Draw
 from regraft.objectives.text.pairs import Neighbours, Translations
-from regraft.objectives.text.passes import Pass
+from regraft.objectives.text.passes import TextPass
 from regraft.objectives.text.settings import Lesson, Settings
 
 NEXT, PREVIOUS, RANDOM = range(3)
@@ -213,5 +213,5 @@ def test_both_halves_of_a_joined_pair_start_at_position_0_in_their_own_languages
 def test_positions_restart_whichever_languages_the_model_knows(known):
     taken = one_pass(new_model("xlm", languages=known), "masked-translation")
     texts = parallel([2], [3], [3])
-    batch = Pass(dict.fromkeys(taken.parts, 1.0), texts).marked(np.array([1, 0]), Draw(0, 0))
+    batch = TextPass(dict.fromkeys(taken.parts, 1.0), texts).marked(np.array([1, 0]), Draw(0, 0))
     assert (batch.more["positions"] == 0).sum(1).tolist() == [2, 2]

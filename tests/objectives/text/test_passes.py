@@ -14,7 +14,7 @@ from regraft.corpus.streams import Stream, Texts
 from regraft.objectives.text.base import TextObjective
 from regraft.objectives.text.catalogue import OBJECTIVES, usual_objective
 from regraft.objectives.text.frequencies import answer_frequencies, equip
-from regraft.objectives.text.passes import Pass
+from regraft.objectives.text.passes import TextPass
 from regraft.training.stages import Step
 
 LEARNERS = {
@@ -117,7 +117,7 @@ def two_languages(power):
 
 @pytest.mark.parametrize(("power", "passages"), [(1, 25), (0.5, 100), (0, 400)])
 def test_languages_are_drawn_by_their_share_to_a_power(power, passages):
-    found = [each for each, _ in marks(Pass(*two_languages(power)))]
+    found = [each for each, _ in marks(TextPass(*two_languages(power)))]
     seen = Counter(each.original[1] for each in found)
     assert len(seen) == 425
     assert {count for piece, count in seen.items() if piece < 30_000} == {1}
@@ -127,7 +127,7 @@ def test_languages_are_drawn_by_their_share_to_a_power(power, passages):
 
 def test_held_out_text_is_scored_once_whatever_its_languages():
     parts, texts = two_languages(0.5)
-    assert len(Pass(parts, Texts(streams=texts.streams)).shapes) == 425
+    assert len(TextPass(parts, Texts(streams=texts.streams)).shapes) == 425
 
 
 def test_a_number_past_the_last_is_the_same_text_with_other_masks():
@@ -196,7 +196,7 @@ def test_a_user_s_objective_that_marks_nonsense_is_told_so(classes, mark, messag
     with pytest.raises(InputError, match=message.replace("98", str(taught.model.lexicon.size))):
         equip(
             taught.model,
-            taken := Pass({type("Mine", (TextObjective,), fields)(taught): 1}, taught.train),
+            taken := TextPass({type("Mine", (TextObjective,), fields)(taught): 1}, taught.train),
         )
         taken.batch(np.arange(1), DRAW)
 

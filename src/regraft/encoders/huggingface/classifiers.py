@@ -13,8 +13,9 @@ from regraft.encoders.huggingface.checkpoints import load_pretrained, read_model
 from regraft.encoders.huggingface.pretrained import quiet
 from regraft.encoders.sources import Source
 from regraft.text.feeds import Feed, Feeder
+from regraft.text.layouts import Layout
 from regraft.text.prompted import NO_LIMIT, Prompted
-from regraft.text.tokenizer import NO_ROW, Layout
+from regraft.text.tokenizer import NO_ROW
 
 
 class Classifier:

@@ -21,7 +21,7 @@ _ENCODER_INPUTS = ("languages", "positions")
 
 
 @dataclass
-class Marked:
+class MarkedBatch:
     """Passages with their targets, padded on the right."""
 
     ids: Tensor
@@ -84,16 +84,16 @@ class TextObjective(ABC):
         if (bias := getattr(self.head(model), "bias", None)) is not None:
             bias.data[: len(frequencies)] = frequencies.log() - frequencies.log().mean()
 
-    def states(self, model: LanguageModel, batch: Marked) -> Tensor:
+    def states(self, model: LanguageModel, batch: MarkedBatch) -> Tensor:
         """The forward pass, which the first objective of a pass runs for all."""
         return model.states(batch.ids, batch.mask, batch.segments, **batch.for_encoder)
 
-    def logits(self, model: LanguageModel, batch: Marked, states: Tensor) -> Tensor:
+    def logits(self, model: LanguageModel, batch: MarkedBatch, states: Tensor) -> Tensor:
         """Of shape (targets, answers)."""
         head = model.guess if self.classes is None else self.head(model)
         return head(states[batch.wanted(self.name)])
 
-    def losses(self, model: LanguageModel, batch: Marked, states: Tensor) -> Tensor:
+    def losses(self, model: LanguageModel, batch: MarkedBatch, states: Tensor) -> Tensor:
         """One for each target."""
         smoothing = self.settings.smoothing if model.training and self.classes is None else 0.0
         return cross_entropy(self.logits(model, batch, states), batch.answers(self.name), smoothing)

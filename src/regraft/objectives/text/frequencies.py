@@ -6,13 +6,13 @@ import torch
 from regraft.core.types import Array
 from regraft.models.language import LanguageModel
 from regraft.objectives.base import Draw
-from regraft.objectives.text.passes import Pass
+from regraft.objectives.text.passes import TextPass
 
 SAMPLED_POSITIONS = 400_000
 _PULLS = 10.0 ** np.arange(2, 9)
 
 
-def answer_frequencies(taken: Pass) -> dict[str, Array]:
+def answer_frequencies(taken: TextPass) -> dict[str, Array]:
     """Counted on a sample of the training passages, for each part whose answers are pieces."""
     parts = [part for part in taken.parts if part.classes is None]
     if not parts:
@@ -39,7 +39,7 @@ def _smoothed(counts: Array, corpus: Array) -> Array:
     return np.asarray((counts + pull * corpus) / (total + pull))
 
 
-def equip(model: LanguageModel, taken: Pass) -> dict[str, Array]:
+def equip(model: LanguageModel, taken: TextPass) -> dict[str, Array]:
     """Give the model the heads of a pass. Returns `answer_frequencies`."""
     frequencies = answer_frequencies(taken)
     for part in taken.parts:

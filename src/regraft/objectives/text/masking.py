@@ -12,7 +12,7 @@ from regraft.core.types import Array
 from regraft.corpus.streams import Texts
 from regraft.models.language import LanguageModel
 from regraft.models.language_heads import Classes, Generator
-from regraft.objectives.text.base import Marked, TextObjective
+from regraft.objectives.text.base import MarkedBatch, TextObjective
 from regraft.objectives.text.pairs import Translations
 from regraft.objectives.text.passages import NO_TARGET, Passage, Passages
 
@@ -104,7 +104,7 @@ class Generated(Masked):
             ),
         )
 
-    def states(self, model: LanguageModel, batch: Marked) -> Tensor:
+    def states(self, model: LanguageModel, batch: MarkedBatch) -> Tensor:
         wanted, size = batch.wanted(self.name), self.lexicon.size
         known = batch.ids.masked_fill(batch.ids >= size, self.lexicon.unknown or 0)
         batch.more["guesses"] = logits = self.head(model)(known, batch.mask, wanted)
@@ -115,7 +115,7 @@ class Generated(Masked):
         batch.targets[Replaced.name] = replaced.masked_fill(batch.mask == 0, NO_TARGET)
         return super().states(model, replace(batch, ids=filled))
 
-    def logits(self, model: LanguageModel, batch: Marked, states: Tensor) -> Tensor:
+    def logits(self, model: LanguageModel, batch: MarkedBatch, states: Tensor) -> Tensor:
         return batch.more["guesses"]
 
 
@@ -134,7 +134,7 @@ class Replaced(TextObjective):
     def head(self, model: LanguageModel) -> nn.Module:
         return model.head(self.name, lambda: Classes(model.encoder.traits.width, 1, nn.GELU()))
 
-    def losses(self, model: LanguageModel, batch: Marked, states: Tensor) -> Tensor:
+    def losses(self, model: LanguageModel, batch: MarkedBatch, states: Tensor) -> Tensor:
         logits, answers = self.logits(model, batch, states)[:, 0], batch.answers(self.name)
         return functional.binary_cross_entropy_with_logits(
             logits.float(), answers.float(), reduction="none"

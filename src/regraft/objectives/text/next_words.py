@@ -11,7 +11,7 @@ from regraft.core.types import Array
 from regraft.corpus.streams import Texts
 from regraft.models.language import LanguageModel
 from regraft.models.language_heads import Centre
-from regraft.objectives.text.base import Marked, TextObjective
+from regraft.objectives.text.base import MarkedBatch, TextObjective
 from regraft.objectives.text.passages import NO_TARGET, Passage, Passages, packed
 
 NOISE_POWER = 0.75
@@ -37,7 +37,7 @@ class NextWord(TextObjective):
         remembers = "memory" in self.lesson.model.encoder.traits.abilities
         return packed(self.lesson, texts, windows=self.settings.segments if remembers else 1)
 
-    def states(self, model: LanguageModel, batch: Marked) -> Tensor:
+    def states(self, model: LanguageModel, batch: MarkedBatch) -> Tensor:
         if batch.ids.shape[1] <= self.lesson.window:
             return super().states(model, batch)
         memory, parts = None, []
@@ -58,7 +58,7 @@ class Forward(TextObjective):
     def mark(self, passage: Passage, random: np.random.Generator) -> Array:
         return _neighbours(passage, -1 if self.direction else 1)
 
-    def logits(self, model: LanguageModel, batch: Marked, states: Tensor) -> Tensor:
+    def logits(self, model: LanguageModel, batch: MarkedBatch, states: Tensor) -> Tensor:
         logits: Tensor = model.pieces()(
             states[batch.wanted(self.name)].chunk(2, -1)[self.direction]
         )
@@ -90,11 +90,11 @@ class CentreWord(TextObjective):
     def expect(self, model: LanguageModel, frequencies: Tensor) -> None:
         model.centre().bias.copy_(self._noise.log())
 
-    def logits(self, model: LanguageModel, batch: Marked, states: Tensor) -> Tensor:
+    def logits(self, model: LanguageModel, batch: MarkedBatch, states: Tensor) -> Tensor:
         logits: Tensor = model.centre()(self._around(batch, states))
         return logits
 
-    def losses(self, model: LanguageModel, batch: Marked, states: Tensor) -> Tensor:
+    def losses(self, model: LanguageModel, batch: MarkedBatch, states: Tensor) -> Tensor:
         if not model.training:
             return super().losses(model, batch, states)
         negatives = batch.more["negatives"][batch.wanted(self.name)]
@@ -103,7 +103,7 @@ class CentreWord(TextObjective):
         odds = logits - (self.settings.negatives * self._noise.to(logits)[candidates]).log()
         return -functional.logsigmoid(odds[:, 0]) - functional.logsigmoid(-odds[:, 1:]).sum(1)
 
-    def _around(self, batch: Marked, states: Tensor) -> Tensor:
+    def _around(self, batch: MarkedBatch, states: Tensor) -> Tensor:
         return Centre.around(states, batch.mask)[batch.wanted(self.name)]
 
     @cached_property

@@ -14,12 +14,12 @@ from regraft.core.types import Array
 from regraft.corpus.streams import Texts
 from regraft.models.language import LanguageModel
 from regraft.objectives.base import Batch, Draw, Objective, Term
-from regraft.objectives.text.base import Marked, TextObjective, layout_for
+from regraft.objectives.text.base import MarkedBatch, TextObjective, layout_for
 from regraft.objectives.text.passages import NO_TARGET, Passage, Passages
 from regraft.objectives.text.writing import Written
 
 
-class Pass(Objective):
+class TextPass(Objective):
     def __init__(self, weights: Mapping[TextObjective, float], texts: Texts) -> None:
         self.parts = list(weights)
         self.weights = {part.name: weight * part.weight for part, weight in weights.items()}
@@ -44,13 +44,13 @@ class Pass(Objective):
         # An encoder with a memory runs once for each window.
         return Batch(terms, sums, route=-(-marked.ids.shape[1] // self._lesson.window))
 
-    def losses(self, model: LanguageModel, batch: Marked) -> dict[str, Tensor]:
+    def losses(self, model: LanguageModel, batch: MarkedBatch) -> dict[str, Tensor]:
         """Those of each target, for each part that has any."""
         states = self.parts[0].states(model, batch)
         parts = [part for part in self.parts if batch.wanted(part.name).any()]
         return {part.name: part.losses(model, batch, states) for part in parts}
 
-    def marked(self, examples: Array, draw: Draw) -> Marked:
+    def marked(self, examples: Array, draw: Draw) -> MarkedBatch:
         passages, targets = zip(*(self.mark(int(each), draw) for each in examples), strict=True)
         model = self._lesson.model
 
@@ -61,7 +61,7 @@ class Pass(Objective):
                 row[: len(values)] = values
             return torch.from_numpy(table).to(model.encoder.device)
 
-        return Marked(
+        return MarkedBatch(
             ids=padded([each.ids for each in passages], model.lexicon.pad),
             original=padded([each.original for each in passages], model.lexicon.pad),
             mask=padded([np.ones_like(each.ids) for each in passages], 0),

@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from regraft.core.types import Array
 from regraft.models.language import LanguageModel
-from regraft.objectives.text.base import Marked, TextObjective
+from regraft.objectives.text.base import MarkedBatch, TextObjective
 from regraft.objectives.text.passages import NO_TARGET, Passage
 
 ONE_IN = 6
@@ -38,7 +38,7 @@ class Permutation(TextObjective):
         passage.more["order"][picked] = 1 + random.permutation(picked.sum())
         return np.where(picked, passage.ids, NO_TARGET)
 
-    def states(self, model: LanguageModel, batch: Marked) -> Tensor:
+    def states(self, model: LanguageModel, batch: MarkedBatch) -> Tensor:
         order, wanted = batch.more["order"], batch.wanted(self.name)
         unseen = wanted[:, None] & (order[:, None] >= order[:, :, None])
         most = max(1, int(order.max()))

@@ -9,7 +9,7 @@ from regraft.core.types import Array
 from regraft.corpus.streams import Texts
 from regraft.encoders.native import Native
 from regraft.models.language import LanguageModel
-from regraft.objectives.text.base import Marked, TextObjective
+from regraft.objectives.text.base import MarkedBatch, TextObjective
 from regraft.objectives.text.pairs import Neighbours, Relation
 from regraft.objectives.text.passages import Passage, Passages
 
@@ -28,7 +28,7 @@ class Related(TextObjective):
             targets[0 if sees_all else -1] = passage.answer
         return targets
 
-    def logits(self, model: LanguageModel, batch: Marked, states: Tensor) -> Tensor:
+    def logits(self, model: LanguageModel, batch: MarkedBatch, states: Tensor) -> Tensor:
         """At either end of a two-sided body, half of an LSTM has read nothing: so, their mean."""
         if isinstance(model.encoder, Native) and model.encoder.traits.context != "causal":
             mask = batch.mask[..., None]

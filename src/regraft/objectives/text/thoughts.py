@@ -10,7 +10,7 @@ from regraft.core.types import Array
 from regraft.corpus.streams import Stream, Texts
 from regraft.encoders.decoder import Decoder
 from regraft.models.language import LanguageModel
-from regraft.objectives.text.base import Marked
+from regraft.objectives.text.base import MarkedBatch
 from regraft.objectives.text.passages import NO_TARGET, Passage, Passages
 from regraft.objectives.text.settings import Lesson
 from regraft.objectives.text.writing import Written
@@ -78,7 +78,7 @@ class FromVector(Written):
         width = model.sentence(self.settings.pooling).width
         return model.head(self.name, lambda: model.new_decoder(width))
 
-    def states(self, model: LanguageModel, batch: Marked) -> Tensor:
+    def states(self, model: LanguageModel, batch: MarkedBatch) -> Tensor:
         pool = model.sentence(self.settings.pooling)
         vectors: Tensor = pool(super().states(model, batch), batch.mask)
         return vectors[:, None]

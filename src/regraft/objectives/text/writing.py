@@ -8,7 +8,7 @@ from regraft.core.types import Array
 from regraft.corpus.streams import Texts
 from regraft.encoders.decoder import Decoder
 from regraft.models.language import LanguageModel
-from regraft.objectives.text.base import Marked, TextObjective
+from regraft.objectives.text.base import MarkedBatch, TextObjective
 from regraft.objectives.text.pairs import Translations
 from regraft.objectives.text.passages import Passage, Passages, packed
 
@@ -19,7 +19,7 @@ class Written(TextObjective):
     def head(self, model: LanguageModel) -> Decoder:
         return model.decoder()
 
-    def logits(self, model: LanguageModel, batch: Marked, states: Tensor) -> Tensor:
+    def logits(self, model: LanguageModel, batch: MarkedBatch, states: Tensor) -> Tensor:
         decoder, targets = self.head(model), batch.targets[self.name]
         before = functional.pad(targets[:, :-1].clamp(min=0), (1, 0), value=decoder.start_id)
         memory = decoder.begin(states, batch.mask[:, : states.shape[1]])
