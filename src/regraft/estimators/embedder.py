@@ -23,7 +23,7 @@ from regraft.models.pooling import pair_features, pooled_layers
 from regraft.probing.features import Features, View
 from regraft.probing.shortlist import FOR_TEXTS
 from regraft.text.batches import POOLINGS, Pooling
-from regraft.text.tokenizer import Layout, encoder_inputs
+from regraft.text.layouts import Layout, encoder_inputs
 
 
 class Embedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TextEstimator):  # type: ignore[misc]

@@ -11,8 +11,8 @@ from sklearn.utils import column_or_1d
 
 from regraft.core.errors import InputError
 from regraft.core.types import Array, LabelValue
-from regraft.estimators.texts import is_missing
 from regraft.runtime.predictor import Prediction
+from regraft.runtime.requests import is_missing
 from regraft.tasks.cells import list_of, spelling
 
 

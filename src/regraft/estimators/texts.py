@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from regraft.core.errors import InputError
 from regraft.core.types import Input
+from regraft.runtime.requests import is_missing
 from regraft.tasks.cells import spelling
 
 BLANK = "(blank)"  # The jobs leave out a row with no text, and an estimator may not.
@@ -53,11 +54,6 @@ def inputs_of(X: Any) -> list[Input]:
     ):
         raise InputError(f"X holds no text. {wanted}")
     return [tuple(_text(cell, row) for cell in cells) for row, cells in enumerate(table)]
-
-
-def is_missing(cell: Any) -> bool:
-    is_nan = isinstance(cell, float | np.floating) and bool(np.isnan(cell))
-    return cell is None or is_nan or type(cell).__name__ in ("NAType", "NaTType")
 
 
 def _text(cell: Any, row: int) -> str:

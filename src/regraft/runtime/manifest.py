@@ -11,12 +11,13 @@ from regraft.core.errors import InputError
 from regraft.core.multitask import MULTITASK
 from regraft.core.records import Record, read_record, write_record
 from regraft.core.results import Interval
-from regraft.core.runs import PRETRAINING, RESULTS
+from regraft.core.runs import MODEL, PRETRAINING, RESULTS
 from regraft.core.types import Array, Kind, LabelValue, Probe, StrPath, WordRule
 from regraft.runtime.head import Decision
 from regraft.text.batches import Pooling
 from regraft.text.feeds import Feeder, Grain
-from regraft.text.tokenizer import Layout, Tokenizer, TokenizerSettings
+from regraft.text.layouts import Layout
+from regraft.text.tokenizer import Tokenizer, TokenizerSettings
 
 FORMAT = 1
 MANIFEST = "regraft.json"
@@ -139,7 +140,7 @@ class Manifest(Record):
 def model_folder(path: StrPath) -> Path:
     """The model in `path`, which may be the model's folder or its run's."""
     path = Path(path).expanduser()
-    for folder in (path, path / "model"):
+    for folder in (path, path / MODEL):
         if (folder / MANIFEST).is_file():
             return folder
         if (folder / MULTITASK).is_file():

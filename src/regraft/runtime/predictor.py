@@ -17,7 +17,7 @@ from regraft.core.sites import Marked, sites_of
 from regraft.core.types import POINTING_KINDS, WORD_KINDS, Array, Input, Kind, LabelValue
 from regraft.metrics.spans import spans_of
 from regraft.runtime.manifest import Manifest
-from regraft.runtime.requests import detailed_input, is_detailed
+from regraft.runtime.requests import detailed_input, is_detailed, is_missing
 from regraft.runtime.search import NO_DOCUMENT
 from regraft.text.places import answer_span
 from regraft.text.words import split_words
@@ -28,8 +28,10 @@ and a query's is its ranking."""
 
 Request = str | Sequence[str] | Mapping[str, Any] | None
 LARGEST_CHUNK = 1024
-_MAIN_FIELD = {"class": "label", "number": "value", "wordnumber": "values"}
-_MAIN_FIELD |= {
+_MAIN_FIELD = {
+    "class": "label",
+    "number": "value",
+    "wordnumber": "values",
     "choice": "label",
     "answer": "answer",
     "similarity": "value",
@@ -158,7 +160,7 @@ class Predictor:
 
     def _prepare(self, request: Any, number: int) -> _Prepared:
         word_level, expected = self.kind in WORD_KINDS, len(self._manifest.text)
-        if _is_absent(request) or (isinstance(request, str) and not request.strip()):
+        if is_missing(request) or (isinstance(request, str) and not request.strip()):
             return _Prepared(())
         if self.kind == "wordpair":
             return _Prepared(_with_pairs(request, number))
@@ -171,7 +173,7 @@ class Predictor:
             return _Prepared(tuple(request[start:end] for start, end in offsets), request, offsets)
         several = isinstance(request, Iterable) and not isinstance(request, str | bytes | dict)
         parts = (
-            tuple("" if _is_absent(part) else part for part in request) if several else (request,)
+            tuple("" if is_missing(part) else part for part in request) if several else (request,)
         )
         if not all(isinstance(part, str) for part in parts) or (
             not word_level and len(parts) != expected
@@ -287,14 +289,6 @@ def _with_pairs(request: Any, number: int) -> Marked:
     if ((pairs < 1) | (pairs > len(words))).any():
         raise InputError(f"input {number} has a pair outside its words, 1 to {len(words)}.")
     return Marked(words, pairs.reshape(-1, 2) - 1)
-
-
-def _is_absent(value: object) -> bool:
-    """None, or the marks that pandas leaves in an empty cell."""
-    if isinstance(value, str):
-        return False
-    is_nan = isinstance(value, float) and np.isnan(value)
-    return value is None or bool(is_nan) or type(value).__name__ == "NAType"
 
 
 def _spans(item: _Prepared, tags: list[str]) -> list[TextSpan]:

@@ -1,14 +1,22 @@
-"""A caller's request as the input of a model with options, marks or a passage."""
+"""A caller's request: whether it is missing, and its options, marks or passage."""
 
 from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any
+
+import numpy as np
 
 from regraft.core.errors import InputError
 from regraft.core.inputs import Choices, Focused, Mark
 from regraft.core.types import Input
 from regraft.runtime.manifest import Manifest
 from regraft.text.places import occurrences
+
+
+def is_missing(cell: object) -> bool:
+    """None, or the marks that numpy and pandas leave in an empty cell."""
+    is_nan = isinstance(cell, float | np.floating) and bool(np.isnan(cell))
+    return cell is None or is_nan or type(cell).__name__ in ("NAType", "NaTType")
 
 
 def is_detailed(manifest: Manifest) -> bool:
