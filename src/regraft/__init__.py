@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from regraft.jobs.download import download
     from regraft.jobs.embed import Embedding, embed
     from regraft.jobs.evaluate import evaluate
-    from regraft.jobs.evaluation import Evaluation
+    from regraft.jobs.evaluation.result import Evaluation
     from regraft.jobs.export import export
     from regraft.jobs.generate import generate
     from regraft.jobs.inspect import inspect
@@ -96,7 +96,7 @@ _HOMES = {
     "Embedder": "estimators.embedder",
     "Embedding": "jobs.embed",
     "Estimate": "planning.result",
-    "Evaluation": "jobs.evaluation",
+    "Evaluation": "jobs.evaluation.result",
     "Export": "shipping.result",
     "Generation": "generation.result",
     "InputError": "core.errors",

@@ -12,7 +12,7 @@ from regraft.encoders.loading import Loading
 from regraft.encoders.sources import locate
 from regraft.multitasking.heads import Heads, require_heads
 from regraft.multitasking.pupil import Asked
-from regraft.shipping.measures import megabytes
+from regraft.shipping.measures import folder_size_mb
 from regraft.tasks.questions.loading import load_questions
 
 CPU = torch.device("cpu")
@@ -66,7 +66,7 @@ def test_every_head_learns_and_answers_alike_once_saved(run, pupil, tasks, name)
 def test_the_encoder_is_stored_once_and_each_head_predicts(run, pupil, tasks):
     model = run.folder / "model"
     assert list(model.rglob("model.safetensors")) == [model / "encoder" / "model.safetensors"]
-    assert megabytes(model / "class") > megabytes(model / "encoder")
+    assert folder_size_mb(model / "class") > folder_size_mb(model / "encoder")
     assert locate(str(run.folder)).folder == model / "encoder"
     for name in ("class", "number", "spans"):
         test = tasks[name].tests["test"]

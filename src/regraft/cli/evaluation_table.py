@@ -2,7 +2,7 @@
 
 from regraft.cli.output import print_lines, print_prose, print_table
 from regraft.core.wording import counted
-from regraft.jobs.evaluation import Against, Evaluation, LanguageFacts
+from regraft.jobs.evaluation.result import Against, Evaluation, LanguageFacts
 from regraft.metrics.names import AMONG_CHOICES, TITLES
 
 _TITLES = {

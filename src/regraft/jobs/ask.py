@@ -6,13 +6,13 @@ from typing import Unpack, cast, get_args
 
 from regraft.core import progress
 from regraft.core.errors import InputError, require_choice
-from regraft.core.multitask import Taught, diploma_in, taught_to
+from regraft.core.multitask import Taught, diploma_in
 from regraft.core.questions import Answer, Long, Question
 from regraft.core.types import StrPath
 from regraft.core.wording import counted, listed
 from regraft.data.sources import Data
-from regraft.jobs import runs
 from regraft.jobs.arguments import several
+from regraft.jobs.checks import check_whole_numbers
 from regraft.tasks.questions.asking import questions_to_ask
 from regraft.tasks.questions.recall import task_fitting, task_meant, typed
 from regraft.tasks.questions.templates import either, fields_of
@@ -44,10 +44,11 @@ def ask(
     table with a context in each row, and then `question` and `context` are templates. With
     `choices`, each answer is one of them, and has their probabilities.
     """
-    runs.check_whole_numbers({"length": length, "beams": beams}, {"length": 1, "beams": 1})
+    check_whole_numbers({"length": length, "beams": beams}, {"length": 1, "beams": 1})
     if long is not None:
         require_choice("--long", long, get_args(Long))
-    offered, saved, taught = _choices(choices), diploma_in(model), taught_to(model)
+    offered, saved = _choices(choices), diploma_in(model)
+    taught = saved[1].tasks if saved else []
     writes = not saved or saved[1].family != "heads"
     asked, about = _texts("--question", question), _texts("--context", context)
     with progress.showing(not quiet):

@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from regraft.core import progress
-from regraft.core.errors import InputError, require_choice
-from regraft.core.extras import require_extra
+from regraft.core.errors import InputError
 from regraft.core.results import Results
 from regraft.core.runs import Run, run_folder, unfinished_folder
 from regraft.core.timing import Stopwatch
@@ -19,6 +18,7 @@ from regraft.data.sources import Data
 from regraft.distilling.plan import Plan
 from regraft.jobs import runs
 from regraft.jobs.arguments import parse_duration
+from regraft.jobs.checks import check_shared, check_whole_numbers
 from regraft.jobs.distil_data import Material, find_teacher, gather
 from regraft.jobs.label_matching import LabelMap
 from regraft.jobs.limits import gate_for, limits_in, with_limits
@@ -158,11 +158,8 @@ def distil(
 
 
 def _plan(given: Mapping[str, Any]) -> Plan:
-    runs.check_shared(tolerance=given["tolerance"], seed=given["seed"], window=None)
-    runs.check_whole_numbers(given, _LEAST)
-    require_choice("--precision", given["precision"], runs.PRECISIONS)
-    if given["tensorboard"]:
-        require_extra("tensorboard", "tensorboard", "--tensorboard")
+    check_shared(given)
+    check_whole_numbers(given, _LEAST)
     if given["method"] == "tinybert" and given["tensor_parallel"] != 1:
         raise InputError(
             "--method tinybert matches every head's attention, and --tensor-parallel leaves a "

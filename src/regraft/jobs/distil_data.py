@@ -17,14 +17,12 @@ from regraft.data.beir import is_beir
 from regraft.data.sources import Data, open_table, several_sources, splits_of, stem_of
 from regraft.distilling.plan import KINDS
 from regraft.encoders.sources import Source, locate
-from regraft.jobs.evaluate_matching import saved_model
 from regraft.jobs.label_matching import parse_label_map, suited
-from regraft.jobs.load import find_model, gives_labels, schema_of
+from regraft.jobs.load import find_model, gives_labels, saved_model, schema_of
 from regraft.jobs.outside import Outside
-from regraft.jobs.texts import with_text_columns
+from regraft.jobs.text_columns import with_text_columns
 from regraft.metrics.names import chosen_metric, similarity_metrics
 from regraft.runtime.manifest import Manifest
-from regraft.tasks.layout import NoLabels
 from regraft.tasks.limiting import limited
 from regraft.tasks.loading import load_task
 from regraft.tasks.opening import open_like
@@ -33,6 +31,7 @@ from regraft.tasks.retagging import retagged
 from regraft.tasks.seen import run_of
 from regraft.tasks.splits import Splits
 from regraft.tasks.stored import read_task
+from regraft.tasks.tables.layout import NoLabels
 from regraft.tasks.targets import labels_in
 from regraft.tasks.task import Task
 from regraft.tasks.unlabelled import read_bursts

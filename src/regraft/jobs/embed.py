@@ -18,9 +18,10 @@ from regraft.core.types import Array, Input, Kind, StrPath
 from regraft.data.arrays import growing_matrix
 from regraft.data.sources import Data
 from regraft.jobs.arguments import parse_layers, several
+from regraft.jobs.checks import check_shared
 from regraft.jobs.embedding_request import Request
 from regraft.jobs.processes import run_across
-from regraft.jobs.texts import with_text_columns
+from regraft.jobs.text_columns import with_text_columns
 from regraft.tasks.reading import Reading, ReadingOptions, Schema
 from regraft.tasks.unlabelled import Item, read_bursts
 from regraft.text.batches import POOLINGS
@@ -83,6 +84,7 @@ def embed(
 
 
 def _check(request: Request) -> None:
+    check_shared(request._asdict())
     if request.pooling is not None:
         require_choice("--pooling", request.pooling, POOLINGS)
     if request.prompt is not None and request.prefix is not None:

@@ -23,7 +23,7 @@ from regraft.probing.plan import LAST_LAYER, MIX, PAST_ANY_LAYER
 from regraft.runtime.manifest import read_weights
 from regraft.text.batches import Pooling
 from regraft.text.prompted import NO_LIMIT
-from regraft.text.tokenizer import Shape
+from regraft.text.layouts import InputShape
 
 CHECKED_TEXTS = 16
 DOUBTFUL_COSINE = 0.98
@@ -33,7 +33,7 @@ class Session:
     def __init__(self, name: str, request: Request) -> None:
         self.texts = self.cut = self._blank = 0
         self.int8_cosine: float | None = None
-        self._shape: Shape = "words" if request.words else "text"
+        self._shape: InputShape = "words" if request.words else "text"
         with progress.step(f"{name}: loading"):
             source = locate(name, allow_pickle=request.allow_pickle)
             request = request._replace(window=request.window or whole_window(source))

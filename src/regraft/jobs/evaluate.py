@@ -1,58 +1,27 @@
 """`regraft evaluate`: score a saved model on labelled data, or a language model on text."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from os import PathLike
-from pathlib import Path
-from typing import NamedTuple, Unpack
+from typing import Unpack
 
-import numpy as np
-
-from regraft.core import progress, world
-from regraft.core.arcs import pack_arcs, unpack_arcs
-from regraft.core.errors import InputError
+from regraft.core import progress
+from regraft.core.errors import InputError, about
 from regraft.core.multitask import diploma_in
-from regraft.core.results import ClassScore, rounded
-from regraft.core.sharing import dealt, for_all, require_same
-from regraft.core.types import WORD_KINDS, Array, Kind, StrPath
-from regraft.core.wording import listed
+from regraft.core.types import StrPath
 from regraft.corpus.reading import Documents
+from regraft.data.naming import named_sets
 from regraft.data.sources import Data
-from regraft.jobs.evaluate_language import LanguageOptions, evaluate_language
-from regraft.jobs.evaluate_matching import load_matched, matched_answers, matching_kind, saved_model
-from regraft.jobs.evaluate_questions import Posing, evaluate_questions
-from regraft.jobs.evaluate_sets import evaluate_sets
-from regraft.jobs.evaluation import Against, ClassChange, Evaluation
-from regraft.jobs.label_matching import LabelMap, parse_label_map, suited
-from regraft.jobs.load import find_model, gives_labels, load_scorer, schema_of
-from regraft.jobs.outside import Outside
+from regraft.jobs.checks import check_shared
+from regraft.jobs.evaluation.labelled import evaluate_labelled
+from regraft.jobs.evaluation.language import LanguageOptions, evaluate_language
+from regraft.jobs.evaluation.matching import matching_kind
+from regraft.jobs.evaluation.questions import Posing, evaluate_questions
+from regraft.jobs.evaluation.result import Evaluation
+from regraft.jobs.label_matching import LabelMap
+from regraft.jobs.load import gives_labels
 from regraft.jobs.processes import across_processes
-from regraft.metrics.bootstrap import Resampled, finding
-from regraft.runtime.head import Answers
-from regraft.runtime.manifest import Manifest
-from regraft.runtime.predictor import LARGEST_CHUNK
-from regraft.runtime.requests import is_detailed
-from regraft.tasks.breakdown import Judged
-from regraft.tasks.checks import label_name
-from regraft.tasks.labels import Spellings
-from regraft.tasks.loading import load_for_model
-from regraft.tasks.reading import Reading, ReadingOptions, Schema
-from regraft.tasks.scoring import label_counts, metrics_for
-from regraft.tasks.seen import run_of, seen_by
-from regraft.tasks.splits import Corpus
-from regraft.tasks.targets import Gold
-
-
-class _Saved(NamedTuple):
-    name: str
-    folder: Path
-    manifest: Manifest
-
-
-_Answered = tuple[Corpus, list[tuple[Array, Array]], list[str]]
-"""The examples, each model's answers with its confidence in them, and what was noticed."""
+from regraft.tasks.reading import Reading, ReadingOptions
 
 
 @across_processes
@@ -95,263 +64,49 @@ def evaluate(
 
     `test` takes the place of `data` with several sets, as `de=FILE` or in a mapping.
     """
+    given = dict(locals())
+    check_shared(given)
     if data is None or test is not None:
-        same = {k: v for k, v in locals().items() if k not in ("model", "data", "test", "reading")}
-        return evaluate_sets(partial(evaluate, model, **same, **reading), data, test)
+        same = {k: v for k, v in given.items() if k not in ("model", "data", "test", "reading")}
+        return _each_set(partial(evaluate, model, **same, **reading), data, test)
     options = LanguageOptions(stride, limit, code, language, documents, prefix, beams, precision)
-    if not (math.isfinite(tolerance) and tolerance >= 0):
-        raise InputError(f"--tolerance is in points, 0 or more, not {tolerance}.")
-    paths = [path for path in (model, against) if path is not None]
+    models = [each for each in (model, against) if each is not None]
+    running = {name: given[name] for name in ("seed", "device", "allow_pickle")}
+
     if question is not None or corpora is not None or diploma_in(model):
         options.allow({"limit"}, "questions")
-        if isinstance(data, list) and data and isinstance(data[0], str | PathLike):
-            raise InputError("questions come from one file or suite.")
+        posing = Posing(question, label_map, corpora, limit)
         with progress.showing(not quiet):
-            return evaluate_questions(
-                paths,
-                data,
-                Posing(question, label_map, corpora, limit),
-                reading,
-                tolerance=tolerance,
-                seed=abs(seed),
-                device=device,
-                allow_pickle=allow_pickle,
-            )
-    asked = Reading.of(kind=reading.get("kind"))
-    matched = matching_kind(model, data, asked.kind, reading.get("metric"))
+            return evaluate_questions(models, data, posing, reading, tolerance=tolerance, **running)
+
+    kind = Reading.of(kind=reading.get("kind")).kind
+    matched = matching_kind(model, data, kind, reading.get("metric"))
     if not matched and not gives_labels(model):
         with progress.showing(not quiet):
             return evaluate_language(
-                model,
-                data,
-                options,
-                reading,
-                against=against,
-                label_map=label_map,
-                seed=abs(seed),
-                device=device,
-                allow_pickle=allow_pickle,
+                model, data, options, reading, against=against, label_map=label_map, **running
             )
+
     options.allow(set(), f"a task of kind {matched}" if matched else f"{model}, which gives labels")
-    if isinstance(data, list) and data[1:] and all(isinstance(e, str | PathLike) for e in data):
-        raise InputError(f"{model} is scored on one labelled file or folder, not {len(data)}.")
     how = Reading.of(**reading)
     with progress.showing(not quiet):
-        if matched and label_map:
-            raise InputError(f"--label-map is for classes and tags, not {matched}.")
-        if matched:
-            corpus, answers, warnings = _by_cosine(matched, paths, data, how, device, allow_pickle)
-        else:
-            models = [_Saved(str(p), *find_model(p, allow_pickle=allow_pickle)) for p in paths]
-            corpus, answers, warnings = _by_head(models, data, how, label_map, device)
-        task, everything, seed = corpus.task, np.arange(len(corpus.inputs)), abs(seed)
-        judged = [Judged(corpus, everything, *each) for each in answers]
-        warnings += filter(None, map(partial(_seen_before, corpus), paths, judged))
-        for warning in warnings:
-            progress.warn(warning)
-    resampled = Resampled([each.tally() for each in judged], corpus.units(everything), seed)
-    breakdowns = [each.breakdown("test", seed=seed, with_text=False) for each in judged]
-    comparison = None
-    if against is not None:
-        interval = resampled.difference(0, 1)
-        alone = _alone_right(corpus.gold, answers[0][0], answers[1][0])
-        comparison = Against(
-            model=str(against),
-            score=round(resampled.scores[1], 2),
-            interval=rounded(resampled.interval(1)),
-            difference=round(resampled.scores[0] - resampled.scores[1], 2),
-            difference_interval=rounded(interval),
-            tolerance=tolerance,
-            outcome=finding(interval, tolerance),
-            only_model_right=alone[0],
-            only_other_right=alone[1],
-            classes=_changes(breakdowns[0].classes, breakdowns[1].classes),
+        return evaluate_labelled(
+            models, data, how, matched=matched, label_map=label_map, tolerance=tolerance, **running
         )
-    metrics = metrics_for(task, corpus.gold)
-    return Evaluation(
-        metric=task.metric,
-        score=round(resampled.scores[0], 2),
-        interval=rounded(resampled.interval(0)),
-        examples=len(everything),
-        scores={metric: round(judged[0].tally(metric=metric).score, 2) for metric in metrics},
-        classes=breakdowns[0].classes,
-        slices=breakdowns[0].slices,
-        warnings=warnings,
-        against=comparison,
-        documents=len(task.documents) if task.documents else None,
-    )
 
 
-def _by_head(
-    models: list[_Saved],
-    data: Data,
-    reading: Reading,
-    label_map: LabelMap | None,
-    device: str | None,
-) -> _Answered:
-    if isinstance(data, Iterator):
-        data = list(data)  # Matching labels reads it too.
-    models, notes = _matched(models, data, reading, label_map)
-    schema = _shared_schema(*models) if models[1:] else schema_of(models[0].manifest)
-    for note in notes:
-        progress.say(note)
-    corpus = Corpus(load_for_model(data, trained=schema, reading=reading), schema.labels)
-    if world.size() > 1:
-        require_same(corpus.digest)
-    answers = [_answers(each, corpus, schema, device) for each in models]
-    return corpus, answers, [*corpus.task.warnings, *(_differences(*models) if models[1:] else [])]
-
-
-def _by_cosine(
-    kind: Kind,
-    models: list[StrPath],
-    data: Data,
-    reading: Reading,
-    device: str | None,
-    allow_pickle: bool,
-) -> _Answered:
-    task = load_matched(kind, models[0], data, reading)
-    notes = list(task.warnings)
-    answers = [
-        matched_answers(model, task, notes, device=device, allow_pickle=allow_pickle)[:2]
-        for model in models
-    ]
-    return Corpus(task), answers, notes
-
-
-def _matched(
-    models: Sequence[_Saved], data: Data, reading: Reading, label_map: LabelMap | None
-) -> tuple[list[_Saved], list[str]]:
-    """Outside models take the data's columns and labels."""
-    outside = [each.manifest for each in models if isinstance(each.manifest, Outside)]
-    given = parse_label_map(label_map, [label for each in outside for label in each.labels])
-    found, notes = [], list[str]()
-    for each in models:
-        manifest, note = each.manifest, None
-        if isinstance(manifest, Outside):
-            manifest, note = suited(manifest, data, reading, given)
-        found.append(each._replace(manifest=manifest))
-        notes += filter(None, [note])
-    return found, notes
-
-
-def _seen_before(corpus: Corpus, model: StrPath, judged: Judged) -> str | None:
-    saved = saved_model(model)
-    seen = seen_by(saved and run_of(saved[0]), corpus.inputs, word_level=corpus.task.word_level)
-    if not seen.any():
-        return None
-    found = f"{model} was fitted or chosen on {seen.sum():,} of these {len(seen):,} examples"
-    if seen.all():
-        return f"{found}, so its score says nothing about new text."
-    return f"{found}. On the others it scores {judged.tally(np.flatnonzero(~seen)).score:.1f}."
-
-
-def _shared_schema(model: _Saved, other: _Saved) -> Schema:
-    """The data is read once, as the model's, but with the labels and 0/1 columns of both."""
-    ours, theirs = schema_of(model.manifest), schema_of(other.manifest)
-    if _task_title(ours) != _task_title(theirs):
+def _each_set(
+    score: Callable[[Data], Evaluation], data: Data | None, tests: Data | Sequence[Data] | None
+) -> Evaluation:
+    """The first set's evaluation, with every set's in its `tests`."""
+    sets = named_sets(tests)
+    if (data is None) == (not sets):
         raise InputError(
-            f"{model.name} is a model of {_task_title(ours)}, and {other.name} of "
-            f"{_task_title(theirs)}, so no examples suit both. Evaluate each alone."
+            "give either DATA to score the model on, or its test sets, as in --test de=FILE "
+            "--test zh=FILE."
         )
-    labels = (*ours.labels, *map(Spellings(ours.labels).of, theirs.labels))
-    flagged = ours.kind == "multilabel" and min(len(ours.label), len(theirs.label)) > 1
-    return replace(
-        ours,
-        labels=tuple(dict.fromkeys(labels)),
-        label=tuple(dict.fromkeys(ours.label + theirs.label)) if flagged else ours.label,
-    )
-
-
-def _task_title(schema: Schema) -> str:
-    if schema.word_level:
-        return f"kind {schema.kind}"
-    marks = " and ".join(f"a mark in text {mark.text + 1}" for mark in schema.asking.marks)
-    texts = "pairs of texts" if len(schema.text) == 2 else "one text"
-    return f"kind {schema.kind} for {texts}{marks and ' with '}{marks}"
-
-
-def _differences(model: _Saved, other: _Saved) -> list[str]:
-    notes = []
-    for one, second in ((model, other), (other, model)):
-        known = Spellings(one.manifest.labels)
-        if lacking := [label_name(label) for label in second.manifest.labels if label not in known]:
-            notes.append(f"{one.name} cannot give {listed(lacking)}, which {second.name} can.")
-    ours, theirs = model.manifest.text, other.manifest.text
-    if set(ours) != set(theirs) and model.manifest.kind not in WORD_KINDS:
-        notes.append(
-            f"{other.name} was fitted on the text in {listed(theirs)}, not {listed(ours)}. Here "
-            f"it reads the same text as {model.name}."
-        )
-    return notes
-
-
-def _answers(
-    model: _Saved, corpus: Corpus, schema: Schema, device: str | None
-) -> tuple[Array, Array]:
-    """The model's answers, in the corpus's numbering of labels, and its confidence in them."""
-    manifest, inputs = model.manifest, corpus.inputs
-    if corpus.task.paired and manifest.text == schema.text[::-1] and not is_detailed(manifest):
-        inputs = [pair[::-1] for pair in inputs]
-    with progress.step("loading the model"):
-        scorer = load_scorer(model.folder, manifest, device)
-    rounds = math.ceil(len(inputs) / (LARGEST_CHUNK * world.size()))
-    step = math.ceil(len(inputs) / (rounds * world.size()))
-    with progress.step("predicting", len(inputs)) as shown:
-        done = for_all(shown)
-
-        def decide(start: int) -> Answers:
-            decided = manifest.decision.answers(scorer(chunk := inputs[start : start + step]))
-            done(len(chunk))
-            return decided
-
-        parts = dealt(lambda starts: list(map(decide, starts)), range(0, len(inputs), step))
-    values, confidence = [each.values for each in parts], [each.confidence for each in parts]
-    answers = _renumbered(np.concatenate(values), manifest.labels, corpus.gold)
-    if schema.kind == "multilabel" and 1 < len(corpus.task.label) < len(schema.label):
-        # With no column for a label, giving it is neither right nor wrong.
-        answers &= np.isin(corpus.gold.labels, corpus.task.label)
-    return answers, np.concatenate(confidence)
-
-
-def _renumbered(answers: Array, labels: tuple[str, ...], gold: Gold) -> Array:
-    if not labels:
-        return answers
-    number, spellings = {label: at for at, label in enumerate(gold.labels)}, Spellings(gold.labels)
-    numbers = np.array([number[spellings.of(label)] for label in labels], np.int32)
-    if gold.kind == "multilabel":
-        table = np.zeros(gold.values.shape, bool)
-        table[:, numbers] = answers
-        return table
-    if gold.kind == "tree":
-        heads, relations = unpack_arcs(answers)
-        return pack_arcs(heads, numbers[relations])
-    return np.asarray(numbers[answers])
-
-
-def _alone_right(gold: Gold, ours: Array, theirs: Array) -> tuple[int | None, int | None]:
-    if gold.numeric:
-        return None, None
-    first, second = _wholly_right(gold, ours), _wholly_right(gold, theirs)
-    return int((first & ~second).sum()), int((second & ~first).sum())
-
-
-def _wholly_right(gold: Gold, answers: Array) -> Array:
-    _, hits, given, wanted = label_counts(gold, answers, by_span=gold.kind == "spans")
-    return np.asarray(2 * hits.sum(1) == given.sum(1) + wanted.sum(1))
-
-
-def _changes(ours: list[ClassScore], theirs: list[ClassScore]) -> list[ClassChange]:
-    support = {each.label: each.support for each in (*ours, *theirs)}
-    first, second = ({each.label: each.f1 for each in side} for side in (ours, theirs))
-    changes = [
-        ClassChange(
-            label=label,
-            support=count,
-            f1=first.get(label, 0),
-            other_f1=second.get(label, 0),
-            difference=round(first.get(label, 0) - second.get(label, 0), 2),
-        )
-        for label, count in support.items()
-    ]
-    return sorted(changes, key=lambda change: change.difference)
+    found = {}
+    for name, source in sets.items():
+        with about(f"test set {name}"):
+            found[name] = score(source)
+    return replace(next(iter(found.values())), tests=found)

@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 
 from regraft.core import progress
-from regraft.core.errors import InputError, require_choice
+from regraft.core.errors import InputError, require_choice, require_whole_number
 from regraft.core.extras import import_extra
 from regraft.core.files import atomic_folder
 from regraft.core.runs import run_folder
@@ -42,8 +42,8 @@ def export(
     require_choice("--format", format, FORMATS)
     if int8 and format != "onnx":
         raise InputError(f"--int8 is for ONNX. Leave it out, or leave --format {format} out.")
-    if threads is not None and threads < 1:
-        raise InputError(f"--threads {threads} is too few. Give 1 or more.")
+    if threads is not None:
+        require_whole_number("--threads", threads, 1)
     if data is None and (text, label) != (None, None):
         raise InputError("--text and --label name the columns of --data. Give that too.")
     source = model_folder(model)

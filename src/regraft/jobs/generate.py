@@ -4,14 +4,13 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, overload
 
 from regraft.core import progress
-from regraft.core.errors import InputError, about
+from regraft.core.errors import InputError
 from regraft.core.multitask import diploma_in
 from regraft.core.types import StrPath
 from regraft.data.table import quoted
-from regraft.encoders.sources import Source, locate
 from regraft.generation.result import Generation
-from regraft.jobs.load import gives_labels
-from regraft.jobs.runs import check_whole_numbers, flag
+from regraft.jobs.checks import check_shared, check_whole_numbers, flag
+from regraft.jobs.load import gives_labels, located
 
 if TYPE_CHECKING:
     from regraft.generation.voice import Voice
@@ -54,7 +53,8 @@ def generate(  # type: ignore[misc]
     with. Each argument is the flag of that name in `regraft generate --help`.
     """
     given = dict(locals())
-    check_whole_numbers(given, {"length": 1, "beams": 1, "top_k": 1, "candidates": 1, "seed": 0})
+    check_shared(given)
+    check_whole_numbers(given, {"length": 1, "beams": 1, "top_k": 1, "candidates": 1})
     prompts = [prompt] if isinstance(prompt, str) else list(prompt)
     for number, each in enumerate(prompts, 1):
         if not isinstance(each, str) or each.encode(errors="replace").decode() != each:
@@ -88,11 +88,6 @@ def generate(  # type: ignore[misc]
         written = iter(write(voice, plain, decoding, length) if plain else ())
     found = [next(filled if own else written) for own in fills]
     return found[0] if isinstance(prompt, str) else found
-
-
-def located(model: StrPath, allow_pickle: bool) -> Source:
-    with about(model):
-        return locate(str(model), allow_pickle=allow_pickle)
 
 
 def _fills(voice: "Voice", prompt: str, has_blank: bool) -> bool:

@@ -89,13 +89,13 @@ def _served(folder: Path, row: Row, problem: "Problem", gate: "Gate") -> Served:
     from regraft.models.model import Model
     from regraft.probing.candidates import typical_requests
     from regraft.probing.reach import quiet_latencies
-    from regraft.shipping.measures import megabytes
+    from regraft.shipping.measures import folder_size_mb
 
     manifest, matching = read_manifest(folder), problem.task.kind in MATCHING_KINDS
     if manifest.encoder is None:
         return Served(saved=Serving(size_mb=row.size_mb, latency_ms=row.latency_ms))
     # The documents that a model searches are no part of it, and nor is the search.
-    size = megabytes(folder / ENCODER if matching else folder)
+    size = folder_size_mb(folder / ENCODER if matching else folder)
     saved = Serving(size_mb=size, latency_ms=row.latency_ms)
     if gate.limits.allow(saved):
         return Served(saved=saved)

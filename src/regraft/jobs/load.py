@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 
 from regraft.core import progress
 from regraft.core.documents import saved_documents
-from regraft.core.errors import InputError
+from regraft.core.errors import InputError, about
 from regraft.core.runs import MODEL, PRETRAINING, RESULTS
 from regraft.core.types import MATCHING_KINDS, WORD_KINDS, StrPath
 from regraft.data.sources import Data
+from regraft.encoders.sources import Source, locate
 from regraft.jobs.outside import Outside, TextsOrPairs, describe, is_classifier, outside_config
 from regraft.runtime.baseline import BaselineModel
 from regraft.runtime.exported import ExportedModel
@@ -65,6 +66,20 @@ def find_model(model: StrPath, *, allow_pickle: bool = False) -> tuple[Path, Man
             )
     folder = model_folder(model)
     return folder, read_manifest(folder)
+
+
+def saved_model(model: StrPath) -> tuple[Path, Manifest] | None:
+    """As `find_model`, if regraft saved it."""
+    try:
+        folder = model_folder(model)
+    except (InputError, OSError):
+        return None
+    return folder, read_manifest(folder)
+
+
+def located(model: StrPath, allow_pickle: bool) -> Source:
+    with about(model):
+        return locate(str(model), allow_pickle=allow_pickle)
 
 
 def _may_be_outside(path: Path) -> bool:

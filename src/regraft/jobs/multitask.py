@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from regraft.core import progress
-from regraft.core.errors import InputError, require_choice
-from regraft.core.extras import require_extra
+from regraft.core.errors import InputError
 from regraft.core.runs import Multitasking, run_folder, unfinished_folder
 from regraft.core.timing import Stopwatch
 from regraft.core.types import StrPath
 from regraft.data.sources import Data
 from regraft.jobs import runs
 from regraft.jobs.arguments import parse_duration, several
+from regraft.jobs.checks import check_shared, check_whole_numbers, flag
 from regraft.jobs.processes import across_processes
 from regraft.tasks.questions.loading import load_questions
 from regraft.tasks.questions.task import QuestionSuite
@@ -119,16 +119,13 @@ def multitask(
 
 def _checked(given: Mapping[str, Any]) -> float | None:
     """Gives the budget, in seconds."""
-    runs.check_shared(tolerance=0, seed=given["seed"], window=given["window"])
-    runs.check_whole_numbers(given, _LEAST)
+    check_shared(given)
+    check_whole_numbers(given, _LEAST)
     for count in (given["oversample"] or {}).values():
-        runs.check_whole_numbers({"oversample": count}, {"oversample": 1})
-    require_choice("--precision", given["precision"], runs.PRECISIONS)
-    if given["tensorboard"]:
-        require_extra("tensorboard", "tensorboard", "--tensorboard")
+        check_whole_numbers({"oversample": count}, {"oversample": 1})
     own = [name for name in ("model", "encoder", "vectors") if given[name] is not None]
     if own and given["from_"] is not None:
-        raise InputError(f"--from brings its own model. Leave out {runs.flag(own[0])}.")
+        raise InputError(f"--from brings its own model. Leave out {flag(own[0])}.")
     return None if given["budget"] is None else parse_duration(given["budget"])
 
 

@@ -19,7 +19,7 @@ from regraft.corpus.passages import Findings
 from regraft.corpus.reading import TextReading
 from regraft.corpus.running import Document
 from regraft.jobs.arguments import several
-from regraft.jobs.runs import check_whole_numbers
+from regraft.jobs.checks import check_whole_numbers
 from regraft.probing.shortlist import MULTILINGUAL_FOR_TEXTS
 from regraft.text.language import foreign_share
 

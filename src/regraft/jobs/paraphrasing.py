@@ -20,7 +20,7 @@ from regraft.generation.voice import Voice
 from regraft.generation.writing import answers
 from regraft.jobs.embedding_request import Request
 from regraft.jobs.embedding_run import Session
-from regraft.jobs.generate import located
+from regraft.jobs.load import located
 
 KEPT = "kept"
 

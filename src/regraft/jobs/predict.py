@@ -16,7 +16,7 @@ from regraft.jobs.load import find_model, load_predictor, schema_of
 from regraft.jobs.outside import Outside
 from regraft.jobs.processes import run_across
 from regraft.jobs.streaming import is_shared, stream_across
-from regraft.jobs.texts import with_text_columns
+from regraft.jobs.text_columns import with_text_columns
 from regraft.runtime.manifest import Manifest
 from regraft.runtime.predictor import Prediction, Predictor, in_rounds
 from regraft.tasks.cells import spelling, text_of

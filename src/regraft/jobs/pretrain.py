@@ -1,36 +1,35 @@
 """`regraft pretrain`: train an encoder or a language model on running text, or continue one."""
 
-import json
 from collections.abc import Mapping, Sequence
 from functools import partial
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, overload
 
-from regraft.core import progress
-from regraft.core.errors import InputError, about, require_choice
-from regraft.core.extras import require_extra
+from regraft.core import progress, world
+from regraft.core.errors import InputError, about
 from regraft.core.parallelism import Parallelism
 from regraft.core.runs import Pretraining, run_folder, unfinished_folder
 from regraft.core.timing import Stopwatch
 from regraft.core.types import LabelValue, StrPath
-from regraft.corpus.files import sources_in
 from regraft.corpus.opening import TextData, open_text
 from regraft.corpus.pair_sources import PairReading
 from regraft.corpus.pairs import Pairs, open_pairs
 from regraft.corpus.reading import Documents, TextReading
 from regraft.corpus.running import RunningText
-from regraft.encoders.sources import locate
+from regraft.encoders.sources import Source, locate
 from regraft.jobs import runs
 from regraft.jobs.arguments import parse_duration, several
-from regraft.jobs.processes import across_processes, started_by_torchrun
+from regraft.jobs.checks import check_shared, check_whole_numbers
+from regraft.jobs.processes import run_across, started_by_torchrun
+from regraft.jobs.recipe_arguments import as_typed, overrides_in
 from regraft.planning.result import Estimate
 from regraft.tasks.cells import spelling
 from regraft.tasks.splits import Corpus, make_splits
 
 if TYPE_CHECKING:
     from regraft.encoders.bodies.base import Body
-    from regraft.pretraining.plan import Objectives, Plan
+    from regraft.pretraining.plan import Plan
+    from regraft.pretraining.wanted import Objectives
 
 _FIELDS = (
     *("tokenizer", "vocabulary", "layers", "width", "heads", "window"),
@@ -46,8 +45,7 @@ def pretrain(
 def pretrain(
     recipe: StrPath | None = None, *, dry_run: Literal[True], **flags: Any
 ) -> Estimate: ...
-@across_processes  # type: ignore[misc]
-def pretrain(
+def pretrain(  # type: ignore[misc]
     recipe: StrPath | None = None,
     *,
     data: TextData | None = None,
@@ -101,111 +99,132 @@ def pretrain(
     --help`. An `architecture` or `objective` of your own may be given as its class. With
     `dry_run` nothing is trained or written, and the result is an `Estimate` of what it would take.
     """
-    given, clock = dict(locals()), Stopwatch("load", "tokenise", "train", "evaluate")
-    runs.check_shared(tolerance=0, seed=seed, window=window)
-    require_choice("--precision", precision, runs.PRECISIONS)
-    seconds = None if budget is None else parse_duration(budget)
-    if tensorboard:
-        require_extra("tensorboard", "tensorboard", "--tensorboard")
-    with progress.showing(not quiet):
+    given = dict(locals())
+    if dry_run:
+        with world.alone():  # Its `processes` are only imagined.
+            return _estimate(given)
+    return run_across(processes, partial(_train, given))
+
+
+def _train(given: Mapping[str, Any]) -> Pretraining:
+    clock, seconds = Stopwatch("load", "tokenise", "train", "evaluate"), _checked(given)
+    with progress.showing(not given["quiet"]):
         with clock("load"), progress.step("starting"):
             from regraft.encoders.devices import choose_device, choose_precision
-            from regraft.models.language import upbringing_of
-            from regraft.pretraining.plan import make_plan
             from regraft.pretraining.session import Running, Session
             from regraft.training.loop import Options
             from regraft.tuning.workshop import Workshop
 
-        with about(f"--from {from_}"):
-            start = None if from_ is None else locate(str(from_), allow_pickle=allow_pickle)
-        taught = None if start is None else upbringing_of(start)
-        plan = make_plan(
-            recipe,
-            continued=taught,
-            size=size,
-            architecture=architecture,
-            objective=objective,
-            overrides={
-                **{name.replace("-", "_"): value for name, value in (settings or {}).items()},
-                **{name: given[name] for name in _FIELDS if given[name] is not None},
-                **({} if code is None else {"codes": True}),
-            },
-        )
-        like = None if positive is None else spelling(positive)
-        how = PairReading(text=several(text), label=label, positive=like, encoding=encoding)
-        imagined = dry_run and data is None and not plan.tasks
-        pairs = None if imagined else _pairs(plan, data, dev, test, how)
-        reading = TextReading(
-            text=several(text),
-            languages=several(language) or plan.direction(taught),
-            code=code,
-            documents=documents,
-            encoding=encoding,
-            splits=splits,
-            parallel=plan.wants_parallel,
-            codes=plan.recipe.codes,
-        )
-
-        def opening() -> RunningText:
-            if pairs:
-                return pairs.as_text()
-            return open_text(_or_task_text(data, plan, seed), dev=dev, test=test, reading=reading)
-
-        if dry_run:
-            from regraft.planning.estimating import Request, estimate
-
-            runs.check_whole_numbers(given, {"processes": 1})
-            request = Request(
-                plan=plan,
-                start=start,
-                text=None if imagined else opening(),
-                pairs=pairs,
-                device=device,
-                precision=precision,
-                processes=processes or started_by_torchrun(),
-                parallelism=Parallelism.of(given),
-                budget=seconds,
-            )
-            return estimate(request)
-        opened = opening()
-        name = f"{Path(start.base).name if start else plan.title}-{(pairs or opened).name}"
-        run_folder(out, name)
-        where = choose_device(device)
+        plan, start, reading = _settled(given)
+        text, pairs = _opened(given, plan, reading)
+        out = given["out"]
+        name = f"{Path(start.base).name if start else plan.title}-{(pairs or text).name}"
+        run_folder(out, name)  # A taken one is refused before the work.
+        device = choose_device(given["device"])
         options = Options(
-            seed=seed,
-            precision=choose_precision(precision, where),
-            tensorboard=tensorboard,
+            seed=given["seed"],
+            precision=choose_precision(given["precision"], device),
+            tensorboard=given["tensorboard"],
             parallelism=runs.parallelism(given),
         )
         with Workshop(unfinished_folder(out, name)) as workshop:
             running = Running(
-                options=options, device=where, budget=seconds, clock=clock, workshop=workshop
+                options=options, device=device, budget=seconds, clock=clock, workshop=workshop
             )
-            with Session(plan, start, opened, pairs, running) as session:
+            with Session(plan, start, text, pairs, running) as session:
                 session.train()
                 write = partial(session.write, name=name, invocation=_invocation(given))
                 return Pretraining(*runs.write_run(out, name, write))
 
 
-def _pairs(
-    plan: "Plan",
-    data: TextData | None,
-    dev: TextData | None,
-    test: TextData | None,
-    how: PairReading,
-) -> Pairs | None:
+def _estimate(given: Mapping[str, Any]) -> Estimate:
+    seconds = _checked(given)
+    check_whole_numbers(given, {"processes": 1})
+    with progress.showing(not given["quiet"]):
+        with progress.step("starting"):
+            from regraft.planning.estimating import Request, estimate
+
+        plan, start, reading = _settled(given)
+        imagined = given["data"] is None and not plan.tasks
+        text, pairs = (None, None) if imagined else _opened(given, plan, reading)
+        request = Request(
+            plan=plan,
+            start=start,
+            text=text,
+            pairs=pairs,
+            device=given["device"],
+            precision=given["precision"],
+            processes=given["processes"] or started_by_torchrun(),
+            parallelism=Parallelism.of(given),
+            budget=seconds,
+        )
+        return estimate(request)
+
+
+def _checked(given: Mapping[str, Any]) -> float | None:
+    """Gives the budget, in seconds."""
+    check_shared(given)
+    return None if given["budget"] is None else parse_duration(given["budget"])
+
+
+def _settled(given: Mapping[str, Any]) -> tuple["Plan", Source | None, TextReading]:
+    """What is to be trained, the model that it continues, and how its text is read."""
+    from regraft.models.language import upbringing_of
+    from regraft.pretraining.plan import make_plan
+
+    start = taught = None
+    if (from_ := given["from_"]) is not None:
+        with about(f"--from {from_}"):
+            start = locate(str(from_), allow_pickle=given["allow_pickle"])
+        taught = upbringing_of(start)
+    overrides = overrides_in(given, _FIELDS)
+    if given["code"] is not None:
+        overrides["codes"] = True
+    plan = make_plan(
+        given["recipe"],
+        continued=taught,
+        overrides=overrides,
+        **{name: given[name] for name in ("size", "architecture", "objective")},
+    )
+    reading = TextReading(
+        text=several(given["text"]),
+        languages=several(given["language"]) or plan.direction(taught),
+        parallel=plan.wants_parallel,
+        codes=plan.recipe.codes,
+        **{name: given[name] for name in ("code", "documents", "encoding", "splits")},
+    )
+    return plan, start, reading
+
+
+def _opened(
+    given: Mapping[str, Any], plan: "Plan", reading: TextReading
+) -> tuple[RunningText, Pairs | None]:
+    if pairs := _pairs(given, plan):
+        return pairs.as_text(), pairs
+    data = _or_task_text(given["data"], plan, given["seed"])
+    return open_text(data, dev=given["dev"], test=given["test"], reading=reading), None
+
+
+def _pairs(given: Mapping[str, Any], plan: "Plan") -> Pairs | None:
     names = [entry.name for entry in plan.entries if entry.on_pairs]
-    if not names and (how.label, how.positive) != (None, None):
+    label, positive = given["label"], given["positive"]
+    if not names and (label, positive) != (None, None):
         raise InputError(
             "--label and --positive are for objectives on pairs. To learn a file's labels, give "
             "the file as an --objective."
         )
     if not names:
         return None
-    if data is None:
+    if given["data"] is None:
         raise InputError("there are no pairs to train on. Give them with --data.")
+    reading = PairReading(
+        text=several(given["text"]),
+        label=label,
+        positive=None if positive is None else spelling(positive),
+        encoding=given["encoding"],
+    )
     try:
-        return open_pairs(data, dev=dev, test=test, reading=how)
+        return open_pairs(given["data"], dev=given["dev"], test=given["test"], reading=reading)
     except InputError as error:
         if plan.chosen or plan.name:
             raise
@@ -236,28 +255,8 @@ def _invocation(given: Mapping[str, Any]) -> str:
         "objective": list(map(_named, several(objective))),
         "architecture": _named(given["architecture"]),
     }
-    return runs.invocation(pretrain, {**given, **spelled, **spelled_out(given)}, first="recipe")
-
-
-def spelled_out(given: Mapping[str, Any]) -> dict[str, object]:
-    """The settings and the texts of a call, as its command line has them."""
-    return {
-        "settings": [_assignment(*each) for each in (given["settings"] or {}).items()],
-        **{name: _as_paths(given[name]) for name in ("data", "dev", "test")},
-    }
-
-
-def _assignment(name: str, value: object) -> str:
-    """As `--set` reads it."""
-    if isinstance(value, Mapping):
-        value = json.dumps(dict(value), separators=(", ", " = "), ensure_ascii=False, default=str)
-    return f"{name}={value}"
+    return runs.invocation(pretrain, {**given, **spelled, **as_typed(given)}, first="recipe")
 
 
 def _named(value: object) -> object:
     return f"FILE.py:{value.__name__}" if isinstance(value, type) else value
-
-
-def _as_paths(data: TextData | None) -> object:
-    """Texts in memory stand as DATA, so that none is written to the run folder."""
-    return [each if isinstance(each, str | PathLike) else "DATA" for each in sources_in(data)]

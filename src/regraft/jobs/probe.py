@@ -14,6 +14,7 @@ from regraft.core.types import COSINE, MATCHING_KINDS, PROBES, StrPath
 from regraft.data.sources import Data
 from regraft.jobs import runs, sequels
 from regraft.jobs.arguments import parse_layers, several
+from regraft.jobs.checks import check_shared, check_whole_numbers
 from regraft.jobs.limits import gate_for, limits_in
 from regraft.jobs.processes import across_processes
 from regraft.jobs.racing import with_race
@@ -132,8 +133,8 @@ _JOB = probe
 
 def _check(given: Mapping[str, Any]) -> None:
     require_choice("--pick", given["pick"], ("best", "lean", "encoder"))
-    runs.check_shared(tolerance=given["tolerance"], seed=given["seed"], window=given["window"])
-    runs.check_whole_numbers(given, {"project": 2, "sample": 0})
+    check_shared(given)
+    check_whole_numbers(given, {"project": 2, "sample": 0})
     for name in several(given["probe"]):
         require_choice("--probe", name, PROBES)
 

@@ -23,8 +23,7 @@ def across_processes(job: Callable[P, T]) -> Callable[P, T]:
 
     @wraps(job)
     def shared(*arguments: P.args, **keywords: P.kwargs) -> T:
-        processes = 1 if keywords.get("dry_run") else keywords.get("processes")
-        return run_across(processes, partial(shared, *arguments, **keywords), job)
+        return run_across(keywords.get("processes"), partial(shared, *arguments, **keywords), job)
 
     return shared
 

@@ -1,14 +1,12 @@
-"""What the commands that fit or train share: their common checks, and writing a run folder."""
+"""What the commands that fit or train share, from settling a call to writing its run folder."""
 
 import inspect
-import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from regraft.core import progress, world
-from regraft.core.errors import InputError, require_choice, require_whole_number
+from regraft.core.errors import InputError, require_choice
 from regraft.core.evolution import SearchResults
 from regraft.core.files import atomic_folder
 from regraft.core.multitask import MultitaskResults
@@ -23,27 +21,11 @@ from regraft.tasks.suites import Suite
 from regraft.tasks.summary import summarise
 from regraft.tasks.task import Task
 from regraft.text.batches import POOLINGS
-from regraft.text.tokenizer import Layout
+from regraft.text.layouts import Layout
 
 R = TypeVar("R", bound=AnyResults)
 
-PRECISIONS = ("auto", "float32", "bfloat16", "float16")
 _FLAG_NAMES = {"from_": "from", "corpora": "data", "settings": "set"}
-
-
-def check_shared(*, tolerance: float, seed: int, window: int | None) -> None:
-    if not (math.isfinite(tolerance) and tolerance >= 0):
-        raise InputError(f"--tolerance is in points, 0 or more, not {tolerance}.")
-    if seed < 0:
-        raise InputError(f"--seed is 0 or more, not {seed}.")
-    if window is not None and window < 8:
-        raise InputError(f"--window is at least 8 pieces, not {window}.")
-
-
-def check_whole_numbers(given: Mapping[str, Any], lowest: Mapping[str, int]) -> None:
-    for name, least in lowest.items():
-        if given[name] is not None:
-            require_whole_number(flag(name), given[name], least)
 
 
 def parallelism(given: Mapping[str, Any]) -> Parallelism:
@@ -51,10 +33,6 @@ def parallelism(given: Mapping[str, Any]) -> Parallelism:
     asked = Parallelism.of(given)
     asked.replicas(world.size())
     return asked
-
-
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
 
 
 def poolings_for(tasks: Sequence[Task], wanted: list[Any]) -> list[Any]:
@@ -111,22 +89,16 @@ def write_run(out: StrPath | None, name: str, write: Callable[[Path], R]) -> tup
     def written() -> tuple[Path, R]:
         # Another run may have taken the usual name meanwhile.
         folder = run_folder(None, name) if out is None else Path(out).expanduser()
-        with drafting(folder) as draft:
+        with atomic_folder(folder) as draft, progress.step("writing the model and the report"):
             results = write(draft)
-            publish(draft, results)
+            _publish(draft, results)
         return folder, results
 
     world.meet()
     return world.on_first(written)
 
 
-@contextmanager
-def drafting(folder: Path) -> Iterator[Path]:
-    with atomic_folder(folder) as draft, progress.step("writing the model and the report"):
-        yield draft
-
-
-def publish(draft: Path, results: AnyResults) -> None:
+def _publish(draft: Path, results: AnyResults) -> None:
     from regraft.reporting.card import (
         write_card,
         write_multitask_card,

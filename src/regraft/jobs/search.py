@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from regraft.core import progress
-from regraft.core.errors import InputError, require_choice
+from regraft.core.errors import InputError
 from regraft.core.runs import Search, run_folder, unfinished_folder
 from regraft.core.timing import Stopwatch
 from regraft.core.types import StrPath
@@ -13,8 +13,9 @@ from regraft.corpus.opening import TextData, open_text
 from regraft.corpus.reading import Documents, TextReading
 from regraft.jobs import runs
 from regraft.jobs.arguments import parse_duration, several
-from regraft.jobs.pretrain import spelled_out
+from regraft.jobs.checks import check_shared, check_whole_numbers
 from regraft.jobs.processes import across_processes
+from regraft.jobs.recipe_arguments import as_typed, overrides_in
 
 USUAL_BUDGET = "15m"
 _FIELDS = ("vocabulary", "layers", "width", "heads", "window", "steps", "batch_size", "rate")
@@ -65,9 +66,8 @@ def search(
     if isinstance(parameters, tuple | list):
         parameters = "-".join(map(str, parameters))
     given, clock = dict(locals()), Stopwatch("load", "tokenise", "search", "check")
-    runs.check_shared(tolerance=0, seed=seed, window=window)
-    runs.check_whole_numbers(given, _LOWEST)
-    require_choice("--precision", precision, runs.PRECISIONS)
+    check_shared(given)
+    check_whole_numbers(given, _LOWEST)
     if data is None:
         raise InputError("there is no text to search on. Give it with --data.")
     if budget is None and children is None:
@@ -85,10 +85,7 @@ def search(
         request = Request(
             objective=objective,
             size=size,
-            overrides={
-                **{name.replace("-", "_"): value for name, value in (settings or {}).items()},
-                **{name: given[name] for name in _FIELDS if given[name] is not None},
-            },
+            overrides=overrides_in(given, _FIELDS),
             sizes=None if parameters is None else parse_sizes(str(parameters)),
             budget=seconds,
             children=children,
@@ -110,7 +107,7 @@ def search(
         run_folder(out, name)  # A taken one is refused before the work.
         where = choose_device(device)
         options = Options(seed=seed, precision=choose_precision(precision, where))
-        invocation = runs.invocation(search, given | spelled_out(given), first=None)
+        invocation = runs.invocation(search, given | as_typed(given), first=None)
         with Workshop(unfinished_folder(out, name)) as workshop:
             running = Running(
                 options=options, device=where, budget=seconds, clock=clock, workshop=workshop

@@ -12,6 +12,7 @@ from regraft.core.timing import Stopwatch
 from regraft.core.types import StrPath
 from regraft.data.sources import Data, several_sources
 from regraft.jobs import runs, sequels
+from regraft.jobs.checks import flag
 from regraft.jobs.limits import gate_for
 from regraft.jobs.processes import across_processes
 from regraft.jobs.tune_request import Request
@@ -166,7 +167,7 @@ def _refuse_other_data(run: Run, given: Mapping[str, Any]) -> None:
     others = sources | {"data": given["corpora"], "like": given["like"], **given["reading"]}
     if clashing := [name for name, value in others.items() if value is not None]:
         raise InputError(
-            f"a run brings its own data and splits, so {runs.flag(clashing[0])} does not apply. "
+            f"a run brings its own data and splits, so {flag(clashing[0])} does not apply. "
             "Leave it out, or give the data itself.",
             file=run.folder,
         )

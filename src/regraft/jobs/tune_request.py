@@ -14,6 +14,7 @@ from regraft.core.runs import MODEL, PRETRAINING, Run
 from regraft.core.types import COSINE, MATCHING_KINDS, PROBES, StrPath
 from regraft.jobs import runs, sequels
 from regraft.jobs.arguments import parse_duration, several
+from regraft.jobs.checks import check_shared, check_whole_numbers, flag
 from regraft.jobs.limits import limits_in
 from regraft.jobs.workload import Workload
 from regraft.probing.plan import Plan
@@ -162,14 +163,14 @@ class Request(Asked):
             self._check_contrastive(workload.suite)
         if self.rank and not any(each.rank for each in strategies):
             raise InputError("--rank is for --strategy lora and --strategy adapters.")
-        for flag, given in (
+        for name, given in (
             ("--freeze", self.freeze is not None),
             ("--lm-epochs", self.lm_epochs),
             ("--auxiliary", self.auxiliary),
         ):
             if given and all(each.moves == "head" for each in strategies):
                 raise InputError(
-                    f"{flag} is for the strategies that tune the encoder, such as full."
+                    f"{name} is for the strategies that tune the encoder, such as full."
                 )
         if self.pick == "tuned" and not strategies:
             raise InputError(
@@ -221,24 +222,23 @@ def _reading_of(options: Mapping[str, Any]) -> tuple[object, object]:
 
 
 def _check(given: Mapping[str, Any]) -> None:
-    runs.check_shared(tolerance=given["tolerance"], seed=given["seed"], window=given["window"])
+    check_shared(given)
     limits_in(given)
     for name in several(given["strategy"]):
         require_choice("--strategy", name, OFFERED)
     for name, known in (
         ("pick", ("auto", "frozen", "tuned")),
         ("schedule", SHAPES),
-        ("precision", runs.PRECISIONS),
     ):
         if given[name] is not None:
             require_choice(f"--{name}", given[name], known)
-    runs.check_whole_numbers(given, _LOWEST)
+    check_whole_numbers(given, _LOWEST)
     for name in ("epochs", "rate", "layer_decay"):
         if given[name] is not None and not 0 < given[name] < math.inf:
-            raise InputError(f"{runs.flag(name)} is a number above 0, not {given[name]}.")
+            raise InputError(f"{flag(name)} is a number above 0, not {given[name]}.")
     for name in ("lm_epochs", "auxiliary"):
         if given[name] is not None and not 0 <= given[name] < math.inf:
-            raise InputError(f"{runs.flag(name)} is a number, 0 or more, not {given[name]}.")
+            raise InputError(f"{flag(name)} is a number, 0 or more, not {given[name]}.")
     if (decay := given["layer_decay"]) is not None and decay < 1:
         raise InputError(
             f"--layer-decay divides the rate from each layer to the one below, so {decay} would "

@@ -12,6 +12,7 @@ from regraft.core.wording import conjoined, counted
 from regraft.data.sources import Data, several_sources, stem_of
 from regraft.jobs import runs
 from regraft.jobs.arguments import several
+from regraft.jobs.checks import check_whole_numbers
 from regraft.jobs.submission import Unlabelled, read_hidden
 from regraft.tasks.limiting import LOWEST_LIMIT, limited
 from regraft.tasks.loading import load_task
@@ -97,7 +98,7 @@ class Workload:
 
 def load_workload(data: Data, given: Mapping[str, Any]) -> Workload:
     """`given` has the arguments of `probe` or `tune`."""
-    runs.check_whole_numbers(given, {"limit": LOWEST_LIMIT})
+    check_whole_numbers(given, {"limit": LOWEST_LIMIT})
     named = is_suite(data, given["corpora"])
     workload = _suite(cast(StrPath, data), given) if named else _files(data, given)
     if not workload.is_suite:

@@ -12,7 +12,7 @@ import numpy as np
 
 from regraft.core.errors import InputError
 from regraft.core.inputs import Focused, with_details
-from regraft.core.runs import MODEL, RESULTS
+from regraft.core.runs import MODEL, PREDICTIONS, RESULTS
 from regraft.core.sites import Marked
 from regraft.core.types import Input, Target
 from regraft.runtime.manifest import Manifest
@@ -56,7 +56,7 @@ class Labelled:
 def of_run(model: Path, manifest: Manifest) -> Labelled | None:
     """The first test split of the run that holds `model`, or else its dev examples."""
     run = model.resolve().parent
-    file = run / "predictions" / "examples.jsonl"
+    file = run / PREDICTIONS / "examples.jsonl"
     if model.resolve().name != MODEL or not (file.is_file() and (run / RESULTS).is_file()):
         return None
     try:

@@ -45,7 +45,7 @@ def difference(decision: Decision, wanted: Sequence[Array], found: Sequence[Arra
     return float(max(np.abs(probabilities(a) - probabilities(b)).max() for a, b in pairs))
 
 
-def megabytes(folder: Path) -> float:
+def folder_size_mb(folder: Path) -> float:
     """With the encoder, which a head of a multitask model has beside it."""
     files = {
         each.resolve() for part in (folder, encoder_folder(folder)) for each in part.rglob("*")

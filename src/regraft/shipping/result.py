@@ -8,6 +8,7 @@ from regraft.core.files import size_text
 from regraft.core.results import Interval
 from regraft.core.tabular import Cells, Tabular, flat
 from regraft.core.types import Kind
+from regraft.core.wording import counted
 from regraft.metrics.names import TITLES
 
 HEADERS = ["model", "score", "95% interval", "size", "median ms", "95th percentile ms"]
@@ -81,7 +82,7 @@ class Export(Tabular):
                     after - before, *self.change
                 )
         unquantised = " before quantising" if self.int8 else ""
-        threads = "1 thread" if self.threads == 1 else f"{self.threads} threads"
+        threads = counted(self.threads, "thread")
         return [
             scored,
             f"Its outputs were within {self.difference:.1e} of the original's{unquantised}.",

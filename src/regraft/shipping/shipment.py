@@ -154,7 +154,7 @@ class Shipment:
             Measured(
                 score=round(resampled.scores[index], 2) if resampled else None,
                 interval=rounded(resampled.interval(index)) if resampled else None,
-                size_mb=measures.megabytes(files),
+                size_mb=measures.folder_size_mb(files),
                 median_ms=times[index][0],
                 p95_ms=times[index][1],
             )

@@ -16,7 +16,7 @@ from regraft.models.model import Model
 from regraft.probing.reach import Trial
 from regraft.runtime.exported import ExportedModel
 from regraft.shipping.examples import input_of
-from regraft.shipping.measures import megabytes
+from regraft.shipping.measures import folder_size_mb
 
 _ANOTHER_SHAPE = ["A", "trace", "can", "fix", "the", "length", "that", "it", "was", "shown"]
 _FLOAT = torch.float32.itemsize
@@ -67,4 +67,4 @@ class Int8Exporter:
                 raise
             except Exception as error:  # torch, transformers and ONNX each have their own.
                 raise InputError(f"it cannot be written as ONNX: {reason(error)}") from error
-            yield Trial(exported.logits, megabytes(folder))
+            yield Trial(exported.logits, folder_size_mb(folder))

@@ -20,10 +20,10 @@ from regraft.corpus.running import Document
 from regraft.corpus.sentences import sentence_starts
 from regraft.data.splits import Role
 from regraft.jobs.arguments import several
-from regraft.jobs.evaluation import Evaluation, LanguageFacts
-from regraft.jobs.generate import located
+from regraft.jobs.checks import check_whole_numbers, flag
+from regraft.jobs.evaluation.result import Evaluation, LanguageFacts
 from regraft.jobs.label_matching import LabelMap
-from regraft.jobs.runs import PRECISIONS, check_whole_numbers, flag
+from regraft.jobs.load import located
 from regraft.tasks.reading import Reading, ReadingOptions
 
 if TYPE_CHECKING:
@@ -84,7 +84,6 @@ def evaluate_language(
 ) -> Evaluation:
     Reading.of(**given | {"metric": None})  # The metrics that it knows are those of labels.
     check_whole_numbers(options._asdict(), {"stride": 1, "limit": 1, "beams": 1})
-    require_choice("--precision", precision := options.precision or "float32", PRECISIONS)
     source = located(model, allow_pickle)
     _refuse_others(
         {**given, "against": against, "label_map": label_map},
@@ -104,7 +103,7 @@ def evaluate_language(
         from regraft.generation.voice import Voice
 
     where, findings = choose_device(device), Findings()
-    voice = Voice.load(source, where, choose_precision(precision, where))
+    voice = Voice.load(source, where, choose_precision(options.precision or "float32", where))
     metric = _chosen(voice, metric)
     options.allow((*_FOR_ALL, *_METRICS[metric].options), f"--metric {metric}")
     measure = _translations if metric == "bleu" else _running_text
@@ -188,10 +187,10 @@ def _running_text(
     chosen, among = _sample(voice, texts(), options.limit, findings, seed)
     if metric == "perplexity":
         measured = measures.perplexity(chosen, options.stride, seed)
+    elif metric == "pseudo_perplexity":
+        measured = measures.pseudo_perplexity(chosen, seed)
     else:
-        measured = (measures.pseudo_perplexity if by_sentence else measures.last_words)(
-            chosen, seed
-        )
+        measured = measures.last_words(chosen, seed)
     return _Found(measured, unit, len(chosen), among)
 
 

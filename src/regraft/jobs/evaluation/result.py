@@ -1,11 +1,13 @@
 """What `evaluate` gives."""
 
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, Self
 
 from regraft.core.records import Record
-from regraft.core.results import ClassScore, Finding, Interval, SliceScore
+from regraft.core.results import ClassScore, Finding, Interval, SliceScore, rounded
 from regraft.core.tabular import Cells, Tabular, flat
+from regraft.core.types import StrPath
+from regraft.metrics.bootstrap import Resampled, finding
 
 
 class ClassChange(Record):
@@ -32,6 +34,21 @@ class Against(Record):
     only_other_right: int | None = None
     classes: list[ClassChange] = []  # noqa: RUF012
     """The greatest loss comes first."""
+
+    @classmethod
+    def of(cls, model: StrPath, both: Resampled, tolerance: float, **more: Any) -> Self:
+        """`both` has the model first, and then this other."""
+        gap = both.difference(0, 1)
+        return cls(
+            model=str(model),
+            score=round(both.scores[1], 2),
+            interval=rounded(both.interval(1)),
+            difference=round(both.scores[0] - both.scores[1], 2),
+            difference_interval=rounded(gap),
+            tolerance=tolerance,
+            outcome=finding(gap, tolerance),
+            **more,
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

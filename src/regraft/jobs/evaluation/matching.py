@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from regraft.core import progress, world
 from regraft.core.documents import saved_documents
@@ -11,11 +10,10 @@ from regraft.core.sharing import dealt
 from regraft.core.types import MATCHING_KINDS, Array, Kind, StrPath
 from regraft.data.beir import is_beir
 from regraft.data.sources import Data
-from regraft.jobs.load import schema_of
+from regraft.jobs.load import saved_model, schema_of
 from regraft.metrics.names import METRICS
 from regraft.runtime.head import Answers, Decision
 from regraft.runtime.lexical import BM25, WordCosine
-from regraft.runtime.manifest import Manifest, model_folder, read_manifest
 from regraft.tasks.loading import load_for_model, load_to_score
 from regraft.tasks.reading import Reading
 from regraft.tasks.task import Task
@@ -30,14 +28,6 @@ def matching_kind(
     if asked is None and str(metric).lower() in METRICS["retrieval"]:
         asked = "retrieval"
     return asked if asked in MATCHING_KINDS else None
-
-
-def saved_model(model: StrPath) -> tuple[Path, Manifest] | None:
-    try:
-        folder = model_folder(model)
-    except (InputError, OSError):
-        return None
-    return folder, read_manifest(folder)
 
 
 def load_matched(kind: Kind, model: StrPath, data: Data, reading: Reading) -> Task:

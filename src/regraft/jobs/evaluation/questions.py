@@ -1,10 +1,12 @@
 """`regraft evaluate` for a multitask model, on one task or a suite, seen in training or not."""
 
 from collections.abc import Iterator, Sequence
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from regraft.core import progress
+from regraft.core.errors import InputError
 from regraft.core.multitask import Taught, taught_to
 from regraft.core.questions import Answer
 from regraft.core.results import rounded
@@ -13,11 +15,11 @@ from regraft.core.types import StrPath
 from regraft.core.wording import counted, listed
 from regraft.data.sources import Data
 from regraft.data.table import quoted
-from regraft.jobs import runs
 from regraft.jobs.arguments import several
-from regraft.jobs.evaluation import Against, Evaluation
+from regraft.jobs.checks import check_whole_numbers
+from regraft.jobs.evaluation.result import Against, Evaluation
 from regraft.jobs.label_matching import LabelMap, label_pairs
-from regraft.metrics.bootstrap import finding, interval_of_sum
+from regraft.metrics.bootstrap import interval_of_sum
 from regraft.metrics.names import AMONG_CHOICES
 from regraft.metrics.written import folded
 from regraft.tasks.questions.loading import load_questions
@@ -51,7 +53,9 @@ def evaluate_questions(
     allow_pickle: bool,
 ) -> Evaluation:
     """A second model is compared with the first. For a suite, the score is the targets' sum."""
-    runs.check_whole_numbers({"limit": posing.limit}, {"limit": 1})
+    if isinstance(data, list) and data and isinstance(data[0], str | PathLike):
+        raise InputError("questions come from one file or suite.")
+    check_whole_numbers({"limit": posing.limit}, {"limit": 1})
     how, taught = reading.copy(), taught_to(models[0])
     suite = load_questions(
         data,
@@ -117,18 +121,7 @@ def _scored(
         answers = [_free_answers(pupil, task, questions) for pupil in pupils]
         closed = _among_choices(pupils[0], task, questions)
     on = resampled(task, questions, [*answers, closed] if closed else answers, seed)
-    scores, against = [round(each, 2) for each in on.scores], None
-    if models[1:]:
-        gap = on.difference(0, 1)
-        against = Against(
-            model=str(models[1]),
-            score=scores[1],
-            interval=rounded(on.interval(1)),
-            difference=round(on.scores[0] - on.scores[1], 2),
-            difference_interval=rounded(gap),
-            tolerance=tolerance,
-            outcome=finding(gap, tolerance),
-        )
+    scores = [round(each, 2) for each in on.scores]
     doubts = list(_shortened(task, answers[0]))
     doubts += [
         f"{model} was fitted or chosen on {seen:,} of the {len(questions):,} examples of "
@@ -145,7 +138,7 @@ def _scored(
         examples=len(questions),
         scores={task.metric: scores[0]} | ({AMONG_CHOICES: scores[-1]} if closed else {}),
         warnings=[*notes, *doubts],
-        against=against,
+        against=Against.of(models[1], on, tolerance) if models[1:] else None,
     )
 
 

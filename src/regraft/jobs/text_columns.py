@@ -7,9 +7,9 @@ from pathlib import Path
 
 from regraft.core import progress
 from regraft.data.sources import Data, open_table
-from regraft.tasks import roles
 from regraft.tasks.reading import Reading, Schema
-from regraft.tasks.survey import Survey
+from regraft.tasks.tables import roles
+from regraft.tasks.tables.survey import Survey
 from regraft.tasks.unlabelled import input_hints
 
 

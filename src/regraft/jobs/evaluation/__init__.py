@@ -1,0 +1,1 @@
+"""The ways in which `evaluate` scores a model: a module for each sort of data."""
