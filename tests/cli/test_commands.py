@@ -145,6 +145,9 @@ def test_torch_is_not_imported(arguments):
         (["predict", "absent"], "absent: is not a folder"),
         (["evaluate", "./absent", "-"], "./absent: there is no such folder"),
         (["generate", "./absent", "Hello", "--beams", "0"], "--beams"),
+        (["evaluate", "./absent", "-", "--seed=-1"], "--seed is a whole number, 0 or more"),
+        (["embed", "./absent", TICKETS, "--out", "x.npy", "--window", "0"], "--window is at least"),
+        (["export", "absent", "--out", "onnx", "--threads", "0"], "--threads is a whole number"),
         (["report", "."], "not a finished run"),
     ],
 )
@@ -155,6 +158,24 @@ def test_a_mistake_gives_one_message_and_status_2(arguments, message, capsys):
     assert (stop.value.code, out) == (2, "")
     assert err.startswith("error: ")
     assert message in err
+
+
+def test_distil_takes_several_files_after_one_flag():
+    files = "--data a.csv b.txt --unlabelled c.txt d.txt"
+    _, bound, _ = app.parse_args(f"distil run {files}".split())
+    assert bound.arguments["data"] == ["a.csv", "b.txt"]
+    assert bound.arguments["unlabelled"] == ["c.txt", "d.txt"]
+
+
+@pytest.mark.parametrize(("command", "resumes"), [("probe", True), ("predict", False)])
+def test_only_a_command_that_resumes_says_so_when_stopped(command, resumes, monkeypatch, capsys):
+    def interrupted(*arguments, **keywords):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(regraft, command, interrupted, raising=False)
+    with pytest.raises(SystemExit) as stop:
+        main([command, "anything"])
+    assert (stop.value.code, "carries on" in capsys.readouterr().err) == (130, resumes)
 
 
 def test_from_a_file_to_predictions_with_labels_that_look_like_commands(

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from cyclopts import CycloptsError
 
-from regraft.cli.commands import SHARED_OUT, app
+from regraft.cli.commands import RESUMING, SHARED_OUT, app
 from regraft.core import world
 from regraft.core.errors import InputError, ProcessLost
 from regraft.core.progress import printable
@@ -24,18 +24,21 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if arguments is None:  # Searching torch's many objects for cycles would cost two seconds.
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
+        arguments = sys.argv[1:]
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        _run(sys.argv[1:] if arguments is None else arguments)
+        _run(arguments)
         sys.stdout.flush()
     except (InputError, CycloptsError) as error:
         _stop(f"error: {error}", MISTAKE)
     except ProcessLost as error:
         _stop(f"error: {error}", FAILURE)
     except KeyboardInterrupt:
-        _stop("Stopped. The same command carries on from where it got to.", INTERRUPTED)
+        resumes = any(command in RESUMING for command in arguments[:1])
+        hint = " The same command carries on from where it got to." if resumes else ""
+        _stop(f"Stopped.{hint}", INTERRUPTED)
     except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:

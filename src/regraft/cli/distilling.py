@@ -7,12 +7,10 @@ from cyclopts import Group
 
 import regraft
 from regraft.cli import flags, output
-from regraft.cli.flags import COLUMNS, RESULT, RUNNING, flag, keywords
-from regraft.cli.tuning import TrainingFlags
+from regraft.cli.flags import COLUMNS, RESULT, RUNNING, Texts, flag, keywords
 
 STUDENT = Group("Student", sort_key=1)
 TEACHING = Group("Teaching", sort_key=1.2)
-Texts = list[str] | None
 
 
 def distil(
@@ -22,9 +20,15 @@ def distil(
     /,
     *,
     data: Annotated[
-        Texts, flag("Labelled examples, or text. Repeatable. The teacher's own by default.")
+        Texts,
+        flag(
+            "Files of labelled examples, or of text. The teacher's own by default.",
+            consume_multiple=True,
+        ),
     ] = None,
-    unlabelled: Annotated[Texts, flag("More text, with any labels ignored. Repeatable.")] = None,
+    unlabelled: Annotated[
+        Texts, flag("Files of more text, with any labels ignored.", consume_multiple=True)
+    ] = None,
     dev: flags.Dev = None,
     test: flags.Test = None,
     limit: Annotated[int | None, flag("Use so many labelled examples of each split.")] = None,
@@ -63,13 +67,13 @@ def distil(
     no_compare: Annotated[
         bool, flag("Train neither an untaught student nor a cut teacher.", group=RESULT)
     ] = False,
-    tolerance: Annotated[float, flag("How many points apart is a tie.", group=RESULT)] = 1.0,
+    tolerance: flags.Tolerance = 1.0,
     no_examples: flags.NoExamples = False,
     seed: Annotated[int, flag("Decides splits, training and resamples.", group=RUNNING)] = 0,
     device: flags.Device = None,
     allow_pickle: flags.AllowPickle = False,
     quiet: flags.Quiet = False,
-    training: TrainingFlags | None = None,
+    training: flags.TrainingFlags | None = None,
     reading: flags.TaskFlags | None = None,
 ) -> None:
     """Train a small, fast student on what a large teacher does.

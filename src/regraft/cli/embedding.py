@@ -1,18 +1,15 @@
-"""The command that writes vectors."""
+"""`regraft embed`: its flags, and what it prints."""
 
 from typing import Annotated
 
 import regraft
 from regraft.cli import flags, output
-from regraft.cli.flags import ENCODERS, RUNNING, flag, options
+from regraft.cli.flags import ENCODERS, RUNNING, flag, keywords
 
 
 def embed(
     encoder: Annotated[str, flag("A Hugging Face name, a folder or a file of word vectors.")],
-    file: Annotated[
-        str,
-        flag("A table, CoNLL or a text per line. - is standard input.", allow_leading_hyphen=True),
-    ] = "-",
+    file: flags.Inputs = "-",
     /,
     *,
     out: Annotated[str, flag("The .npy file to write: a row for each text, in order.")],
@@ -45,23 +42,7 @@ def embed(
 
     Example: regraft embed intfloat/e5-small-v2 questions.txt --prompt query --out questions.npy
     """
-    result = regraft.embed(
-        encoder,
-        file,
-        out=out,
-        words=words,
-        layers=layers,
-        pooling=pooling,
-        prompt=prompt,
-        prefix=prefix,
-        window=window,
-        int8=int8,
-        device=device,
-        processes=processes,
-        allow_pickle=allow_pickle,
-        quiet=quiet,
-        **options(reading),
-    )
+    result = regraft.embed(**keywords(locals(), "file"), data=file)
     (rows, width), vectors = result.vectors.shape, result.files[0]
     made_of = "layer" + "s" * (len(result.layers) > 1) + " " + ",".join(map(str, result.layers))
     lines = [f"{vectors}: {rows:,} x {width}, from {made_of}, {'+'.join(result.pooling)} pooling"]

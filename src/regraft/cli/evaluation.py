@@ -1,4 +1,4 @@
-"""`regraft evaluate`."""
+"""`regraft evaluate`: its flags."""
 
 from typing import Annotated
 
@@ -33,7 +33,7 @@ def evaluate(
     ] = None,
     tolerance: Annotated[float, flag("How many points apart the two may be in a tie.")] = 1.0,
     label_map: Annotated[
-        list[str] | None, flag("MODEL=DATA: what a model's label is in your data.")
+        list[str] | None, flag("MODEL=DATA: what a model's label is in your data. Repeatable.")
     ] = None,
     json: flags.Json = False,
     question: Annotated[

@@ -1,20 +1,27 @@
-"""The flags that several commands share."""
+"""The flags that several commands share, and how flags become a function's arguments."""
 
+import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
+
+from regraft.core.errors import InputError
 
 MAIN = Group("Main", sort_key=0)
 ENCODERS = Group("Encoders", sort_key=1)
 COLUMNS = Group("Columns (inferred when left out)", sort_key=2)
 FILE = Group("File format (inferred when left out)", sort_key=3)
-RACE = Group("Saving time", sort_key=1.5)
-PROBES = Group("Probes and controls", sort_key=3.5)
 SUITES = Group("Suites", sort_key=3.7)
 RESULT = Group("Result", sort_key=4)
 RUNNING = Group("Running", sort_key=5)
+TEXT = Group("Text (inferred when left out)", sort_key=2)
+TRAINING = Group("Training (chosen from the data and the encoder when left out)", sort_key=1.5)
+SCALE = Group("Large models", sort_key=6)
+
+Texts = list[str] | None
 
 
 def _worth_showing(default: object) -> str | None:
@@ -28,6 +35,9 @@ def flag(description: str, *names: str, group: Group = MAIN, **more: Any) -> Par
 
 Data = Annotated[
     str, flag("A labelled file or folder, or - for standard input.", allow_leading_hyphen=True)
+]
+Inputs = Annotated[
+    str, flag("A table, CoNLL or a text per line. - is standard input.", allow_leading_hyphen=True)
 ]
 SavedModel = Annotated[str, flag("A run folder, or the model folder in it.")]
 Dev = Annotated[str | None, flag("Labelled data to choose on. Made from DATA when left out.")]
@@ -49,10 +59,21 @@ MaxLatency = Annotated[
 MaxSize = Annotated[
     str | None, flag("Rule out what is larger, even as int8, such as 50MB.", group=RESULT)
 ]
+Tolerance = Annotated[float, flag("How many points apart is a tie.", group=RESULT)]
 RunFolder = Annotated[str | None, flag("The run folder. runs/NAME by default.", group=RESULT)]
 NoExamples = Annotated[bool, flag("Keep your texts out of the run folder.", group=RESULT)]
 Corpora = Annotated[str | None, flag("The folder of the corpora.", "--data", group=SUITES)]
 Json = Annotated[bool, flag("Print JSON.", "--json")]
+DevText = Annotated[Texts, flag("Text to choose on. Held out of --data when left out.")]
+Languages = Annotated[
+    Texts, flag("Use only these. Repeatable; the first is the source.", group=TEXT)
+]
+Documents = Annotated[
+    str | None,
+    flag("What parts them: files, lines, blank-lines, gaps, titles or tags.", group=TEXT),
+]
+TextEncoding = Annotated[str | None, flag("Such as utf-8 or cp1252.", group=TEXT)]
+Precision = Annotated[str, flag("auto, float32, bfloat16 or float16.", group=RUNNING)]
 Seed = Annotated[int, flag("Decides splits and resamples.", group=RUNNING)]
 Device = Annotated[
     str | None, flag("cpu, cuda, cuda:N or mps. The best present by default.", group=RUNNING)
@@ -162,21 +183,78 @@ class TaskFlags(ScoringFlags):
     )
 
 
+@Parameter(name="*")
+@dataclass(kw_only=True)
+class TrainingFlags:
+    epochs: Annotated[float | None, flag("Passes over the data.", group=TRAINING)] = None
+    steps: Annotated[int | None, flag("Steps, in place of --epochs.", group=TRAINING)] = None
+    budget: Annotated[
+        str | None, flag("The most time for all the training, such as 10m.", group=TRAINING)
+    ] = None
+    batch_size: Annotated[int | None, flag("Examples in a step.", group=TRAINING)] = None
+    rate: Annotated[
+        float | None, flag("The peak learning rate.", "--rate", "--lr", group=TRAINING)
+    ] = None
+    schedule: Annotated[
+        str | None, flag("linear, slanted, cosine, constant or flat.", group=TRAINING)
+    ] = None
+    patience: Annotated[
+        int | None, flag("Stop after so many evaluations with no gain; 0 never.", group=TRAINING)
+    ] = None
+    precision: Precision = "auto"
+    tensorboard: Annotated[bool, flag("Log for TensorBoard too.", group=RUNNING)] = False
+    processes: Processes = None
+    shard: Annotated[
+        bool, flag("Divide weights, gradients and optimizer among the processes.", group=SCALE)
+    ] = False
+    tensor_parallel: Annotated[
+        int, flag("Split each layer among so many processes.", group=SCALE)
+    ] = 1
+    accumulate: Annotated[
+        int, flag("Take each step in at least so many passes, to save memory.", group=SCALE)
+    ] = 1
+    checkpoint_activations: Annotated[
+        bool, flag("Work out each layer again for its gradient, to save memory.", group=SCALE)
+    ] = False
+    compile: Annotated[bool, flag("Put each layer through torch.compile.", group=SCALE)] = False
+
+
 _GROUPS = ("training", "suite_flags", "reading")
 
 
-def options(flags: TextFlags | SuiteFlags | None) -> dict[str, Any]:
-    return {} if flags is None else vars(flags)
-
-
 def keywords(given: Mapping[str, Any], *left_out: str) -> dict[str, Any]:
-    """A command's arguments as its function's: groups are spread out, and `no_x` becomes `x`."""
+    """A command's arguments as its function's.
+
+    Groups are spread out, `--set` becomes a mapping, and `no_x` becomes `x`.
+    """
     found: dict[str, Any] = {}
     for name, value in given.items():
         if name in _GROUPS:
-            found |= options(value)
+            found |= {} if value is None else vars(value)
+        elif name == "settings":
+            found[name] = dict(map(_setting, value or ()))
         elif name.startswith("no_"):
             found[name.removeprefix("no_")] = not value
         elif name not in left_out:
             found[name] = value
     return found
+
+
+def with_paths(given: dict[str, Any]) -> dict[str, Any]:
+    """In Python, strings that name no files may be the text itself. Here they are a mistake."""
+    from regraft.corpus.files import sources_in
+
+    def as_paths(names: Texts) -> Texts | list[Path]:
+        return list(map(Path, names)) if names and sources_in(names) != names else names
+
+    return given | {name: as_paths(given[name]) for name in ("data", "dev", "test")}
+
+
+def _setting(assignment: str) -> tuple[str, Any]:
+    name, equals, value = assignment.partition("=")
+    if not equals:
+        raise InputError(f"--set takes NAME=VALUE, such as mask_rate=0.4, not {assignment!r}.")
+    try:
+        return name.strip(), tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        return name.strip(), None if value == "None" else value

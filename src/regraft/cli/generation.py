@@ -6,7 +6,7 @@ from cyclopts import Group
 
 import regraft
 from regraft.cli import flags, output
-from regraft.cli.flags import RUNNING, flag
+from regraft.cli.flags import RUNNING, flag, keywords
 
 if TYPE_CHECKING:
     from regraft import Generation
@@ -54,7 +54,7 @@ def generate(
 
     Example: regraft generate gpt2 "The harbour was" --top-p 0.9
     """
-    given = flags.keywords(locals(), "prompt", "json")
+    given = keywords(locals(), "prompt", "json")
     for generation in regraft.generate(prompt=_prompts(prompt), **given):
         if json:
             output.print_json(generation.to_dict())

@@ -7,8 +7,7 @@ from cyclopts import Group
 
 import regraft
 from regraft.cli import flags, output
-from regraft.cli.flags import RUNNING, SUITES, flag, keywords
-from regraft.cli.tuning import TRAINING, TrainingFlags
+from regraft.cli.flags import RUNNING, SUITES, TRAINING, Texts, flag, keywords
 from regraft.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -16,8 +15,6 @@ if TYPE_CHECKING:
 
 MODEL = Group("Model", sort_key=1)
 ORDER = Group("Order of the tasks", sort_key=1.2)
-
-Texts = list[str] | None
 
 
 def multitask(
@@ -84,7 +81,7 @@ def multitask(
     device: flags.Device = None,
     allow_pickle: flags.AllowPickle = False,
     quiet: flags.Quiet = False,
-    training: TrainingFlags | None = None,
+    training: flags.TrainingFlags | None = None,
     reading: flags.TaskFlags | None = None,
 ) -> None:
     """Train one model on many tasks, each posed as a question about a context.

@@ -1,4 +1,4 @@
-"""The command that makes paraphrase pairs."""
+"""`regraft paraphrase`: its flags, and what it prints."""
 
 import shlex
 from typing import Annotated
@@ -44,7 +44,7 @@ def paraphrase(
     """
     made = regraft.paraphrase(**{key: each for key, each in locals().items() if each is not None})
     rows = [[verdict, f"{count:,}"] for verdict, count in made.verdicts.items()]
-    output.print_table(["Verdict", "Pairs"], rows, [0])
+    output.print_table(["verdict", "pairs"], rows, left=(0,))
     output.print_lines(["", f"Scores: {made.scores}"])
     if made.verdicts["kept"]:
         pairs = shlex.quote(str(made.pairs))

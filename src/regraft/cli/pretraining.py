@@ -1,25 +1,18 @@
 """`regraft pretrain`: its flags, its list of recipes, and its table of results."""
 
 import shlex
-import tomllib
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Group
 
 import regraft
 from regraft.cli import flags, output
-from regraft.cli.flags import RUNNING, flag
-from regraft.cli.tuning import SCALE, TrainingFlags
-from regraft.core.errors import InputError
+from regraft.cli.flags import RUNNING, SCALE, TEXT, Texts, flag, keywords, with_paths
 
 if TYPE_CHECKING:
     from regraft import Pretraining
 
 RECIPE = Group("Changing the recipe", sort_key=1)
-TEXT = Group("Text (inferred when left out)", sort_key=2)
-
-Texts = list[str] | None
 
 
 def pretrain(
@@ -30,7 +23,7 @@ def pretrain(
         Texts, flag("Files or folders of text or pairs.", consume_multiple=True)
     ] = None,
     from_: Annotated[str | None, flag("Continue this model, and not a new one.", "--from")] = None,
-    dev: Annotated[Texts, flag("Text to choose on. Held out of --data when left out.")] = None,
+    dev: flags.DevText = None,
     test: Annotated[Texts, flag("Text to report on.")] = None,
     list_: Annotated[bool, flag("Show the recipes, and what goes with what.", "--list")] = False,
     size: Annotated[
@@ -67,15 +60,10 @@ def pretrain(
     positive: Annotated[
         str | None, flag("The label of like pairs, or their least score.", group=TEXT)
     ] = None,
-    language: Annotated[
-        Texts, flag("Use only these. Repeatable; the first is the source.", group=TEXT)
-    ] = None,
+    language: flags.Languages = None,
     code: Annotated[str | None, flag("The column of control codes.", group=TEXT)] = None,
-    documents: Annotated[
-        str | None,
-        flag("What parts them: files, lines, blank-lines, gaps, titles or tags.", group=TEXT),
-    ] = None,
-    encoding: Annotated[str | None, flag("Such as utf-8 or cp1252.", group=TEXT)] = None,
+    documents: flags.Documents = None,
+    encoding: flags.TextEncoding = None,
     no_splits: Annotated[
         bool, flag("Train on all of the text, whatever its files are named.", group=TEXT)
     ] = False,
@@ -84,7 +72,7 @@ def pretrain(
     device: flags.Device = None,
     allow_pickle: flags.AllowPickle = False,
     quiet: flags.Quiet = False,
-    training: TrainingFlags | None = None,
+    training: flags.TrainingFlags | None = None,
     dry_run: Annotated[
         bool,
         flag(
@@ -96,35 +84,15 @@ def pretrain(
 
     Example: regraft pretrain --from distilroberta-base --data notes/ --budget 10m
     """
-    given = flags.keywords(locals(), "list_", "dry_run")
+    given = keywords(locals(), "list_", "dry_run")
     if list_:
         _print_catalogue()
-        return
-    given["settings"] = dict(map(parse_setting, settings or ()))
-    given |= {name: as_paths(given[name]) for name in ("data", "dev", "test")}
-    if dry_run:
+    elif dry_run:
         from regraft.cli.planning import print_estimate
 
-        print_estimate(regraft.pretrain(dry_run=True, **given))
+        print_estimate(regraft.pretrain(dry_run=True, **with_paths(given)))
     else:
-        _print_losses(regraft.pretrain(**given))
-
-
-def as_paths(names: Texts) -> Texts | list[Path]:
-    """In Python, strings that name no files may be the text itself. Here they are a mistake."""
-    from regraft.corpus.files import sources_in
-
-    return list(map(Path, names)) if names and sources_in(names) != names else names
-
-
-def parse_setting(assignment: str) -> tuple[str, Any]:
-    name, equals, value = assignment.partition("=")
-    if not equals:
-        raise InputError(f"--set takes NAME=VALUE, such as mask_rate=0.4, not {assignment!r}.")
-    try:
-        return name.strip(), tomllib.loads(f"value = {value}")["value"]
-    except tomllib.TOMLDecodeError:
-        return name.strip(), None if value == "None" else value
+        _print_losses(regraft.pretrain(**with_paths(given)))
 
 
 def _print_catalogue() -> None:
@@ -158,7 +126,7 @@ def _print_losses(run: "Pretraining") -> None:
         rows.append(
             [task.name, list(task.targets)[-1], *(f"{row.test:.3f}" for row in own), interval]
         )
-    headers = ["Loss", "On", *map(str.capitalize, methods), "95% interval"]
+    headers = ["loss", "on", *methods, "95% interval"]
     output.print_table(headers, rows, [0, 1])
     folder = shlex.quote(str(run.folder))
     output.print_lines(

@@ -7,8 +7,7 @@ from cyclopts import Group
 
 import regraft
 from regraft.cli import flags, output
-from regraft.cli.flags import RUNNING, flag
-from regraft.cli.pretraining import TEXT, Texts, as_paths, parse_setting
+from regraft.cli.flags import RUNNING, TEXT, Texts, flag, keywords, with_paths
 
 if TYPE_CHECKING:
     from regraft import Search
@@ -22,7 +21,7 @@ def search(
     data: Annotated[
         list[str], flag("Files or folders of text, parallel or plain.", consume_multiple=True)
     ],
-    dev: Annotated[Texts, flag("Text to choose on. Held out of --data when left out.")] = None,
+    dev: flags.DevText = None,
     test: Annotated[Texts, flag("Text to check the winner on. Part of dev when left out.")] = None,
     objective: Annotated[
         str | None,
@@ -68,16 +67,11 @@ def search(
     text: Annotated[
         Texts, flag("A table's text column. Twice for parallel text.", group=TEXT)
     ] = None,
-    language: Annotated[
-        Texts, flag("Use only these. Repeatable; the first is the source.", group=TEXT)
-    ] = None,
-    documents: Annotated[
-        str | None,
-        flag("What parts them: files, lines, blank-lines, gaps, titles or tags.", group=TEXT),
-    ] = None,
-    encoding: Annotated[str | None, flag("Such as utf-8 or cp1252.", group=TEXT)] = None,
+    language: flags.Languages = None,
+    documents: flags.Documents = None,
+    encoding: flags.TextEncoding = None,
     out: flags.RunFolder = None,
-    precision: Annotated[str, flag("auto, float32, bfloat16 or float16.", group=RUNNING)] = "auto",
+    precision: flags.Precision = "auto",
     seed: Annotated[int, flag("Decides mutations, weights and order.", group=RUNNING)] = 0,
     device: flags.Device = None,
     processes: flags.Processes = None,
@@ -87,10 +81,7 @@ def search(
 
     Example: regraft search --data train.en train.de --budget 15m
     """
-    given = dict(locals())
-    given["settings"] = dict(map(parse_setting, settings or ()))
-    given |= {name: as_paths(given[name]) for name in ("data", "dev", "test")}
-    _print_verdict(regraft.search(**given))
+    _print_verdict(regraft.search(**with_paths(keywords(locals()))))
 
 
 def _print_verdict(run: "Search") -> None:

@@ -1,11 +1,11 @@
-"""The command that exports a model."""
+"""`regraft export`: its flags, and what it prints."""
 
 import shlex
 from typing import Annotated
 
 import regraft
 from regraft.cli import flags, output
-from regraft.cli.flags import COLUMNS, RUNNING, flag
+from regraft.cli.flags import COLUMNS, RUNNING, flag, keywords
 
 
 def export(
@@ -41,17 +41,7 @@ def export(
 
     Example: regraft export runs/tickets --out tickets-onnx --int8 --threads 1
     """
-    result = regraft.export(
-        model,
-        out=out,
-        int8=int8,
-        format=format,
-        threads=threads,
-        data=data,
-        text=text,
-        label=label,
-        quiet=quiet,
-    )
+    result = regraft.export(**keywords(locals(), "json"))
 
     from regraft.core.types import WORD_KINDS
     from regraft.shipping.result import HEADERS

@@ -6,12 +6,10 @@ from cyclopts import Group
 
 import regraft
 from regraft.cli import flags, output
-from regraft.cli.flags import COLUMNS, RESULT, RUNNING, flag, keywords
-from regraft.cli.pretraining import parse_setting
+from regraft.cli.flags import COLUMNS, RESULT, RUNNING, Texts, flag, keywords
 
 DATA = Group("Your data", sort_key=0.5)
 DESIGN = Group("The design", sort_key=1)
-Several = list[str] | None
 
 
 def study(
@@ -29,29 +27,29 @@ def study(
         str | None, flag("The folder of the study's corpora.", "--data", group=DATA)
     ] = None,
     input: Annotated[
-        Several, flag("Text to pretrain on: PATH, or NAME=PATH. Repeatable.", group=DATA)
+        Texts, flag("Text to pretrain on: PATH, or NAME=PATH. Repeatable.", group=DATA)
     ] = None,
     task: Annotated[
-        Several, flag("One of its tasks, a labelled file, or a suite. Repeatable.", group=DATA)
+        Texts, flag("One of its tasks, a labelled file, or a suite. Repeatable.", group=DATA)
     ] = None,
     dev: Annotated[str | None, flag("That file's data to choose on.", group=DATA)] = None,
     test: Annotated[
-        Several, flag("That file's test data: FILE or NAME=FILE. Repeatable.", group=DATA)
+        Texts, flag("That file's test data: FILE or NAME=FILE. Repeatable.", group=DATA)
     ] = None,
     limit: Annotated[
         int | None, flag("The most examples in a split, or 0 for all.", group=DATA)
     ] = None,
     encoder: Annotated[
-        Several,
+        Texts,
         flag(
             "In place of the study's. Several are one more factor.", "--encoder", "-e", group=DESIGN
         ),
     ] = None,
     only: Annotated[
-        Several, flag("FACTOR=LEVEL: keep these levels. Repeatable.", group=DESIGN)
+        Texts, flag("FACTOR=LEVEL: keep these levels. Repeatable.", group=DESIGN)
     ] = None,
     settings: Annotated[
-        Several,
+        Texts,
         flag("Any key of the file, such as pretrain.size=mini. Repeatable.", "--set", group=DESIGN),
     ] = None,
     seeds: Annotated[int | None, flag("How many each arm is run under.", group=DESIGN)] = None,
@@ -80,9 +78,7 @@ def study(
 
     Example: regraft study sentence-task --input books/ --task tickets.csv --budget 1h
     """
-    given = keywords(locals())
-    given["settings"] = dict(map(parse_setting, settings or ()))
-    found = regraft.study(**given)
+    found = regraft.study(**keywords(locals()))
     if isinstance(found, regraft.StudyCost):
         _print_cost(found)
     else:

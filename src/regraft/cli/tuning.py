@@ -1,53 +1,14 @@
-"""`regraft tune`, which has flags enough for a file of its own."""
+"""`regraft tune`: its flags."""
 
-from dataclasses import dataclass
 from typing import Annotated
 
-from cyclopts import Group, Parameter
+from cyclopts import Group
 
 import regraft
 from regraft.cli import flags
 from regraft.cli.flags import ENCODERS, RESULT, RUNNING, flag, keywords
 
 STRATEGY = Group("Strategy", sort_key=1)
-TRAINING = Group("Training (chosen from the data and the encoder when left out)", sort_key=1.5)
-SCALE = Group("Large models", sort_key=6)
-
-
-@Parameter(name="*")
-@dataclass(kw_only=True)
-class TrainingFlags:
-    epochs: Annotated[float | None, flag("Passes over the data.", group=TRAINING)] = None
-    steps: Annotated[int | None, flag("Steps, in place of --epochs.", group=TRAINING)] = None
-    budget: Annotated[
-        str | None, flag("The most time for all the training, such as 10m.", group=TRAINING)
-    ] = None
-    batch_size: Annotated[int | None, flag("Examples in a step.", group=TRAINING)] = None
-    rate: Annotated[
-        float | None, flag("The peak learning rate.", "--rate", "--lr", group=TRAINING)
-    ] = None
-    schedule: Annotated[
-        str | None, flag("linear, slanted, cosine, constant or flat.", group=TRAINING)
-    ] = None
-    patience: Annotated[
-        int | None, flag("Stop after so many evaluations with no gain; 0 never.", group=TRAINING)
-    ] = None
-    precision: Annotated[str, flag("auto, float32, bfloat16 or float16.", group=RUNNING)] = "auto"
-    tensorboard: Annotated[bool, flag("Log for TensorBoard too.", group=RUNNING)] = False
-    processes: flags.Processes = None
-    shard: Annotated[
-        bool, flag("Divide weights, gradients and optimizer among the processes.", group=SCALE)
-    ] = False
-    tensor_parallel: Annotated[
-        int, flag("Split each layer among so many processes.", group=SCALE)
-    ] = 1
-    accumulate: Annotated[
-        int, flag("Take each step in at least so many passes, to save memory.", group=SCALE)
-    ] = 1
-    checkpoint_activations: Annotated[
-        bool, flag("Work out each layer again for its gradient, to save memory.", group=SCALE)
-    ] = False
-    compile: Annotated[bool, flag("Put each layer through torch.compile.", group=SCALE)] = False
 
 
 def tune(
@@ -116,7 +77,7 @@ def tune(
     out: flags.RunFolder = None,
     max_latency: flags.MaxLatency = None,
     max_size: flags.MaxSize = None,
-    tolerance: Annotated[float, flag("How many points apart is a tie.", group=RESULT)] = 1.0,
+    tolerance: flags.Tolerance = 1.0,
     pick: Annotated[
         str | None, flag("The model to save: auto (the verdict), frozen or tuned.", group=RESULT)
     ] = None,
@@ -125,7 +86,7 @@ def tune(
     device: flags.Device = None,
     allow_pickle: flags.AllowPickle = False,
     quiet: flags.Quiet = False,
-    training: TrainingFlags | None = None,
+    training: flags.TrainingFlags | None = None,
     suite_flags: flags.SuiteFlags | None = None,
     reading: flags.TaskFlags | None = None,
 ) -> None:

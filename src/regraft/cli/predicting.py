@@ -1,0 +1,51 @@
+"""`regraft predict`: its flags, and what it prints."""
+
+from functools import partial
+from typing import Annotated, Any
+
+import regraft
+from regraft.cli import flags, output
+from regraft.cli.flags import flag, keywords
+from regraft.core import progress
+
+
+def predict(
+    model: Annotated[str, flag("A run or its model folder, or a Hugging Face classifier.")],
+    file: flags.Inputs = "-",
+    /,
+    *,
+    out: Annotated[
+        str | None, flag("Write your table here instead, with new columns, or trees to a .conllu.")
+    ] = None,
+    documents: Annotated[
+        str | None, flag("For retrieval, search these and not the model's own documents.")
+    ] = None,
+    device: flags.Device = None,
+    processes: flags.Processes = None,
+    allow_pickle: flags.AllowPickle = False,
+    reading: flags.InputFlags | None = None,
+) -> None:
+    """Label new data: one line of JSON for each example, in order.
+
+    Example: echo "Where is my parcel?" | regraft predict runs/tickets
+    """
+    given = keywords(locals(), "model", "file", "out")
+
+    from regraft.jobs.processes import run_across, started_by_torchrun
+
+    printing = partial(_print_predictions, model, file, out, given)
+    # Under torchrun they stay joined while the first prints, so that its errors end them all.
+    if started_by_torchrun() > 1:
+        run_across(processes, printing)
+    else:
+        printing()
+
+
+def _print_predictions(model: str, file: str, out: str | None, given: dict[str, Any]) -> None:
+    with progress.showing():
+        if out is None:
+            for prediction in regraft.predict(model, file, **given):
+                output.print_json(prediction.to_dict())
+        else:
+            table = regraft.predict(model, file, out=out, **given)
+            output.print_lines([str(table)])
