@@ -22,8 +22,8 @@ from regraft.models.vectoriser import Blend, Vectoriser
 from regraft.probing.plan import LAST_LAYER, MIX, PAST_ANY_LAYER
 from regraft.runtime.manifest import read_weights
 from regraft.text.batches import Pooling
-from regraft.text.prompted import NO_LIMIT
 from regraft.text.layouts import InputShape
+from regraft.text.prompted import NO_LIMIT
 
 CHECKED_TEXTS = 16
 DOUBTFUL_COSINE = 0.98
