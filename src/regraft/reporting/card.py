@@ -38,8 +38,12 @@ _ANSWERS: dict[Kind, str] = {
     "similarity": "the cosine of their vectors",
     "retrieval": "the documents that best answer it",
 }
-_PIPELINES = {"choice": "multiple-choice", "answer": "question-answering"}
-_PIPELINES |= {"similarity": "sentence-similarity", "retrieval": "text-retrieval"}
+_PIPELINES = {
+    "choice": "multiple-choice",
+    "answer": "question-answering",
+    "similarity": "sentence-similarity",
+    "retrieval": "text-retrieval",
+}
 # The hub refuses a licence that is not on its list, unless it comes as `other` with a name.
 _COMMON_LICENCE = re.compile(
     r"mit|other|apache-2\.0|bsd-[23]-clause|cc0-1\.0|cc-by(-nc)?(-sa|-nd)?-4\.0|[al]?gpl-3\.0"
@@ -59,9 +63,10 @@ def write_card(folder: Path, results: Results, task: TaskRecord) -> None:
     row = outcome.saved
     encoders = [each for each in results.encoders if each.name == row.encoder]
     encoder = None if row.baseline else next(iter(encoders), None)
-    card = render(
+    _write(
+        folder,
         "card.md",
-        front_matter=yaml.safe_dump(_front_matter(outcome, encoder), sort_keys=False),
+        _front_matter(outcome, encoder),
         outcome=outcome,
         results=results,
         task=task,
@@ -73,7 +78,6 @@ def write_card(folder: Path, results: Results, task: TaskRecord) -> None:
         most_labels=MOST_LABELS,
         limits=card_note(results, task.name),
     )
-    write_text(folder / CARD, card)
 
 
 class _Usage(NamedTuple):
@@ -103,44 +107,42 @@ def _usage(task: TaskRecord) -> _Usage:
 
 
 def write_pretraining_card(folder: Path, results: PretrainingResults) -> None:
-    fields: dict[str, Any] = {"library_name": "regraft", "pipeline_tag": "feature-extraction"}
-    fields |= _lineage(results.origin) if results.origin else {}
-    fields["tags"] = ["regraft", *(one_line(task.name) for task in results.tasks)]
-    card = render(
+    tags = [one_line(task.name) for task in results.tasks]
+    _write(
+        folder,
         "pretraining_card.md",
-        front_matter=yaml.safe_dump(fields, sort_keys=False),
+        _heading("feature-extraction", results.origin, tags),
         results=results,
         schooling=Schooling(results),
         in_transformers=(folder / "tokenizer_config.json").is_file(),
     )
-    write_text(folder / CARD, card)
 
 
 def write_search_card(folder: Path, results: SearchResults) -> None:
     if not folder.is_dir():  # The winner diverged under every new seed.
         return
-    fields: dict[str, Any] = {"library_name": "regraft", "pipeline_tag": "feature-extraction"}
-    fields["tags"] = ["regraft", "architecture-search", results.tasks[0].name]
-    card = render(
-        "evolution_card.md",
-        front_matter=yaml.safe_dump(fields, sort_keys=False),
-        results=results,
-        chronicle=Chronicle(results),
-    )
-    write_text(folder / CARD, card)
+    heading = _heading("feature-extraction", None, ["architecture-search", results.tasks[0].name])
+    _write(folder, "evolution_card.md", heading, results=results, chronicle=Chronicle(results))
 
 
 def write_multitask_card(folder: Path, results: MultitaskResults) -> None:
-    fields: dict[str, Any] = {"library_name": "regraft", "pipeline_tag": "question-answering"}
-    fields |= _lineage(results.pretrained) if results.pretrained else {}
-    fields["tags"] = ["regraft", "multitask", results.family]
-    card = render(
-        "multitask_card.md",
-        front_matter=yaml.safe_dump(fields, sort_keys=False),
-        results=results,
-        transcript=Transcript(results),
-    )
-    write_text(folder / CARD, card)
+    heading = _heading("question-answering", results.pretrained, ["multitask", results.family])
+    _write(folder, "multitask_card.md", heading, results=results, transcript=Transcript(results))
+
+
+def _write(folder: Path, template: str, fields: dict[str, Any], **values: object) -> None:
+    front_matter = yaml.safe_dump(fields, sort_keys=False)
+    write_text(folder / CARD, render(template, front_matter=front_matter, **values))
+
+
+def _heading(pipeline: str, base: EncoderRecord | Origin | None, tags: list[str]) -> dict[str, Any]:
+    """The front matter that every card has."""
+    return {
+        "library_name": "regraft",
+        "pipeline_tag": pipeline,
+        **(_lineage(base) if base else {}),
+        "tags": ["regraft", *tags],
+    }
 
 
 def _lineage(encoder: EncoderRecord | Origin) -> dict[str, str]:
@@ -159,17 +161,13 @@ def _front_matter(outcome: Outcome, encoder: EncoderRecord | None) -> dict[str, 
     task, row = outcome.task, outcome.saved
     pipeline = "token-classification" if task.kind in WORD_KINDS else "text-classification"
     pipeline = _PIPELINES.get(task.kind, pipeline)
-    fields: dict[str, Any] = {"library_name": "regraft", "pipeline_tag": pipeline}
-    if encoder:
-        fields |= _lineage(encoder)
     name = one_line(task.name)
     result = {
         "task": {"type": pipeline},
         "dataset": {"name": name, "type": "custom", "split": one_line(task.breakdown.split)},
         "metrics": [{"type": task.metric, "name": one_line(outcome.metric), "value": row.test}],
     }
-    return fields | {
-        "tags": ["regraft", task.kind, row.method],
+    return _heading(pipeline, encoder, [task.kind, row.method]) | {
         "metrics": [task.metric],
         "model-index": [{"name": name, "results": [result]}],
     }

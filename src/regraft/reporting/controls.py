@@ -14,7 +14,7 @@ Layer = int | str
 
 
 @dataclass(frozen=True)
-class Grid:
+class LayerGrid:
     """Layers across, and for each series a few measures down, the last of which matters most."""
 
     layers: list[Layer]
@@ -25,7 +25,7 @@ def _in_order(layers: set[Layer]) -> list[Layer]:
     return sorted(layers, key=lambda layer: (isinstance(layer, str), layer))
 
 
-def control_grid(outcome: Outcome) -> Grid | None:
+def control_grid(outcome: Outcome) -> LayerGrid | None:
     cells = [
         (outcome.series(row), measure, row.layer, f"{value:.1f}")
         for row in outcome.rows
@@ -39,7 +39,7 @@ def control_grid(outcome: Outcome) -> Grid | None:
     return _grid(cells)
 
 
-def code_grid(outcome: Outcome) -> Grid | None:
+def code_grid(outcome: Outcome) -> LayerGrid | None:
     cells = [
         (outcome.series(row), measure, row.layer, text)
         for row in outcome.rows
@@ -52,7 +52,7 @@ def code_grid(outcome: Outcome) -> Grid | None:
     return _grid(cells)
 
 
-def perplexity_grid(results: Results) -> Grid | None:
+def perplexity_grid(results: Results) -> LayerGrid | None:
     names = short_names(each.name for each in results.encoders)
     cells = [
         (names[encoder.name], "perplexity", layer, f"{value:,.1f}")
@@ -63,11 +63,11 @@ def perplexity_grid(results: Results) -> Grid | None:
     return _grid(cells)
 
 
-def _grid(cells: Sequence[tuple[str, str, Layer, str]]) -> Grid | None:
+def _grid(cells: Sequence[tuple[str, str, Layer, str]]) -> LayerGrid | None:
     series: dict[str, dict[str, dict[Layer, str]]] = defaultdict(lambda: defaultdict(dict))
     for name, measure, layer, text in cells:
         series[name][measure][layer] = text
-    return Grid(_in_order({cell[2] for cell in cells}), series) if cells else None
+    return LayerGrid(_in_order({cell[2] for cell in cells}), series) if cells else None
 
 
 def selectivities(outcome: Outcome) -> list[str]:

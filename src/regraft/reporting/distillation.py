@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
-
 from regraft.core.results import Distillation, Interval, Row
 from regraft.core.types import MATCHING_KINDS
 from regraft.core.wording import conjoined, counted
-from regraft.reporting.drawing import INK, Plot, drawing, style_of
+from regraft.reporting.drawing import Plot, dashed_level, drawing, style_of, tick_logarithms
+from regraft.reporting.intervals import ends, gain_within
 from regraft.reporting.verdict import Outcome, megabytes, milliseconds
 
 ROLES = {
@@ -40,6 +39,10 @@ class DistilledOutcome(Outcome):
             return self.metric
         return f"{self.metric} with the teacher's {'cosines' if self.gives_vectors else 'answers'}"
 
+    @property
+    def scored_on(self) -> str:
+        return "test" if self.teacher.tests else self.task.breakdown.split
+
     def series(self, row: Row) -> str:
         return ROLES[row.method].removeprefix("the ")
 
@@ -54,16 +57,14 @@ class DistilledOutcome(Outcome):
         return self.teacher.latency_ms / row.latency_ms
 
     def table(self) -> tuple[list[str], list[list[str]]]:
-        headers = ["model", "layers", "test" if self.teacher.tests else self.task.breakdown.split]
-        headers += ["95% interval", "student's lead (95%)", "parameters", "MB", "ms", "speed"]
+        headers = ["model", "layers", self.scored_on, "95% interval"]
+        headers += ["student's lead (95%)", "parameters", "MB", "ms", "speed"]
         rows = []
         for row in self.rows:
             (score, interval), lead = self.score(row), self.record.leads.get(row.method)
-            ahead = (
-                "{:+.1f} ({:+.1f} to {:+.1f})".format(lead.points, *lead.interval) if lead else ""
-            )
+            ahead = gain_within(lead.points, lead.interval) if lead else ""
             cells = [self.series(row), str(row.layer), f"{score:.1f}"]
-            cells += ["{:.1f} to {:.1f}".format(*interval), ahead, _count(row.parameters)]
+            cells += [ends(interval), ahead, _count(row.parameters)]
             cells += [megabytes(row.size_mb), milliseconds(row.latency_ms)]
             rows.append([*cells, f"{self.speed(row):.1f}×"])
         return headers, rows
@@ -74,9 +75,7 @@ class DistilledOutcome(Outcome):
         speed = f"{self.speed(student):.1f} times as fast"
         size = f"{100 * student.parameters / teacher.parameters:.0f}% of the size"
         if not record.labelled:
-            held = "{} is {:.1f} (95% interval {:.1f} to {:.1f})".format(
-                self.measure, score, *interval
-            )
+            held = f"{self.measure} is {score:.1f} (95% interval {ends(interval)})"
             sentences = [f"The student is {speed} as its teacher, at {size}. Its {held}."]
         elif record.kept is None or record.kept_interval is None:
             held = f"{self.metric} {score:.1f} against its teacher's {theirs:.1f}"
@@ -166,14 +165,13 @@ class DistilledOutcome(Outcome):
         note = "Sizes are beside the points."
         note += " The two students have the same." * ("alone" in self.record.leads)
         plot = Plot("Score against latency, with 95% intervals", note=note)
-        split = self.table()[0][2]
-        with drawing(plot, "latency in ms (log scale)", f"{split} {self.metric}") as axes:
+        with drawing(plot, "latency in ms (log scale)", f"{self.scored_on} {self.metric}") as axes:
             times = [row.latency_ms for row in self.rows]
             for index, row in enumerate(self.rows):
                 (score, interval), style = self.score(row), style_of(plot, index, self.series(row))
                 # The small models take much the same time, so only their ends tell intervals apart.
-                ends = [row.latency_ms] * 2
-                axes.plot(ends, interval, "_-", color=style["color"], alpha=0.55, ms=9, mew=1.5)
+                upright = [row.latency_ms] * 2
+                axes.plot(upright, interval, "_-", color=style["color"], alpha=0.55, ms=9, mew=1.5)
                 axes.plot(row.latency_ms, score, linewidth=0, **style | {"markersize": 7})
                 if row.method == "alone":  # Its size is the student's.
                     continue
@@ -188,18 +186,15 @@ class DistilledOutcome(Outcome):
                     va="center",
                     color=style["color"],
                 )
-            axes.set_xscale("log")
+            tick_logarithms(axes, (1, 2, 5))
             axes.set_xlim(min(times) / 2, max(times) * 2)
-            axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-            axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-            axes.xaxis.set_minor_formatter(NullFormatter())
         return plot
 
     def learning(self) -> Plot:
         plot = Plot("Dev score against steps")
         with drawing(plot, "steps", f"dev {self.metric}") as axes:
-            axes.axhline(self.teacher.dev, color=INK, linewidth=1, linestyle="--")
-            plot.legend.append(("╌", "currentColor", "teacher"))
+            dashed_level(axes, self.teacher.dev)
+            plot.explain("╌", "teacher")
             for index, row in enumerate(self.rows):
                 if row.training:
                     steps, scores = zip(*((e.step, e.dev) for e in row.training.curve), strict=True)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regraft.core.evolution import Child, Entrant, Role, SearchResults
+from regraft.core.results import Interval
 from regraft.core.timing import duration
 from regraft.reporting.cells import Diagram, diagram
 from regraft.reporting.drawing import INK, Plot, drawing, style_of
@@ -121,7 +122,7 @@ class Chronicle:
     def rungs(self) -> list[Rung]:
         results, rungs = self.results, []
         for place, steps in enumerate(results.rules.rungs):
-            hurdle = next(iter(results.hurdles[place:]), None)
+            hurdle = results.hurdles[place] if place < len(results.hurdles) else None
             ended = sum(len(child.fitness) == place + 1 for child in results.children[1:])
             later = results.children[hurdle.after + 1 :] if hurdle else []
             met, cleared = (sum(len(c.fitness) > place + more for c in later) for more in (0, 1))
@@ -158,12 +159,13 @@ class Chronicle:
                 if rung.after is not None:
                     since = results.children[rung.after].finished
                     axes.hlines(rung.hurdle, since / unit, end / unit, color=style["color"], lw=1.4)
-            plot.legend += [("━", "currentColor", "a hurdle")] * bool(results.hurdles)
-            plot.legend.append(("┈", "currentColor", "the Transformer, after as many steps"))
+            if results.hurdles:
+                plot.explain("━", "a hurdle")
+            plot.explain("┈", "the Transformer, after as many steps")
             if results.winner:
                 best = results.children[results.winner]
                 axes.plot(best.finished / unit, best.fitness[-1], "o", ms=11, mfc="none", color=INK)
-                plot.legend.append(("◯", "currentColor", "the winner"))
+                plot.explain("◯", "the winner")
             heights = sorted([*(child.fitness[-1] for child in children), *first.fitness])
             low = min(heights[math.floor((1 - _SHOWN_SHARE) * len(heights))], *first.fitness)
             margin = 0.06 * (heights[-1] - low) or 0.1
@@ -193,5 +195,5 @@ class Chronicle:
         return plot
 
 
-def _range(interval: tuple[float, float]) -> str:
+def _range(interval: Interval) -> str:
     return "{:+.3f} to {:+.3f}".format(*interval)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from regraft.core.limits import Limiting, Limits, Reach, Served
 from regraft.core.results import Results
+from regraft.core.wording import counted
 from regraft.reporting.names import short_names
 
 
@@ -26,7 +27,7 @@ def limit_notes(results: Results) -> list[Note]:
     elif all(each.deepest is not None for each in record.encoders):
         notes.append(Note(f"Nothing was ruled out by {record.limits}."))
     if record.limits.max_latency_ms:
-        threads = f"{results.threads} thread{'s' * (results.threads != 1)}"
+        threads = counted(results.threads, "thread")
         notes.append(Note(f"Those times are for a typical text, on {threads} of this run's CPU."))
     return notes
 

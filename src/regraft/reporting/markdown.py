@@ -6,7 +6,7 @@ from functools import cache
 import jinja2
 
 from regraft.core.progress import printable
-from regraft.reporting.verdict import megabytes, milliseconds
+from regraft.reporting.templating import new_environment
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>&|~$#@]|:(?=\S)|(?<=www)\.|^[-+]", re.IGNORECASE)
 
@@ -17,23 +17,12 @@ def render(template: str, **values: object) -> str:
 
 @cache
 def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("regraft.reporting"),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
+    environment = new_environment(html=False)
     environment.filters.update(
         prose=_prose,
         code=_code,
         cell=lambda text: _code(text).replace("|", "\\|"),
         block=_block,
-        score="{:.1f}".format,
-        range=lambda interval: "{:.1f} to {:.1f}".format(*interval),
-        commas="{:,}".format,
-        milliseconds=milliseconds,
-        megabytes=megabytes,
     )
     return environment
 

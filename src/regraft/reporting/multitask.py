@@ -14,7 +14,8 @@ from regraft.core.timing import duration
 from regraft.core.wording import conjoined, counted
 from regraft.metrics.bootstrap import interval_of_sum
 from regraft.metrics.names import TITLES
-from regraft.reporting.drawing import COLOURS, INK, Plot, drawing, style_of
+from regraft.reporting.drawing import COLOURS, INK, Plot, dashed_level, drawing, style_of
+from regraft.reporting.intervals import ends, gain_within
 
 NAMES: dict[Method, str] = {
     "joint": "this model",
@@ -84,11 +85,11 @@ class Transcript:
             cells += [TITLES[task.metric], f"{own['trivial'].test:.1f}"]
             cells += ["" if unseen else f"{joint.dev:.1f}", *_scored(joint)]
             for row in map(own.get, self.rivals):
-                cells += (
-                    [f"{row.test:.1f}", _gain(joint.test - row.test, row.behind)]
-                    if row
-                    else ["", ""]
-                )
+                if row:
+                    gain = gain_within(joint.test - row.test, row.behind or (0, 0))
+                    cells += [f"{row.test:.1f}", gain]
+                else:
+                    cells += ["", ""]
             among = "" if joint.among_choices is None else f"{joint.among_choices:.1f}"
             rows.append(cells + [among] * choices)
         if totals := self.totals:
@@ -96,7 +97,7 @@ class Transcript:
             cells = [self.total_name, "", f"{totals['trivial'].test:.1f}", f"{total.dev:.1f}"]
             cells += _scored(total)
             for other in map(totals.__getitem__, self.rivals):
-                gain = _gain(total.test - other.test, self._gap_of_sum(other.method))
+                gain = gain_within(total.test - other.test, self._gap_of_sum(other.method))
                 cells += [f"{other.test:.1f}", gain]
             rows.append(cells + [""] * choices)
         return headers + ["among choices"] * choices, rows
@@ -135,7 +136,7 @@ class Transcript:
                 axes.plot(steps, scores, linewidth=1.6, **style_of(plot, index, NAMES[arm.method]))
             if first := self.results.regimen.first_steps:
                 axes.axvline(first, color=INK, linewidth=1, linestyle=":")
-                plot.legend.append(("┊", "currentColor", "the other tasks join"))
+                plot.explain("┊", "the other tasks join")
             _frame(axes)
         return plot
 
@@ -148,8 +149,8 @@ class Transcript:
                 scores = [point.scores[task.name] for point in arm.curve]
                 style = style_of(plot, index, NAMES[arm.method])
                 axes.plot(arm.turns[task.name], scores, linewidth=1.6, **style)
-            axes.axhline(self.grades[task.name]["trivial"].dev, color=INK, lw=1, linestyle="--")
-            plot.legend.append(("╌", "currentColor", NAMES["trivial"]))
+            dashed_level(axes, self.grades[task.name]["trivial"].dev)
+            plot.explain("╌", NAMES["trivial"])
             _frame(axes)
         return plot
 
@@ -178,11 +179,7 @@ class Transcript:
 
 
 def _scored(row: Grade | Total) -> list[str]:
-    return [f"{row.test:.1f}", "{:.1f} to {:.1f}".format(*row.interval)]
-
-
-def _gain(gain: float, interval: Interval | None) -> str:
-    return "{:+.1f} ({:+.1f} to {:+.1f})".format(gain, *(interval or (0, 0)))
+    return [f"{row.test:.1f}", ends(row.interval)]
 
 
 def _frame(axes: Any) -> None:

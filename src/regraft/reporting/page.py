@@ -29,7 +29,7 @@ from regraft.reporting.race import Commentary
 from regraft.reporting.scores import only_sampled
 from regraft.reporting.study_arms import Arms
 from regraft.reporting.study_layers import Layers
-from regraft.reporting.verdict import megabytes, milliseconds
+from regraft.reporting.templating import new_environment
 
 LARGEST_MATRIX = 18
 _COVERAGES = (100, 90, 75, 50, 25)
@@ -57,23 +57,8 @@ def write_report(path: Path, runs: Sequence[AnyResults | StudyResults]) -> None:
 
 @cache
 def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("regraft.reporting"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(
-        score="{:.1f}".format,
-        range=lambda interval: "{:.1f} to {:.1f}".format(*interval),
-        commas="{:,}".format,
-        milliseconds=milliseconds,
-        megabytes=megabytes,
-        duration=duration,
-        signed="{:+.1f}".format,
-        counted=counted,
-    )
+    environment = new_environment(html=True)
+    environment.filters.update(duration=duration, signed="{:+.1f}".format, counted=counted)
     environment.globals.update(
         plots=plots,
         race_plots=race_plots,

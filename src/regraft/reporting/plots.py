@@ -3,17 +3,23 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
-
 from regraft.core.results import Results, Row, Training
 from regraft.metrics.names import TITLES
 from regraft.reporting.contests import TunedOutcome
-from regraft.reporting.drawing import COLOURS, INK, Plot, drawing, style_of
+from regraft.reporting.drawing import (
+    COLOURS,
+    INK,
+    LAYER_AXIS,
+    Plot,
+    dashed_level,
+    drawing,
+    style_of,
+    tick_layers,
+    tick_logarithms,
+)
 from regraft.reporting.names import short_names
 from regraft.reporting.scores import is_tuned, on_dev
 from regraft.reporting.verdict import Outcome
-
-_LAYERS = "layer (0 is the embeddings)"
 
 
 def _series(
@@ -57,7 +63,7 @@ def by_layer(outcome: Outcome) -> Plot:
     def place(row: Row) -> int | None:
         return None if row.baseline else past_top if is_mix(row) else height(row)
 
-    with drawing(plot, _LAYERS, f"dev {TITLES[outcome.task.metric]}") as axes:
+    with drawing(plot, LAYER_AXIS, f"dev {TITLES[outcome.task.metric]}") as axes:
         for rows, style in _series(outcome, plot):
             if is_tuned(rows[0]):
                 axes.plot(list(map(place, rows)), [row.dev for row in rows], linewidth=0, **style)
@@ -70,8 +76,8 @@ def by_layer(outcome: Outcome) -> Plot:
             if row.baseline:
                 plain = row.method == "majority"
                 axes.axhline(row.dev, color=INK, linewidth=1, linestyle=":" if plain else "--")
-                plot.legend.append(("⋯" if plain else "╌", "currentColor", row.encoder))
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+                plot.explain("⋯" if plain else "╌", row.encoder)
+        tick_layers(axes)
         if any(map(is_mix, outcome.rows)):
             ticks = range(0, top + 1, top // 13 + 1)
             axes.set_xticks([*ticks, past_top], [*map(str, ticks), "mix"])
@@ -100,27 +106,27 @@ def _draw_layers(axes: Any, rows: list[Row], style: dict[str, Any]) -> None:
 
 def mixes(outcome: Outcome) -> Plot:
     plot = Plot("Each layer's share of the mix", note="Dotted is the even share it starts from.")
-    with drawing(plot, _LAYERS, "share of the mix, %") as axes:
+    with drawing(plot, LAYER_AXIS, "share of the mix, %") as axes:
         for training, style in _trainings(outcome, plot, lambda row: row.layer == "mix"):
             shares = [100 * share for share in training.mix]
             axes.plot(shares, linewidth=1.6, **style)
             axes.plot([100 / len(shares)] * len(shares), ":", color=INK, linewidth=1)
         axes.set_ylim(0, 1.15 * axes.get_ylim()[1])
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        tick_layers(axes)
     return plot
 
 
 def perplexity(results: Results) -> Plot:
     plot = Plot("Perplexity by layer", note="Dashed is that of word frequencies alone.")
     names = short_names(each.name for each in results.encoders)
-    with drawing(plot, _LAYERS, "perplexity") as axes:
+    with drawing(plot, LAYER_AXIS, "perplexity") as axes:
         for index, encoder in enumerate(results.encoders):
             if found := encoder.perplexity:
                 style = style_of(plot, index, names[encoder.name])
                 axes.plot(list(found.layers), list(found.layers.values()), linewidth=1.6, **style)
-                axes.axhline(found.unigram, color=INK, linewidth=1, linestyle="--")
+                dashed_level(axes, found.unigram)
         axes.set_ylim(0, 1.05 * axes.get_ylim()[1])
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        tick_layers(axes)
     return plot
 
 
@@ -134,11 +140,8 @@ def by_latency(outcome: Outcome) -> Plot:
         for row in outcome.ranked:
             if row.baseline and (row.method != "majority" or row is outcome.best):
                 axes.plot(row.latency_ms, row.dev, "x", color=INK)
-                plot.legend.append(("×", "currentColor", row.encoder))
-        axes.set_xscale("log")
-        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
-        axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-        axes.xaxis.set_minor_formatter(NullFormatter())
+                plot.explain("×", row.encoder)
+        tick_logarithms(axes, (1, 3))
         _finish_scores(axes, outcome, plot, lambda row: row.latency_ms)
     return plot
 
@@ -146,23 +149,23 @@ def by_latency(outcome: Outcome) -> Plot:
 def learning(outcome: TunedOutcome) -> Plot:
     plot, frozen = Plot("Dev score against training time"), outcome.frozen
     longest = max(each.curve[-1].seconds for entry in outcome.entries for each in entry.trainings)
-    unit, length = (
-        ("seconds", 1)
-        if longest < 180
-        else ("minutes", 60)
-        if longest < 10_800
-        else ("hours", 3600)
-    )
+    unit, length = _unit_for(longest)
     with drawing(plot, f"{unit} of training", f"dev {TITLES[outcome.task.metric]}") as axes:
         for training, style in _trainings(outcome, plot):
             times = [point.seconds / length for point in training.curve]
             axes.plot(times, [point.dev for point in training.curve], linewidth=1.4, **style)
-        axes.axhline(frozen.dev, color=INK, linewidth=1, linestyle="--")
+        dashed_level(axes, frozen.dev)
         axes.axhspan(*frozen.dev_interval, color=INK, alpha=0.07, linewidth=0)
-        plot.legend.append(("╌", "currentColor", "the probe, with its 95% interval"))
+        plot.explain("╌", "the probe, with its 95% interval")
         axes.set_xlim(left=0)
     plot.note = "A line for each seed" + (", over its folds." if outcome.task.folds > 1 else ".")
     return plot
+
+
+def _unit_for(seconds: float) -> tuple[str, int]:
+    if seconds < 3 * 60:
+        return "seconds", 1
+    return ("minutes", 60) if seconds < 3 * 3600 else ("hours", 3600)
 
 
 def losses(outcome: TunedOutcome) -> Plot:
@@ -189,10 +192,8 @@ def _trainings(
 def coverage(outcome: Outcome) -> Plot:
     plot, points = Plot("Precision against coverage"), outcome.task.breakdown.coverage
     with drawing(plot, "coverage: % answered, surest first", "precision: % right") as axes:
-        coverages, precisions = (
-            [each.coverage for each in points],
-            [each.precision for each in points],
-        )
+        coverages = [each.coverage for each in points]
+        precisions = [each.precision for each in points]
         axes.plot(coverages, precisions, color=COLOURS[0], marker="o", markersize=3)
         axes.set_xlim(0, 102)
     return plot

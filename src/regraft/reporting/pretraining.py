@@ -9,7 +9,7 @@ from functools import cached_property
 from regraft.core.pretraining import PretrainingResults, TermRecord, coverage
 from regraft.core.results import Scored
 from regraft.core.timing import duration
-from regraft.reporting.drawing import COLOURS, INK, Plot, drawing, style_of
+from regraft.reporting.drawing import COLOURS, INK, Plot, dashed_level, drawing, style_of
 
 _LARGEST_LOSS = 20  # Past it a model has diverged, and its perplexity may not fit a float.
 _STILL_FALLING = 0.02  # Of all that was gained on the trivial loss, in the last quarter.
@@ -100,9 +100,9 @@ class Schooling:
             axes.plot(steps, losses, linewidth=1.6, **style_of(plot, 0, "on part of the sample"))
             start, what = (term.before, "before") if term.before else (term.trivial, "trivial")
             axes.plot(self.results.training.chosen_step, term.trained.dev, "*", color=INK, ms=10)
-            axes.axhline(start.dev, color=INK, linewidth=1, linestyle="--")
-            plot.legend.append(("★", "currentColor", "kept, on the whole sample"))
-            plot.legend.append(("╌", "currentColor", f"{what}, on the whole sample"))
+            dashed_level(axes, start.dev)
+            plot.explain("★", "kept, on the whole sample")
+            plot.explain("╌", f"{what}, on the whole sample")
             axes.set_xlim(left=0)
         return plot
 

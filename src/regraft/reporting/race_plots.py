@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from matplotlib.ticker import MaxNLocator, NullLocator
+from matplotlib.ticker import NullLocator
 
 from regraft.metrics.names import TITLES
-from regraft.reporting.drawing import Plot, drawing, style_of
+from regraft.reporting.drawing import LAYER_AXIS, Plot, drawing, style_of, tick_layers
 from regraft.reporting.race import Commentary
 
 
@@ -16,12 +16,12 @@ def by_layer(commentary: Commentary) -> Plot:
     if not measure:
         plot.note = f"Fitted on a sample of {first.examples:,} examples, so all are too low."
     measure = measure or f"dev {TITLES[commentary.outcome.task.metric]} on a sample"
-    with drawing(plot, "layer (0 is the embeddings)", measure) as axes:
+    with drawing(plot, LAYER_AXIS, measure) as axes:
         for name, runners in commentary.by_series.items():
             if points := sorted((each.layer, each.scores[0]) for each in runners if each.scores):
                 style = _style(plot, commentary, name)
                 axes.plot(*zip(*points, strict=True), linewidth=1.6, **style)
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        tick_layers(axes)
     return plot
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 
-from regraft.core.results import Results
+from regraft.core.results import Interval, Results
 from regraft.core.scoreboard import (
     BASELINE,
     PROBED,
@@ -19,6 +19,7 @@ from regraft.core.scoreboard import (
     Total,
 )
 from regraft.core.wording import conjoined, counted
+from regraft.reporting.intervals import ends
 from regraft.reporting.names import short_names
 from regraft.reporting.scores import Score
 
@@ -114,20 +115,12 @@ class Standings:
         what = f"a partial {average.name} mean" if average.partial else f"a {average.name} score"
         yield (
             f"The best on dev data is {best.title}, with {what} of {self.value(top):.1f} "
-            + "(95% interval {:.1f} to {:.1f}) ".format(*top.interval)
-            + f"over {counted(len(average.tasks), 'task')}."
+            f"(95% interval {ends(top.interval)}) over {counted(len(average.tasks), 'task')}."
         )
         groups = defaultdict(list)
         for each in self.entrants:
             if each is not best and (total := each.total(average)):
-                low, high = _gap(best, top, each, total)
-                word = (
-                    "ahead of"
-                    if low > 0
-                    else "nonetheless behind"
-                    if high < 0
-                    else "not shown to beat"
-                )
+                word = _verdict_on(_gap(best, top, each, total))
                 groups[word].append(f"{each.title} at {self.value(total):.1f}")
         for word, others in groups.items():
             yield f"It is {word} {conjoined(others)}."
@@ -160,9 +153,9 @@ class Standings:
             f"{results.submission.archive} has {sum(files.values()):,} predictions for the "
             f"leaderboard, in {counted(len(files), 'file')}, by each task's chosen model."
         )
-        return note + f" It is incomplete: the leaderboard also wants {conjoined(missing)}." * bool(
-            missing
-        )
+        if missing:
+            note += f" It is incomplete: the leaderboard also wants {conjoined(missing)}."
+        return note
 
 
 def standings_of(runs: Sequence[Results]) -> list[Standings]:
@@ -189,7 +182,13 @@ def _scores(system: System) -> list[list[float]]:
     return [mark.measures for mark in system.marks.values()]
 
 
-def _gap(best: Entrant, top: Total, other: Entrant, total: Total) -> tuple[float, float]:
+def _verdict_on(gap: Interval) -> str:
+    if gap[0] > 0:
+        return "ahead of"
+    return "nonetheless behind" if gap[1] < 0 else "not shown to beat"
+
+
+def _gap(best: Entrant, top: Total, other: Entrant, total: Total) -> Interval:
     """Paired within a run. Across runs it is not, and so errs on the side of doubt."""
     if other.results is best.results and total.behind and top.behind is None:
         return total.behind

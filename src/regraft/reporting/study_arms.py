@@ -12,14 +12,17 @@ from regraft.core.wording import conjoined, counted
 
 ALIKE = 0.02  # Amounts this close count as equal.
 EARLY = 0.75  # Of the steps. Weights that are kept from before then are remarked on.
+_UNITS = ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"))
 _Table = tuple[list[str], list[list[str]]]
 
 
 def amount(number: float) -> str:
-    for size, unit in ((1e15, ""), (1e12, "T"), (1e9, "G"), (1e6, "M"), (1e4, "k")):
-        if number >= size:
-            scaled = number / (1e3 if unit == "k" else size)
-            return f"{float(f'{scaled:.3g}'):g}{unit}" if unit else f"{number:.2e}"
+    """To three figures from 10,000 on: `9,500`, `12.3k`, `4.5G`, `1.20e+15`."""
+    if number >= 1e15:
+        return f"{number:.2e}"
+    for size, unit in _UNITS:
+        if number >= max(size, 1e4):
+            return f"{float(f'{number / size:.3g}'):g}{unit}"
     return f"{number:,.0f}"
 
 
@@ -65,12 +68,14 @@ class Arms:
         unequal += [f"{name} ({_range(values)})" for name, values in names if values]
         equal.append(f"each task's {'' if unlike[0] else 'training, '}dev and test examples")
         early = [x for each in trained for x in each.chosen_steps if x < EARLY * each.steps]
-        return [
-            f"Held equal: {conjoined(equal)}.",
-            *[f"Not equal: {conjoined(unequal)}."] * bool(unequal),
-            *[f"Some pretrainings did best at step {_range(early)}, and are judged as of then."]
-            * bool(early),
-        ]
+        said = [f"Held equal: {conjoined(equal)}."]
+        if unequal:
+            said.append(f"Not equal: {conjoined(unequal)}.")
+        if early:
+            said.append(
+                f"Some pretrainings did best at step {_range(early)}, and are judged as of then."
+            )
+        return said
 
     def _unlike(self, field: str) -> list[int]:
         """The values of the rows of any task on which arms differ."""

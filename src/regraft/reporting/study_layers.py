@@ -4,10 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from matplotlib.ticker import MaxNLocator
-
 from regraft.core.studies import LayerName, Score, Sharing
-from regraft.reporting.drawing import INK, Plot, drawing, style_of
+from regraft.reporting.drawing import INK, LAYER_AXIS, Plot, drawing, style_of, tick_layers
 from regraft.reporting.heat import LEAST_RANGE
 from regraft.reporting.study_effects import Cell, Effects, Grid, span
 
@@ -40,7 +38,7 @@ class ByLayer(NamedTuple):
 
     def plot(self) -> Plot:
         plot = Plot("Test score by layer")
-        with drawing(plot, "layer (0 is the embeddings)", "test score") as axes:
+        with drawing(plot, LAYER_AXIS, "test score") as axes:
             for index, (name, scores) in enumerate(self.series.items()):
                 layers = sorted(layer for layer in scores if isinstance(layer, int))
                 style = style_of(plot, index, name)
@@ -49,7 +47,7 @@ class ByLayer(NamedTuple):
                     ends = zip(*(scores[layer].interval for layer in layers), strict=True)
                     axes.fill_between(layers, *ends, color=style["color"], alpha=0.13, linewidth=0)
                     plot.note = "Bands are 95% intervals."
-            axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+            tick_layers(axes)
         return plot
 
 
@@ -66,21 +64,7 @@ class Layers:
         first: dict[str, Sharing] = {}
         for each in self.effects.results.sharing:
             first.setdefault(f"{each.task} {each.types}", each)
-        return [
-            (
-                each,
-                [
-                    [
-                        name,
-                        f"{types:.1f}",
-                        f"{each.tokens[name]:.1f}",
-                        f"{self._at(each, name):.1f}",
-                    ]
-                    for name, types in each.types.items()
-                ],
-            )
-            for each in first.values()
-        ]
+        return [(each, self._sharing_lines(each)) for each in first.values()]
 
     def correlation(self, sharing: Sharing) -> str:
         if sharing.correlation is None or sharing.interval is None:
@@ -105,6 +89,12 @@ class Layers:
                     if not shown[1:]:
                         axes.annotate(name, spot, (4, 3), **_BESIDE)
         return plot
+
+    def _sharing_lines(self, sharing: Sharing) -> list[list[str]]:
+        return [
+            [name, f"{types:.1f}", f"{sharing.tokens[name]:.1f}", f"{self._at(sharing, name):.1f}"]
+            for name, types in sharing.types.items()
+        ]
 
     def _at(self, sharing: Sharing, name: str) -> float:
         return self.effects.scores[sharing.arm, f"{sharing.task}/{name}", None].score
