@@ -67,7 +67,7 @@ def teacher(encoder_folder, splits, tmp_path_factory):
 
 @pytest.fixture
 def distil(tmp_path, monkeypatch):
-    monkeypatch.setattr("regraft.distilling.rows.REQUESTS", 3)
+    monkeypatch.setattr("regraft.distilling.costs.REQUESTS", 3)
     monkeypatch.setattr("regraft.metrics.bootstrap.DRAWS", 50)
     monkeypatch.chdir(tmp_path)
 

@@ -50,7 +50,7 @@ def _quick(monkeypatch, tmp_path):
     monkeypatch.setattr("regraft.probing.limits.quiet_latencies", lambda *_: [0.1])  # Baselines.
     monkeypatch.setattr(measures, "MOST_REQUESTS", 2)
     monkeypatch.setattr("regraft.metrics.bootstrap.DRAWS", 20)
-    monkeypatch.setattr("regraft.distilling.rows.REQUESTS", 2)
+    monkeypatch.setattr("regraft.distilling.costs.REQUESTS", 2)
     monkeypatch.setattr("regraft.probing.candidates.REQUESTS", 1)
     monkeypatch.setattr("regraft.reporting.page.write_report", lambda *_: None)
 

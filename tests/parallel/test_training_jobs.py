@@ -33,7 +33,7 @@ def quickly(job, *given, **named):
     attend = torch.nn.functional.scaled_dot_product_attention
     with (
         mock.patch("regraft.reporting.page.write_report"),
-        mock.patch("regraft.distilling.rows.REQUESTS", 3),
+        mock.patch("regraft.distilling.costs.REQUESTS", 3),
         mock.patch("torch.nn.functional.dropout", unchanged),
         mock.patch("regraft.encoders.bodies.dropout.Dropout.forward", lambda _, inputs: inputs),
         mock.patch(

@@ -5,11 +5,12 @@ import math
 import numpy as np
 
 from regraft.core import progress
-from regraft.distilling.general import TRAINING_SHARE
 from regraft.training.loop import Options, seconds_per_step
 from regraft.tuning.fits import FEWEST_EVALUATIONS
 from regraft.tuning.learner import Learner
 from regraft.tuning.tuner import SCORING_COST
+
+TRAINING_SHARE = 0.9  # Of a budget. The rest is for scoring.
 
 
 def steps_within(seconds: float, learner: Learner, options: Options) -> int:

@@ -11,7 +11,7 @@ import torch
 from regraft.core.results import Tuning
 from regraft.core.types import Array
 from regraft.distilling.general import NEW_RATE
-from regraft.distilling.learners import Pupil, Shown, VectorPupil, widened
+from regraft.distilling.learners import LabelPupil, Shown, VectorPupil, widened
 from regraft.distilling.lessons import FREE, Lessons
 from regraft.distilling.plan import DISTILBERT, TINYBERT, Plan
 from regraft.distilling.students import POSITIONS, Student, depth_costing
@@ -105,7 +105,7 @@ class Entrants:
             learner: Learner = self._vector_pupil(teacher, student, shown.tolist())
         else:
             assert isinstance(teacher, Labeller)
-            learner = self._pupil(teacher, student, shown.tolist())
+            learner = self._label_pupil(teacher, student, shown.tolist())
         teaching = (plan.method, plan.softening, self.label_weight, self.lessons.digest)
         labels = teacher.manifest.labels if isinstance(teacher, Labeller) else ()
         return self._entrant(DISTILLED, student, learner, teacher.fingerprint, labels, *teaching)
@@ -114,11 +114,11 @@ class Entrants:
         own = (method, self.problem.fingerprint, learner.design, learner.settings)
         return Entrant(method, student.source.name, learner, (*own, *student.identity, *more))
 
-    def _pupil(self, teacher: Labeller, student: Student, shown: list[int]) -> Pupil:
+    def _label_pupil(self, teacher: Labeller, student: Student, shown: list[int]) -> LabelPupil:
         inputs, method = [*self.problem.corpus.inputs, *self.lessons.inputs], self.plan.method
         outputs = teacher.outputs([inputs[index] for index in shown])
         design = design_for(self.problem, student.sample)
-        return Pupil(
+        return LabelPupil(
             problem=self.problem,
             load=student.load,
             design=design,

@@ -14,7 +14,8 @@ import torch
 from regraft.core import progress
 from regraft.core.results import GeneralStage
 from regraft.core.types import Array, Input
-from regraft.distilling.lessons import digest_of
+from regraft.distilling.budget import TRAINING_SHARE
+from regraft.distilling.lessons import inputs_digest
 from regraft.distilling.plan import TINYBERT, Plan
 from regraft.distilling.students import Student
 from regraft.distilling.teachers import Teacher
@@ -41,7 +42,6 @@ from regraft.tuning.workshop import Workshop
 
 EPOCHS, BATCH_SIZE, HELD_TEXTS = 3, 32, 128
 NEW_RATE = 5e-4
-TRAINING_SHARE = 0.9  # Of a budget. The rest is for scoring.
 
 
 def language_model(encoder: Encoder, source: Source) -> LanguageModel | None:
@@ -87,10 +87,9 @@ class General:
     @property
     def identity(self) -> tuple[object, ...]:
         plan, teacher = self.plan, self.teacher.encoder.fingerprint
-        settings: tuple[object, ...]
         settings = (plan.method, plan.softening, self._batch_size, plan.rate, self.layout)
-        settings += (*self.options.identity, self.taught)
-        return (teacher, *self.student.identity, self._digest, *settings)
+        training = (*settings, *self.options.identity, self.taught)
+        return (teacher, *self.student.identity, self._digest, *training)
 
     def steps(self, seconds: float | None) -> int:
         """As many as were asked for, or as fit in so many `seconds`."""
@@ -121,7 +120,7 @@ class General:
 
     @cached_property
     def _digest(self) -> str:
-        return digest_of(self.texts)
+        return inputs_digest(self.texts)
 
     @cached_property
     def _inputs(self) -> EncodedInputs:

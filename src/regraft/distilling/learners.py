@@ -35,7 +35,7 @@ TEXTS_TO_ALIGN = 2048
 
 
 @dataclass(frozen=True, kw_only=True)
-class Pupil(Learner):
+class LabelPupil(Learner):
     """Its `inputs` are the corpus's, followed by those of its `lessons`."""
 
     student: Student
@@ -45,14 +45,14 @@ class Pupil(Learner):
     """The teacher's encoder, if its layers are matched before its answers."""
 
     def new_session(self, model: Model, layers: dict[int, Rates], tutor: Tutor | None) -> Session:
-        return _PupilSession(self, model, layers, tutor)
+        return _LabelSession(self, model, layers, tutor)
 
     def steps_in_epoch(self, examples: Array) -> int:
         return super().steps_in_epoch(self.lessons.beside(examples))
 
 
-class _PupilSession(Session):
-    _learner: Pupil
+class _LabelSession(Session):
+    _learner: LabelPupil
 
     def stages(self, examples: Array, length: Length) -> list[Stage]:
         pupil, (whole,) = self._learner, super().stages(examples, length)

@@ -61,10 +61,10 @@ class Lessons:
 
     @cached_property
     def digest(self) -> str:
-        return digest_of(self.inputs) + hashlib.sha256(self.owners.tobytes()).hexdigest()
+        return inputs_digest(self.inputs) + hashlib.sha256(self.owners.tobytes()).hexdigest()
 
 
-def digest_of(inputs: Sequence[Input]) -> str:
+def inputs_digest(inputs: Sequence[Input]) -> str:
     digest = hashlib.sha256()
     for item in inputs:
         digest.update(spelled_out(item))

@@ -61,7 +61,9 @@ class Plan(Asked):
     @property
     def copies(self) -> int:
         """Of each training example, with words swapped."""
-        return TINYBERT_COPIES * (self.method == TINYBERT) if self.augment is None else self.augment
+        if self.augment is not None:
+            return self.augment
+        return TINYBERT_COPIES if self.method == TINYBERT else 0
 
     @property
     def softening(self) -> float:
@@ -69,7 +71,9 @@ class Plan(Asked):
 
     @property
     def labels_share(self) -> float:
-        return 0.5 * (self.method != TINYBERT) if self.label_weight is None else self.label_weight
+        if self.label_weight is not None:
+            return self.label_weight
+        return 0.0 if self.method == TINYBERT else 0.5
 
     def settings(self, kind: Kind, rows: int, width: int, depth: int) -> Tuning:
         """As `tune` would train an encoder of that size on so many rows."""

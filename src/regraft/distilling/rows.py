@@ -1,8 +1,6 @@
-"""Models that need no training here as rows of the comparison, and what each row costs."""
+"""Models that need no training here as rows of the comparison."""
 
 import json
-import time
-from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
@@ -10,26 +8,18 @@ import numpy as np
 
 from regraft.core import progress
 from regraft.core.errors import InputError
-from regraft.core.results import EncoderRecord
-from regraft.core.types import Array, Input
 from regraft.distilling.entrants import TEACHER, Entrant
 from regraft.distilling.teachers import Labeller, Teacher, Vectors
-from regraft.encoders.base import Encoder
-from regraft.encoders.sources import Source, absolute
 from regraft.probing.candidates import Built, Candidate, Cost
-from regraft.probing.features import measure_lengths
 from regraft.probing.fitting import Answered, Problem
 from regraft.probing.matched import answered, held_out
 from regraft.runtime.head import Answers
-from regraft.runtime.predictor import Predictor
 from regraft.runtime.search import blocks_of, nearest, paired_cosines
 from regraft.tasks.cells import spelling
 from regraft.tasks.targets import Gold
-from regraft.text.layouts import encoder_inputs
 from regraft.tuning.matching import MatchingLearner
 
 UNPRICED = Cost(0, 0, 0, 0)
-REQUESTS, FEWEST_REQUESTS, TIMING_SECONDS = 101, 5, 8.0
 
 
 def teacher_row(teacher: Teacher, problem: Problem, predictions: Path | None) -> Candidate:
@@ -109,47 +99,3 @@ def untrained_row(entrant: Entrant) -> Candidate:
         cost=UNPRICED,
         build=lambda _: Built(learner.matcher(learner.load()).cpu(), decision),
     )
-
-
-def latencies(predictors: Sequence[Predictor], requests: Sequence[Input]) -> list[float]:
-    """Median milliseconds a request. The models take turns, so a busy moment slows them alike."""
-    order = np.random.default_rng(0).permutation(len(requests))[:REQUESTS]
-    for predictor in predictors:
-        predictor.predict([requests[order[0]]])
-    turns: list[list[float]] = []
-    for index in order:
-        turns.append([])
-        for predictor in predictors:
-            start = time.perf_counter()
-            predictor.predict([requests[index]])
-            turns[-1].append(time.perf_counter() - start)
-        if len(turns) >= FEWEST_REQUESTS and np.sum(turns) > TIMING_SECONDS:
-            break
-    return [round(1000 * float(median), 3) for median in np.median(turns, axis=0)]
-
-
-def described(
-    encoder: Encoder, source: Source, problem: Problem, pooling: Sequence[str]
-) -> tuple[EncoderRecord, float]:
-    """Its record, and its multiply-adds for a request of the mean length."""
-    inputs = problem.corpus.inputs
-    parts, shape = encoder_inputs(inputs, problem.task.layouts[0])
-    lengths, settings = measure_lengths(encoder.tokenizer, parts, shape), encoder.tokenizer.settings
-    positions: Array = lengths.positions
-    record = EncoderRecord(
-        name=source.name,
-        path=absolute(source.name),
-        base=source.base,
-        altered=source.altered,
-        licence=source.licence,
-        revision=encoder.revision,
-        pooling=list(pooling),
-        precision=encoder.precision,
-        prefix=settings.prefix,
-        window=settings.window,
-        depth=encoder.traits.depth,
-        context=encoder.traits.context,
-        tokenizing=lengths.tokenizing,
-        encoded=0,
-    )
-    return record, len(parts) / len(inputs) * encoder.operations(float(positions.mean()))

@@ -31,6 +31,7 @@ from regraft.training.loop import Options
 from regraft.tuning.arms import Arm
 from regraft.tuning.workshop import Workshop
 
+STUDENT = 1  # Its row, after the teacher's.
 _TITLES = {DISTILLED: "distilled", ALONE: "no teacher", CUT: "cut short"}
 
 
@@ -91,15 +92,13 @@ class School:
                 label_weight=self.label_weight,
             )
         rivals = self._rivals() if plan.compare else {}
-        if twins := len(rivals) == 2 and not self.vectors and rivals[ALONE].equals(rivals[CUT]):
+        twins = len(rivals) == 2 and not self.vectors and rivals[ALONE].equals(rivals[CUT])
+        if twins:
             del rivals[CUT]  # The very same training need not be done twice.
-        trains_rivals = self.labelled or not self.vectors
-        # With no labels, the student without a teacher learns from the same text by itself.
-        self_taught = bool(self._texts and ALONE in rivals and not trains_rivals) and bool(
-            language_model(self.student.load(), self.student.source)
-        )
-        trainings = bool(self._texts) + self.has_task_stage + self_taught
-        share = plan.budget and plan.budget / (trainings + trains_rivals * len(rivals))
+        self_taught = ALONE in rivals and self._can_teach_itself()
+        trainings = sum([bool(self._texts), self.has_task_stage, self_taught])
+        trainings += len(rivals) if self._trains_rivals else 0
+        share = plan.budget and plan.budget / trainings
         student = self.student
         if self._texts:
             with clock("train"):
@@ -115,7 +114,7 @@ class School:
         with clock("train"):
             self._enter(first, share, trained=taught)
             for method, rival in rivals.items():
-                self._enter(entrants.untaught(method, rival), share, trained=trains_rivals)
+                self._enter(entrants.untaught(method, rival), share, trained=self._trains_rivals)
             if twins:
                 row = self.comparison.candidates[-1]
                 self.comparison.candidates.append(replace(row, name=self.teacher.name, method=CUT))
@@ -159,12 +158,23 @@ class School:
         if self.vectors:
             own = problem.splits.train if len(problem.splits.folds) == 1 else ()
             texts += [(text,) for index in own for text in problem.corpus.inputs[index]]
-            texts += [(text,) for text in getattr(problem.task.documents, "texts", ())]
+            if documents := problem.task.documents:
+                texts += [(text,) for text in documents.texts]
         return list(dict.fromkeys(texts))
+
+    @property
+    def _trains_rivals(self) -> bool:
+        return self.labelled or not self.vectors
+
+    def _can_teach_itself(self) -> bool:
+        """With no labels, the student without a teacher learns from the same text by itself."""
+        if self._trains_rivals or not self._texts:
+            return False
+        return language_model(self.student.load(), self.student.source) is not None
 
     def _check(self) -> None:
         plan, teacher, warn = self.plan, self.teacher, self.comparison.warn
-        if self.label_weight != (plan.label_weight or self.label_weight):
+        if plan.label_weight and plan.label_weight != self.label_weight:
             raise InputError("--label-weight is for a teacher with a head, and labelled data.")
         if plan.temperature and not self.softens:
             raise InputError("--temperature softens probabilities, and this teacher gives none.")

@@ -193,9 +193,10 @@ def _check_pairing(teacher: Teacher, student: Encoder, method: str) -> None:
             f"--method distilbert takes the cosine of their top layers, and {student.name} is "
             f"{widths[0]} wide against {widths[1]}. Use --method tinybert; or {_WAY_OUT}."
         )
-    if method == TINYBERT and (own := attention_heads(student)) != (
-        heads := _teachers_heads(teacher)
-    ):
+    if method != TINYBERT:
+        return
+    own, heads = attention_heads(student), _teachers_heads(teacher)
+    if own != heads:
         raise InputError(
             f"--method tinybert matches attention head by head, and {teacher.name} has {heads} "
             f"heads against the student's {own or 'none'}. Leave out --heads and --student, or "
