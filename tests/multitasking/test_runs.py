@@ -126,6 +126,13 @@ def test_a_budget_holds_when_answers_are_dear(tmp_path, monkeypatch):
     assert 450 < 2 * found.steps <= 900 - answers
 
 
+def test_a_budget_shorter_than_one_round_leaves_no_first_phase(suite):
+    tasks = load_questions(suite).tasks
+    plan = Plan(order="anti-curriculum", oversample={task.name: 2 for task in tasks})
+    course = Course(Pointer.new(ABLATIONS["s2s"], tasks, CPU), tasks, plan, Options())
+    assert course.order(3, plan.starters(tasks)).tolist() == [0, 0, 1]
+
+
 def test_frozen_vectors_and_a_frozen_encoder_go_with_the_model(suite, encoder_folder, load):
     vectors = tiny.save_vectors(suite.parent / "vectors.txt")
     run = train(suite, model="mqan", vectors=vectors, encoder=encoder_folder("bert"))

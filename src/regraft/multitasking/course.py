@@ -61,8 +61,9 @@ class Course:
         return turns.shares_by_size(sizes, self._repeats, self._plan.temperature or TEMPERATURE)
 
     def first_steps(self, steps: int) -> int:
+        """They leave a whole round of all the tasks, and so may be none."""
         wanted = round((self._plan.first_share or FIRST_SHARE) * steps)
-        return min(wanted, steps - sum(self._repeats)) if self._plan.phased else 0
+        return max(0, min(wanted, steps - sum(self._repeats))) if self._plan.phased else 0
 
     def order(self, steps: int, first: Sequence[bool]) -> Array:
         if self._plan.order == "random":
@@ -99,7 +100,7 @@ class Course:
         )
 
     def _stages(self, order: Array) -> list[Stage]:
-        plan, steps, first = self._plan, len(order), max(0, self.first_steps(len(order)))
+        plan, steps, first = self._plan, len(order), self.first_steps(len(order))
         stage = partial(
             Stage,
             mixture=self._mixture,

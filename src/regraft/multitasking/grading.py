@@ -22,16 +22,16 @@ TOLERANCE = 1.0
 SAMPLES, SHOWN_CHARACTERS = 4, 600
 
 
-class Entrant(NamedTuple):
+class Examinee(NamedTuple):
     name: str
     parameters: int
     paper: Paper
 
 
-def trivial_entrant(task: QuestionTask) -> Entrant:
+def trivial_examinee(task: QuestionTask) -> Examinee:
     found = {name: trivial(task, each) for name, each in splits_of(task).items()}
     answers = {name: [Answer(answer=each) for each in own] for name, (_, own) in found.items()}
-    return Entrant(found[reported(task)][0], 0, Paper(answers=answers))
+    return Examinee(found[reported(task)][0], 0, Paper(answers=answers))
 
 
 def resampled(
@@ -42,18 +42,18 @@ def resampled(
 
 
 def grades(
-    task: QuestionTask, entrants: Mapping[Method, Entrant], folder: Path, stem: str, seed: int
+    task: QuestionTask, examinees: Mapping[Method, Examinee], folder: Path, stem: str, seed: int
 ) -> list[Grade]:
     """Each row's predictions go in `folder`, in a file whose name starts with `stem`."""
     splits, shown = splits_of(task), reported(task)
-    papers, joint = [each.paper for each in entrants.values()], list(entrants).index("joint")
+    papers, joint = [each.paper for each in examinees.values()], list(examinees).index("joint")
     on = {
         name: resampled(task, questions, [paper.answers[name] for paper in papers], seed)
         for name, questions in splits.items()
     }
     dev, test, rows = on.get(DEV, on[shown]), on[shown], []
     best = int(np.argmax(dev.scores))
-    for place, (method, (name, parameters, paper)) in enumerate(entrants.items()):
+    for place, (method, (name, parameters, paper)) in enumerate(examinees.items()):
         file = f"{stem}-{method}.jsonl"
         write_text(folder / file, "".join(_lines(splits, paper)))
         among, sources = paper.among_choices, mean_sources(paper.answers[shown])
@@ -85,9 +85,7 @@ def totals(rows: Sequence[Grade]) -> list[Total]:
     found = []
     for method in dict.fromkeys(row.method for row in rows):
         own = [row for row in rows if row.method == method]
-        dev, test = (
-            round(sum(each), 2) for each in zip(*((r.dev, r.test) for r in own), strict=True)
-        )
+        dev, test = round(sum(row.dev for row in own), 2), round(sum(row.test for row in own), 2)
         interval = interval_of_sum([(row.test, row.interval) for row in own])
         found.append(Total(method=method, dev=dev, test=test, interval=interval))
     return found

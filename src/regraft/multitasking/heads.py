@@ -25,8 +25,8 @@ from regraft.encoders.loading import Loading, load_encoder
 from regraft.encoders.sources import Source, locate
 from regraft.metrics.written import folded
 from regraft.models.model import saved_encoder
-from regraft.multitasking.heads_each import Card, TaskHead
 from regraft.multitasking.pupil import Asked, Lesson, Pupil, Sitting
+from regraft.multitasking.task_head import Card, TaskHead
 from regraft.runtime.manifest import ENCODER, read_manifest
 from regraft.tasks.questions.scoring import tally
 from regraft.tasks.questions.task import Questions, QuestionTask

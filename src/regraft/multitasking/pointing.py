@@ -98,10 +98,8 @@ class Pointer(Writer):
 
     def afresh(self, tasks: Sequence[QuestionTask]) -> Self:
         """With random weights, but the same frozen inputs."""
-        stock, vectors = (
-            Stock(listed=self.stock.listed).with_words_of(tasks),
-            self.model.words.vectors,
-        )
+        stock = Stock(listed=self.stock.listed).with_words_of(tasks)
+        vectors = self.model.words.vectors
         model = _network(self.model.design, stock, vectors[1:], self.frozen)
         return type(self)(model.to(vectors.device), stock, self.frozen, self.window)
 

@@ -50,7 +50,8 @@ class Stock(Record):
 
 def _commonest(counts: Sequence[Counter[str]]) -> list[str]:
     shares = Counter[str]()
-    for own, total in ((own, own.total()) for own in counts):
+    for own in counts:
+        total = own.total()
         shares.update({word: count / total for word, count in own.items()})
     return [word for word, _ in shares.most_common(MOST_WORDS)]
 

@@ -24,7 +24,7 @@ from regraft.objectives.softmax import cross_entropy
 PROMPT = "question: {} context: {}"
 USUAL_WINDOW = 512
 # T5's weights are many times the size of BART's, and so is the rate that suits it.
-_RATES = {True: 5e-4, False: 5e-5}
+_LARGE_WEIGHTS_RATE, _SMALL_WEIGHTS_RATE = 5e-4, 5e-5
 _SPARE = 4  # A window's first word may take more pieces than it did in the whole text.
 _ESCAPE = re.compile(r"&#(\d{1,7});")
 
@@ -39,7 +39,8 @@ class TextToText(Writer):
         self.model, self.longest = model, model.window
         self._decoder, self._lexicon = model.decoder(), model.lexicon
         self.frame = len(self._lexicon.frame(*self._lexicon.encode([PROMPT]))[0]) + _SPARE
-        self.rate = _RATES[bool(next(model.encoder.parameters()).std() > 1)]
+        large = next(model.encoder.parameters()).std() > 1
+        self.rate = _LARGE_WEIGHTS_RATE if large else _SMALL_WEIGHTS_RATE
         self._escapes: dict[int, str] = {}
 
     @classmethod

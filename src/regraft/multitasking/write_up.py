@@ -34,7 +34,7 @@ def write_up(
     rows, picks, subjects = list[Grade](), dict[str, Picks](), list[Subject]()
     seed, names = session.running.options.seed, [task.name for task in session.tasks]
     for task, stem in zip(session.tasks, folder_names(names), strict=True):
-        own = grading.grades(task, _entrants(session, task), folder, f"{PREDICTIONS}/{stem}", seed)
+        own = grading.grades(task, _examinees(session, task), folder, f"{PREDICTIONS}/{stem}", seed)
         rivals = [row for row in own if task.dev or row.method == "joint"]
         best = len(rows) + own.index(max(rivals, key=lambda row: row.dev))
         picks[task.name] = Picks(best=best, lean=best)
@@ -62,7 +62,7 @@ def write_up(
         regimen=Regimen(
             order=plan.order,
             temperature=(plan.temperature or TEMPERATURE) if plan.order == "random" else None,
-            first_steps=max(0, course.first_steps(len(session.order))),
+            first_steps=course.first_steps(len(session.order)),
             rate=course.rate,
             schedule=plan.schedule,
             precision=str(session.running.options.precision).removeprefix("torch."),
@@ -86,14 +86,14 @@ def shortfalls(suite: QuestionSuite, tasks: Sequence[QuestionTask]) -> Iterator[
             yield f"{words} {listed(names, 12)}"
 
 
-def _entrants(session: Session, task: QuestionTask) -> dict[Method, grading.Entrant]:
+def _examinees(session: Session, task: QuestionTask) -> dict[Method, grading.Examinee]:
     *others, joint = session.outcomes
     trained = {
-        each.arm.method: grading.Entrant(session.intake.title, each.parameters, paper)
+        each.arm.method: grading.Examinee(session.intake.title, each.parameters, paper)
         for each in (joint, *others)
         if (paper := each.papers.get(task.name))
     }
-    return {"trivial": grading.trivial_entrant(task), **trained}
+    return {"trivial": grading.trivial_examinee(task), **trained}
 
 
 def _subject(session: Session, task: QuestionTask, rows: Sequence[Grade]) -> Subject:

@@ -28,6 +28,7 @@ USUAL_LENGTH = 100
 _SPARE_PIECES = 4
 _WRITING_SCALE = 4  # Each step of writing reads all the decoder's weights, however few its rows.
 _TEXTS_AT_ONCE = 2000
+_EXTRA_CHOICES = 16  # That are weighed in one pass, beyond one for each window.
 
 T = TypeVar("T")
 
@@ -132,7 +133,7 @@ class Writer(Pupil):
         found = dict[int, np.ndarray]()
         for places, read in self._reads(list(chain(*windows))):
             pairs = [(row, self.spelled(c)) for row, at in enumerate(places) for c in choices[at]]
-            parts = (pairs[at : at + len(places) + 16] for at in _starts(pairs, len(places) + 16))
+            parts = _slices(pairs, len(places) + _EXTRA_CHOICES)
             losses = [read.losses([c for _, c in each], [r for r, _ in each]) for each in parts]
             by_row = torch.cat(losses).cpu().split([len(choices[at]) for at in places])
             found.update(zip(places, (each.numpy() for each in by_row), strict=True))
@@ -152,14 +153,14 @@ class Writer(Pupil):
         self, rows: Sequence[Question], long: Long, where: Questions | None = None
     ) -> list[list[Window]]:
         found: list[list[Window]] = []
-        for start in _starts(rows, _TEXTS_AT_ONCE):
-            part = [self._spelled_out(each) for each in rows[start : start + _TEXTS_AT_ONCE]]
+        for some in _slices(rows, _TEXTS_AT_ONCE):
+            part = list(map(self._spelled_out, some))
             texts = list(dict.fromkeys(chain(*((*each[:2], *each.answers) for each in part))))
             spans = dict(zip(texts, self.spans(texts), strict=True))
-            cut = [
-                windows_of(each, spans[each.context], taken, self.window, long)
-                for each, taken in ((q, self.frame + len(spans[q.question])) for q in part)
-            ]
+            cut = []
+            for asked in part:
+                taken = self.frame + len(spans[asked.question])
+                cut.append(windows_of(asked, spans[asked.context], taken, self.window, long))
             others = list({each.answer or "" for each in chain(*cut)} - spans.keys())
             spans.update(zip(others, self.spans(others), strict=True))
             found += [[_measured(each, spans) for each in own] for own in cut]
@@ -207,8 +208,8 @@ def _limit(window: Window, length: int, long: Long) -> int:
     return 2 * window.pieces if long == "joined" else length
 
 
-def _starts(items: Sequence[object], size: int) -> range:
-    return range(0, len(items), size)
+def _slices(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
+    return (items[start : start + size] for start in range(0, len(items), size))
 
 
 def _regrouped(found: dict[int, T], windows: Sequence[Sequence[Window]]) -> list[list[T]]:
