@@ -26,7 +26,7 @@ from regraft.core.runs import LOGS, MODEL, PREDICTIONS
 from regraft.core.types import Array
 from regraft.corpus.streams import Texts
 from regraft.encoders.sources import ORIGIN
-from regraft.evolving.evolution import Lap
+from regraft.evolving.evolution import Lap, no_hurdles
 from regraft.evolving.space import Space
 from regraft.evolving.track import Track
 from regraft.metrics.bootstrap import finding, ratio_interval
@@ -104,8 +104,8 @@ class Check:
         for role, trials in self._trials.items():
             for seed in trials:
                 keep_log(self._bench(role, seed), folder / LOGS / f"{role}-{seed}")
-        for seed in list(self._trials[self._kept])[:1]:
-            shutil.copytree(self._bench(self._kept, seed) / MODEL, folder / MODEL)
+        if sound := list(self._trials[self._kept]):
+            shutil.copytree(self._bench(self._kept, sound[0]) / MODEL, folder / MODEL)
         return [self._row(role, folder, task, space) for role, own in self._trials.items() if own]
 
     def _stored(self, wanted: Sequence[_Training]) -> dict[_Training, Trial | None]:
@@ -123,18 +123,17 @@ class Check:
             own = {each: self._train(*each) for each in share}
         sound = list(chain(*world.from_each([each for each in own if own[each]])))
 
-        def time(training: _Training) -> float:
+        def latency(training: _Training) -> float:
             ran, genome = own.get(training), self._genomes[training[0]]
             return latency_ms(ran.model if ran else self._track.untrained(genome), requests)
 
-        times = world.on_first(lambda: {each: time(each) for each in sound})
+        times = world.on_first(lambda: {each: latency(each) for each in sound})
         with world.alone():
             trials = [(each, self._keep(*each, own[each], times.get(each, 0))) for each in own]
         self._done.update(chain(*world.from_each(trials)))
 
     def _train(self, role: Role, seed: int) -> _Ran | None:
-        track = self._track
-        hurdles = [-math.inf] * (len(track.rungs) - 1)
+        track, hurdles = self._track, no_hurdles(self._track.rungs)
         lap, model = track.run(self._genomes[role], hurdles, self._training_bench(role, seed), seed)
         if model is None or not np.isfinite(sums := track.sums(model, self._sample)).all():
             return None

@@ -43,6 +43,11 @@ Trainer = Callable[[Genome, Sequence[float], Path], Lap]
 """Trains a genome past each rung whose hurdle it clears, with its checkpoints in that folder."""
 
 
+def no_hurdles(rungs: Sequence[int]) -> list[float]:
+    """Those that any genome clears, so that it is trained in full."""
+    return [-math.inf] * (len(rungs) - 1)
+
+
 class Birth(Record):
     format: int = FORMAT
     child: Child
@@ -129,10 +134,6 @@ class Evolution:
             yield birth
 
     @property
-    def no_hurdles(self) -> list[float]:
-        return [-math.inf] * (len(self._rules.rungs) - 1)
-
-    @property
     def leader(self) -> Child:
         """The fittest of the children that were trained furthest, or the Transformer if fitter."""
         rungs = max([1, *(len(child.fitness) for child in self.children[1:])])
@@ -179,8 +180,8 @@ class Evolution:
 
     def _entry(self, number: int, genome: Genome) -> _Entry:
         """The Transformer goes the whole way, as what every rung is compared with."""
-        hurdles = [each.fitness for each in self.hurdles] if number else self.no_hurdles
-        return _Entry(number, genome, tuple(hurdles))
+        hurdles = [each.fitness for each in self.hurdles]
+        return _Entry(number, genome, tuple(hurdles if number else no_hurdles(self._rules.rungs)))
 
     def _lap(self, train: Trainer, due: _Entry) -> Lap:
         if due not in self._laps:

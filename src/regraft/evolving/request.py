@@ -55,7 +55,7 @@ class Request:
         require_choice("--objective", self.objective or "translation", SEARCHED)
         sizes = ["micro", *SMALL_SIZES, *SYSTEMS[RECIPE].sizes, "paper"]
         require_choice("--size", self.size or "micro", sizes)
-        for name in sorted(self.overrides.keys() & _SETTLED):
+        if name := min(self.overrides.keys() & _SETTLED, default=None):
             raise InputError(f"{name} cannot be set in a search. {_SETTLED[name]}")
         if not 0 < self.mutation_rate <= 0.2:
             raise InputError(

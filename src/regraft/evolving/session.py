@@ -3,7 +3,7 @@
 import json
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import torch
 
@@ -108,18 +108,12 @@ class Session(Sitting):
         evolution, running, samples = self._evolution, self._running, self._track.samples
         (task,), genome = self._plan.recipe.objectives, evolution.genomes[evolution.leader.number]
         rows = self._check.write(folder, task, self._space)
-        settings = {
-            **self._plan.recipe.model_dump(exclude={"steps", "patience"}, exclude_none=True),
-            "recipe": RECIPE,
-            "genome": files.GENOME,
-            "layers": genome.encoder_cells,
-        }
-        write_record(folder / files.GENOME, genome.expressed())
-        write_text(folder / files.RECIPE, "".join(f"{each}\n" for each in recipe_lines(settings)))
-        lines = (json.dumps(each.model_dump()) + "\n" for each in evolution.genomes)
-        write_text(folder / files.GENOMES, "".join(lines))
+        settings = self._write_genomes(folder, genome)
         best = min(range(len(rows)), key=lambda place: rows[place].dev, default=None)
-        targets = dict(zip(("dev", "test"), (int(s.targets.sum()) for s in samples), strict=True))
+        targets = {
+            "dev": int(samples.fitness.targets.sum()),
+            "test": int(samples.check.targets.sum()),
+        }
         return SearchResults(
             command="search",
             invocation=invocation,
@@ -149,6 +143,20 @@ class Session(Sitting):
                 for part, seconds in running.clock.seconds().items()
             },
         )
+
+    def _write_genomes(self, folder: Path, winner: Genome) -> dict[str, Any]:
+        """The winner's, every child's, and the recipe that trains the winner, which it gives."""
+        settings = {
+            **self._plan.recipe.model_dump(exclude={"steps", "patience"}, exclude_none=True),
+            "recipe": RECIPE,
+            "genome": files.GENOME,
+            "layers": winner.encoder_cells,
+        }
+        write_record(folder / files.GENOME, winner.expressed())
+        write_text(folder / files.RECIPE, "".join(f"{each}\n" for each in recipe_lines(settings)))
+        lines = (json.dumps(each.model_dump()) + "\n" for each in self._evolution.genomes)
+        write_text(folder / files.GENOMES, "".join(lines))
+        return settings
 
     def _search(self) -> None:
         evolution, rungs, shown = self._evolution, self._rules.rungs, self._evolution.progress

@@ -135,7 +135,7 @@ class Space:
             genome = Genome.model_validate(genes)
         except ValueError:
             return []
-        return [genome] * all(has_skip_path(genome.blocks(half)) for half in self.halves)
+        return [genome] if all(has_skip_path(genome.blocks(half)) for half in self.halves) else []
 
     def _fits(self, genome: Genome) -> bool:
         return self.sizes[0] <= self.size(genome) <= self.sizes[1]
