@@ -196,6 +196,7 @@ def test_a_body_of_ones_own_is_estimated_or_plainly_refused():
         ("lstm-lm", {"processes": 2, "tensor_parallel": 2}, "use --shard"),
         ("gpt2", {"processes": 0}, "--processes"),
         ("gpt2", {"device": "b300"}, "v100, a100, h100"),
+        ("gpt2", {"device": "H1000"}, "Did you mean 'h100'"),
         ("gpt2", {"device": "v100", "precision": "bfloat16"}, "no bfloat16"),
     ],
 )

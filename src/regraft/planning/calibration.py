@@ -14,10 +14,10 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from regraft.core.errors import InputError
+from regraft.core.errors import InputError, suggestion
 from regraft.encoders.devices import DTYPES, choose_device, choose_precision, on_threads
 from regraft.planning import replaying
-from regraft.planning.hardware import CARDS, GIGA, GPU_CONTEXT, Hardware, Link, Rates, named_card
+from regraft.planning.hardware import CARDS, GIGA, Hardware, Link, Rates, named_card
 from regraft.planning.hollow import Call, Hollow
 from regraft.planning.tracing import Trace
 
@@ -64,7 +64,8 @@ def hardware_for(name: str | None, precision: str, processes: int, transformers:
     try:
         device = choose_device(name)
     except InputError as error:
-        raise InputError(f"{error} A dry run also takes {', '.join(CARDS)}.") from error
+        cards, nearest = ", ".join(CARDS), suggestion(str(name).lower(), CARDS)
+        raise InputError(f"{error} A dry run also takes {cards}.{nearest}") from error
     dtype = choose_precision(precision, device)
     if device.type == "cpu":
         return _processor(dtype, processes, transformers)
@@ -78,7 +79,7 @@ def _processor(precision: torch.dtype, processes: int, transformers: bool) -> Pr
     with on_threads(threads):
         rates, per_call = _rates(device, precision), _seconds_per_call(device)
         to_make_a_kernel, per_new_byte = _seconds_for_a_kernel(precision), _seconds_per_new_byte()
-    cores = "thread" if threads == 1 else f"{threads} threads"
+    cores = "one thread" if threads == 1 else f"{threads} threads"
     return Processor(
         title="CPU",
         kind="cpu",
@@ -97,7 +98,7 @@ def _processor(precision: torch.dtype, processes: int, transformers: bool) -> Pr
         per_message=300e-6,
         per_sharded_weight=300e-6,
         assumptions=(
-            f"Each operator was timed here just now, on {'one ' * (threads == 1)}{cores}"
+            f"Each operator was timed here just now, on {cores}"
             f"{', which each process has to itself' * (processes > 1)}.",
         ),
         about_links=f"Messages go at {LOOPBACK.rate / GIGA:g} GB/s, as within one machine.",
@@ -113,7 +114,6 @@ def _accelerator(device: torch.device, precision: torch.dtype) -> Hardware:
         title=title,
         kind=device.type,
         memory=torch.cuda.get_device_properties(device).total_memory if is_cuda else None,
-        program=GPU_CONTEXT,
         rates=rates,
         per_call=_seconds_per_call(device),
         assumptions=(
@@ -134,8 +134,8 @@ def _at_first() -> tuple[int, bool]:
 
 def _rates(device: torch.device, precision: torch.dtype) -> Rates:
     on_cpu = device.type == "cpu"
-    side, numbers = (512, torch.ones(2**21 if on_cpu else 2**26, device=device))
-    side *= 1 if on_cpu else 8
+    side, length = (512, 2**21) if on_cpu else (4096, 2**26)
+    numbers = torch.ones(length, device=device)
 
     def multiplying(dtype: torch.dtype) -> float:
         matrix = torch.rand(side, side, device=device).to(dtype)

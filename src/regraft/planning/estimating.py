@@ -25,7 +25,7 @@ from regraft.planning.calibration import hardware_for
 from regraft.planning.dividing import Imagined, Part, bytes_of
 from regraft.planning.hardware import MOST_KERNELS, Hardware
 from regraft.planning.hollow import CPU, Hollow
-from regraft.planning.rehearsal import Layout, Rehearsal, Traced
+from regraft.planning.rehearsal import PassLayout, Rehearsal, Traced
 from regraft.planning.result import Estimate, Memory
 from regraft.planning.tracing import Trace
 from regraft.pretraining.course import Course
@@ -33,6 +33,8 @@ from regraft.pretraining.plan import Plan
 from regraft.pretraining.pupils import continuing, new_model
 from regraft.training.loop import Options
 from regraft.training.stepping import MOMENTS, positions_at_once
+
+_ENDLESS = 2**40  # Examples, where the text is made up.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,7 +98,7 @@ def _course(request: Request, hollow: Hollow) -> tuple[Course, Trace]:
     if request.text is None or share < 1:
         lengths = np.sort(course.objective.shapes.prod(1))
         whole = lengths[1:] if lengths[1:].any() else lengths  # The sample's last is cut short.
-        examples = round(len(lengths) / share) if request.text else 2**40
+        examples = round(len(lengths) / share) if request.text else _ENDLESS
         course.fit_to(examples, float(whole.mean()))
     return course, building
 
@@ -180,12 +182,12 @@ class _Estimator:
             assumptions=tuple(self._assumptions()),
         )
 
-    def _would_halve(self, memory: Memory, layout: Layout) -> bool:
+    def _would_halve(self, memory: Memory, layout: PassLayout) -> bool:
         """Training takes smaller passes when it runs out of memory, if it is free to."""
         helps = 0 < memory.step - (memory.available or math.inf) < memory.activations
         return helps and self._rehearsal.may_split and len(layout.largest) > 1
 
-    def _memory(self, part: Part, layout: Layout) -> Memory:
+    def _memory(self, part: Part, layout: PassLayout) -> Memory:
         trace, hardware = self._rehearsal.training(layout.largest).trace, self._hardware
         shards, on_cpu = self._mesh.shards, hardware.kind == "cpu"
         weights, gradients = part.size // shards, trace.gradients // shards
@@ -216,12 +218,10 @@ class _Estimator:
             available=hardware.memory,
         )
 
-    def _seconds(self, part: Part, layout: Layout) -> tuple[float, float]:
+    def _seconds(self, part: Part, layout: PassLayout) -> tuple[float, float]:
         """Of a step: for its work, and for its messages."""
-        hardware, passes = (
-            self._hardware,
-            [self._rehearsal.training(each) for each in layout.typical],
-        )
+        hardware = self._hardware
+        passes = [self._rehearsal.training(each) for each in layout.typical]
         gradients = max(each.trace.gradients for each in passes)
         adding, moving = map(
             hardware.seconds, self._rehearsal.upkeep(gradients // part.mesh.shards)
@@ -265,7 +265,7 @@ class _Estimator:
             yield "--compile changes nothing."
 
 
-def _in_a_step(layout: Layout, passes: list[Traced], amounts: list[float]) -> float:
+def _in_a_step(layout: PassLayout, passes: list[Traced], amounts: list[float]) -> float:
     """Each typical pass stands for an equal share of a step's positions."""
     rates = [amount / each.positions for amount, each in zip(amounts, passes, strict=True)]
     return layout.positions * float(np.mean(rates))

@@ -41,7 +41,7 @@ class Traced(NamedTuple):
     """The seconds that its masks and targets took."""
 
 
-class Layout(NamedTuple):
+class PassLayout(NamedTuple):
     """One replica's passes. Amounts are those of an average step."""
 
     passes: float
@@ -92,14 +92,14 @@ class Rehearsal:
     def may_split(self) -> bool:
         return _Grouping(self._steps[0], _DRAW, self._replica).may_split
 
-    def layout(self, positions: int) -> Layout:
+    def layout(self, positions: int) -> PassLayout:
         steps = [_Grouping(each, _DRAW, self._replica).groups(positions) for each in self._steps]
         in_order = [each for step in steps for each in step]
         lengths = self._objective.shapes.prod(1)
         groups = sorted(in_order, key=lambda each: (self._shape(each), lengths[each].sum()))
         ends = np.cumsum([self._positions(each) for each in groups])
         middles = ends[-1] * (np.arange(TYPICAL_PASSES) + 0.5) / TYPICAL_PASSES
-        return Layout(
+        return PassLayout(
             passes=len(groups) / len(steps),
             positions=float(ends[-1]) / len(steps),
             typical=[groups[at] for at in np.searchsorted(ends, middles)],
@@ -108,7 +108,7 @@ class Rehearsal:
             in_order=in_order,
         )
 
-    def distinct_products(self, layout: Layout, steps: int) -> float:
+    def distinct_products(self, layout: PassLayout, steps: int) -> float:
         """About how many shapes of matrix product a run of that length meets."""
         passes = steps * layout.passes
         marked = list(islice(cycle(layout.in_order), min(math.ceil(passes), _PASSES_MARKED)))
