@@ -9,7 +9,7 @@ import pytest
 from regraft import InputError
 from regraft.studies.lengths import Pilot, evened
 from regraft.studies.made_tasks import sentence_task
-from regraft.studies.texts import sentences_of, text_of, words_in, write_sample
+from regraft.studies.texts import count_words, sentences_of, text_of, write_sample
 
 
 def numbered(folder, name, documents, first=0):
@@ -41,7 +41,7 @@ def sample(text, path, words, context=True):
 
 def test_a_larger_sample_holds_a_smaller_and_no_held_out_text(text, tmp_path):
     small, large = (sample(text, tmp_path / "x.jsonl", words) for words in (1200, 2400))
-    assert (len(small), len(large), words_in(text)) == (10, 20, 4800)
+    assert (len(small), len(large), count_words(text)) == (10, 20, 4800)
     assert all(each in large for each in small)
     assert max(place(each[0])[0] for each in large) < 40
     with pytest.raises(InputError, match=r"4,801 words, and .* has 4,800"):

@@ -47,7 +47,8 @@ def check_settings(arm: Arm, tasks: Collection[str]) -> None:
         sections["pretrain"] = arm.setup.pretrain, known  # type: ignore[index]
         require_whole_number("pretrain.steps", arm.setup.pretrain.get("steps", 1), 1)
     for section, (given, known) in sections.items():
-        for key in sorted(given.keys() - known):
+        if unknown := given.keys() - known:
+            key = min(unknown)
             if {key, f"{key}_"} & _DECIDED_BY_THE_STUDY:
                 raise InputError(f"{section}.{key} is the study's to decide. Remove it.")
             raise InputError(f"{section} has no setting {key!r}.{suggestion(key, known)}")

@@ -42,9 +42,9 @@ class Estimator:
         like = str(pilot.folder) if pilot else first.encoder
         steps, pretraining = 0, 0.0
         if pilot and first.pretraining:
-            given = first.pretraining[0]
+            given = first.pretraining.arguments
             steps = given["steps"] or math.ceil(given["epochs"] * pilot.steps_in_epoch)
-            count = sum(each.pretraining[1] in left for each in entrants if each.pretraining)
+            count = sum(each.pretraining.folder in left for each in entrants if each.pretraining)
             pretraining = count * (steps * pilot.seconds + pilot.overhead)
         trials = {t.folder: (each, t) for each in entrants for t in each.trials if t.folder in left}
         learns = None if arm.setup.untrained else pilot

@@ -9,7 +9,7 @@ from regraft.core.files import write_text
 from regraft.studies.inputs import Inputs
 from regraft.studies.store import Store, digest_of
 from regraft.studies.study_file import Sampling, Setup, Table
-from regraft.studies.texts import READING, text_of, words_in, write_sample
+from regraft.studies.texts import READING, count_words, text_of, write_sample
 
 LABELS = "labels"
 _TEXTS = ("data", "dev", "test")
@@ -105,5 +105,5 @@ class Courses:
 
     def _words(self, how: Table) -> int:
         if (key := json.dumps(how, sort_keys=True)) not in self._counted:
-            self._counted[key] = words_in(text_of(how["data"], how))
+            self._counted[key] = count_words(text_of(how["data"], how))
         return self._counted[key]

@@ -14,6 +14,7 @@ from regraft.studies.marking import DEV
 from regraft.studies.running import Done
 
 _SIGNED = ("pearson", "spearman", "matthews")
+_RULE_OF_THREE = 300  # What n examples do not show may still be 3 in n. In points.
 _Key = tuple[str, LayerName | None]
 
 
@@ -100,7 +101,9 @@ class Scoresheet:
                     draws[key][each.entrant.seed] = own
             sizes = exam.splits.sizes()
             for (split, layer), by_seed in draws.items():
-                spreads[measure_of(exam, split), layer] = Spread(by_seed, 300 / sizes[split])
+                spreads[measure_of(exam, split), layer] = Spread(
+                    by_seed, _RULE_OF_THREE / sizes[split]
+                )
         layers = list(dict.fromkeys(layer for _, layer in spreads))
         for measure in (measure for measure in self.measures if measure.parts):
             for layer in layers:

@@ -230,7 +230,8 @@ class Syllabus:
             task = _with_splits(exam.task, self._seed)
         if self._file.limit and not whole:
             whole_task, task = task, limited(task, self._file.limit, self._seed)
-            self.limited += [exam.name] * (task is not whole_task)
+            if task is not whole_task:
+                self.limited.append(exam.name)
         corpus = task.corpus and task.corpus.model_copy(update={"published": []})
         return replace(exam, task=replace(task, corpus=corpus))
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 
+from regraft.core.digests import file_digest
 from regraft.core.errors import InputError, require_choice
 from regraft.core.plugins import is_plugin
 from regraft.core.types import StrPath
@@ -75,8 +76,7 @@ class Inputs:
             if path.is_dir():
                 digest.update("".join(map(self.digest, sorted(path.glob("[!.]*")))).encode())
             else:
-                with path.open("rb") as file:
-                    digest.update(hashlib.file_digest(file, "sha256").digest())
+                digest.update(bytes.fromhex(file_digest(path)))
             self._digests[path] = digest.hexdigest()
         return self._digests[path]
 

@@ -25,7 +25,7 @@ class Done:
 
 
 def folders_of(entrants: Sequence[Entrant]) -> list[Path]:
-    trained = (each.pretraining[1] for each in entrants if each.pretraining)
+    trained = (each.pretraining.folder for each in entrants if each.pretraining)
     return list(dict.fromkeys([*trained, *(t.folder for each in entrants for t in each.trials)]))
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from regraft.core import progress
 from regraft.core.errors import InputError, about
@@ -17,6 +18,11 @@ from regraft.studies.lengths import PILOT_STEPS, Pilot, evened
 from regraft.studies.mishaps import Mishaps
 from regraft.studies.store import Store, digest_of
 from regraft.studies.study_file import Table
+
+
+class PretrainCall(NamedTuple):
+    arguments: Table
+    folder: Path
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,8 +47,7 @@ class Entrant:
     arm: Arm
     seed: int
     encoder: str
-    pretraining: tuple[Table, Path] | None
-    """Its arguments and its folder."""
+    pretraining: PretrainCall | None
     trials: Sequence[Trial]
 
 
@@ -127,19 +132,22 @@ class Schedule:
         self, arm: Arm, seed: int, first: int, steps: int | None, budget: float | None
     ) -> Entrant:
         pretraining = None
+        identity: object
         if course := self.courses.get(arm):
-            made = digest_of(course.digest, steps, seed)
+            identity = made = digest_of(course.digest, steps, seed)
             folder = self.store.place("runs", f"{arm.name} seed {seed}", made)
-            pretraining = course.arguments | {"steps": steps}, folder
-        encoder, identity = (str(folder), made) if course else self._starts[arm]
+            pretraining = PretrainCall(course.arguments | {"steps": steps}, folder)
+            encoder = str(folder)
+        else:
+            encoder, identity = self._starts[arm]
         encoder = f"untrained:{encoder}" if arm.setup.untrained else encoder
         drawn = bool(course) or "untrained" in without_variants(encoder)[0]
         trials = []
-        for exam in (exam for exam in self.exams if sits(arm, exam)):
-            sat, judging = (
-                exam.with_examples(arm.setup.examples, seed),
-                Judging.of(arm, exam, budget),
-            )
+        for exam in self.exams:
+            if not sits(arm, exam):
+                continue
+            sat = exam.with_examples(arm.setup.examples, seed)
+            judging = Judging.of(arm, exam, budget)
             random = drawn or sat is not exam or judging.random
             own = seed if random else first
             how = [judging.job, judging.arguments, arm.setup.untrained]

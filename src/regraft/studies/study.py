@@ -6,34 +6,28 @@ from contextlib import ExitStack, contextmanager
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 from regraft.core import progress
 from regraft.core.errors import InputError
 from regraft.core.runs import Study
-from regraft.core.stamps import now, versions
 from regraft.core.studies import StudyCost, StudyResults
 from regraft.core.timing import Stopwatch
 from regraft.core.types import StrPath
 from regraft.core.wording import counted, listed
 from regraft.data.sources import Data, several_sources
-from regraft.encoders.sources import absolute
 from regraft.jobs import runs
 from regraft.jobs.arguments import parse_duration, several
-from regraft.reporting.names import short_names
+from regraft.jobs.checks import check_shared, check_whole_numbers
 from regraft.studies.calls import Caller
 from regraft.studies.checks import check_settings, leaks
 from regraft.studies.design import Design
 from regraft.studies.exams import Own, Syllabus
+from regraft.studies.flags import roots_of, with_flags
 from regraft.studies.inputs import GivenInputs, Inputs, spelled_inputs
 from regraft.studies.store import MARKER, opened, study_folder
-from regraft.studies.study_file import BUILT_IN, StudyFile, find_study, read_study
-from regraft.tasks.limiting import LOWEST_LIMIT
+from regraft.studies.study_file import BUILT_IN, find_study
 from regraft.tasks.reading import Reading, ReadingOptions
-
-if TYPE_CHECKING:
-    from regraft.studies.running import Done
-    from regraft.studies.schedule import Schedule
 
 
 def study(
@@ -66,10 +60,10 @@ def study(
     `--set`, and every other argument is the flag of that name in `regraft study --help`.
     """
     given, clock = dict(locals()), Stopwatch("read", "plan", "run", "compare")
-    runs.check_shared(tolerance=tolerance or 0, seed=seed, window=None)
-    runs.check_whole_numbers(given, {"seeds": 1, "steps": 1, "limit": 0})
-    file = _file(path := find_study(study), given)
-    name, roots = file.name or path.stem, _roots(file, path, corpora)
+    check_shared(given)
+    check_whole_numbers(given, {"seeds": 1, "steps": 1, "limit": 0})
+    file = with_flags(path := find_study(study), given)
+    name, roots = file.name or path.stem, roots_of(file, path, corpora)
     seconds = None if file.budget is None else parse_duration(file.budget)
     inputs = Inputs(file, roots, input)
     syllabus = Syllabus(file, path, inputs, corpora, seed)
@@ -87,6 +81,7 @@ def study(
             from regraft.studies.costs import Estimator
             from regraft.studies.running import Runner
             from regraft.studies.schedule import Schedule
+            from regraft.studies.write_up import compared
 
         sizes = (counted(len(design.arms), "arm"), counted(file.seeds, "seed"))
         progress.say(f"{name}: {' under '.join(sizes)}, judged on {counted(len(exams), 'task')}.")
@@ -123,7 +118,7 @@ def study(
         with clock("run"):
             done = Runner(schedule, entrants, seed).run()
         with clock("compare"), progress.step("comparing the arms"):
-            shared |= _compared(schedule, done, file, warnings)
+            shared |= compared(schedule, done, file, warnings)
         results = StudyResults(
             **shared, invocation=_invocation(given), seed=seed, seconds=clock.seconds()
         )
@@ -141,76 +136,6 @@ def _laid_at(path: Path) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(str(error), file=path.stem if path.parent == BUILT_IN else path) from None
-
-
-def _file(path: Path, given: Mapping[str, Any]) -> StudyFile:
-    """With the flags laid over it."""
-    changes = dict(given["settings"] or {})
-    changes |= {
-        x: given[x] for x in ("seeds", "limit", "budget", "tolerance") if given[x] is not None
-    }
-    # A path that is given here is not one beside the file.
-    encoders = {str(each): absolute(str(each)) or str(each) for each in several(given["encoder"])}
-    if len(encoders) == 1:
-        changes |= {"encoder": next(iter(encoders.values())), "factors.encoder": None}
-    elif encoders:
-        titles = short_names(encoders)
-        changes["factors.encoder"] = {titles[x]: {"encoder": encoders[x]} for x in encoders}
-    file = read_study(path, changes)
-    setups = [file, *(level for levels in file.factors.values() for level in levels.values())]
-    pretrains = any(each.pretrain is not None for each in setups)
-    if given["steps"] and not (pretrains or any(each.tune is not None for each in setups)):
-        raise InputError("--steps is for pretraining or tuning, and this study only probes.")
-    if given["steps"]:
-        file = read_study(
-            path, changes | {f"{'pretrain' if pretrains else 'tune'}.steps": given["steps"]}
-        )
-    elif given["budget"] and not {"pretrain.steps", "pretrain.epochs"} & changes.keys():
-        file = read_study(path, changes | {"pretrain.steps": None, "pretrain.epochs": None})
-    if 0 < file.limit < LOWEST_LIMIT:
-        raise InputError(f"--limit is 0 for all, or {LOWEST_LIMIT} or more, not {file.limit}.")
-    return file
-
-
-def _roots(file: StudyFile, path: Path, corpora: StrPath | None) -> list[Path]:
-    roots = [] if corpora is None else [Path(corpora).expanduser()]
-    if roots and not roots[0].is_dir():
-        raise InputError("is not a folder. --data names the one with the corpora.", file=corpora)
-    roots += [path.parent] * (path.parent != BUILT_IN) + [Path()]
-    return [*roots, *(root / folder for root in roots for folder in file.folders)]
-
-
-def _compared(
-    schedule: "Schedule", done: Sequence["Done"], file: StudyFile, warnings: Sequence[str]
-) -> dict[str, Any]:
-    import torch
-
-    from regraft.encoders.devices import choose_device
-    from regraft.studies.effects import Scoresheet
-    from regraft.studies.write_up import WriteUp
-
-    sheet = Scoresheet(schedule.design, schedule.exams, done)
-    write_up = WriteUp(schedule, done, sheet)
-    rows, picks = write_up.rows(file.tolerance)
-    return {
-        "command": "study",
-        "created": now(),
-        "versions": versions(),
-        "device": str(choose_device(schedule.caller.device)),
-        "threads": torch.get_num_threads(),
-        "published": " ".join(file.published.split()),
-        "tolerance": file.tolerance,
-        "factors": schedule.design.factors,
-        "arms": write_up.arms(),
-        "measures": sheet.measures,
-        "rows": rows,
-        "picks": picks,
-        "scores": sheet.scores(),
-        "effects": sheet.effects(file.tolerance),
-        "sharing": list(write_up.sharing()) if file.subwords else [],
-        "warnings": [*warnings, *write_up.doubts()],
-        "failures": schedule.mishaps.records(),
-    }
 
 
 def _invocation(given: Mapping[str, Any]) -> str:

@@ -37,7 +37,7 @@ def sentences_of(text: str) -> list[str]:
     return [" ".join(text[start:end].split()) for start, end in zip(starts, ends, strict=False)]
 
 
-def words_in(text: RunningText) -> int:
+def count_words(text: RunningText) -> int:
     return sum(map(_words, _stretches(text)))
 
 

@@ -4,13 +4,17 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from statistics import mean, median, mode
+from typing import Any
 
 import numpy as np
+import torch
 
 from regraft.core.results import Picks, rounded
 from regraft.core.runs import Pretraining
+from regraft.core.stamps import now, versions
 from regraft.core.studies import ArmRecord, ArmRow, Pretrained, Sharing
 from regraft.core.wording import listed
+from regraft.encoders.devices import choose_device
 from regraft.metrics.bootstrap import finding
 from regraft.studies.design import Arm
 from regraft.studies.effects import Scoresheet, measure_of
@@ -19,11 +23,40 @@ from regraft.studies.lengths import operations_of
 from regraft.studies.marking import DEV
 from regraft.studies.running import Done
 from regraft.studies.schedule import Schedule
+from regraft.studies.study_file import StudyFile
 
 FEWEST_TO_CORRELATE = 4
 
 
-class WriteUp:
+def compared(
+    schedule: Schedule, done: Sequence[Done], file: StudyFile, warnings: Sequence[str]
+) -> dict[str, Any]:
+    """The fields of `StudyResults` that only finished runs can give."""
+    sheet = Scoresheet(schedule.design, schedule.exams, done)
+    write_up = _WriteUp(schedule, done, sheet)
+    rows, picks = write_up.rows(file.tolerance)
+    return {
+        "command": "study",
+        "created": now(),
+        "versions": versions(),
+        "device": str(choose_device(schedule.caller.device)),
+        "threads": torch.get_num_threads(),
+        "published": " ".join(file.published.split()),
+        "tolerance": file.tolerance,
+        "factors": schedule.design.factors,
+        "arms": write_up.arms(),
+        "measures": sheet.measures,
+        "rows": rows,
+        "picks": picks,
+        "scores": sheet.scores(),
+        "effects": sheet.effects(file.tolerance),
+        "sharing": list(write_up.sharing()) if file.subwords else [],
+        "warnings": [*warnings, *write_up.doubts()],
+        "failures": schedule.mishaps.records(),
+    }
+
+
+class _WriteUp:
     def __init__(self, schedule: Schedule, done: Sequence[Done], sheet: Scoresheet) -> None:
         self._schedule, self._sheet, self._relative = schedule, sheet, schedule.store.relative
         self._done = {
@@ -64,8 +97,10 @@ class WriteUp:
                 for task, marked in each.marks.items()
                 if marked.chosen.training and marked.chosen.training.collapsed
             ]
-            for found, names in ((idle, terms), (collapsed, tasks)):
-                found += [f"{arm.name} at {listed(dict.fromkeys(names))}"] * bool(names)
+            if terms:
+                idle.append(f"{arm.name} at {listed(dict.fromkeys(terms))}")
+            if tasks:
+                collapsed.append(f"{arm.name} at {listed(dict.fromkeys(tasks))}")
         for found, what in (
             (idle, "pretraining was not clearly better than a trivial predictor"),
             (collapsed, "training collapsed to one answer"),
