@@ -10,7 +10,7 @@ from regraft.encoders.anatomy import tiers
 from regraft.encoders.sources import locate
 from regraft.models.model import Model
 from regraft.objectives.base import Draw
-from regraft.objectives.text.passes import Pass
+from regraft.objectives.text.passes import TextPass
 from regraft.training.loop import Options, train
 from regraft.training.stages import epoch
 from regraft.tuning.fits import Fit
@@ -44,7 +44,7 @@ def moved(before, module):
 
 def passages_read(monkeypatch):
     """Fills with the text of each passage that is trained on."""
-    read, marked = [], Pass.marked
+    read, marked = [], TextPass.marked
 
     def watched(taken, examples, draw):
         batch, model = marked(taken, examples, draw), taken.parts[0].lesson.model
@@ -54,7 +54,7 @@ def passages_read(monkeypatch):
                 read.append(pieces.replace(" ", "").replace("Ġ", " ").strip())
         return batch
 
-    monkeypatch.setattr(Pass, "marked", watched)
+    monkeypatch.setattr(TextPass, "marked", watched)
     return read
 
 

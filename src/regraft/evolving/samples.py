@@ -10,7 +10,7 @@ from regraft.core.types import Array
 from regraft.encoders.devices import batch_tokens
 from regraft.models.language import LanguageModel
 from regraft.objectives.base import Draw
-from regraft.objectives.text.passes import Pass
+from regraft.objectives.text.passes import TextPass
 from regraft.text.feeds import by_length
 
 FEWEST_EXAMPLES = 2
@@ -19,7 +19,7 @@ FEWEST_EXAMPLES = 2
 class Sample:
     """Laid out once, so that every genome is scored on the same masks."""
 
-    def __init__(self, taken: Pass, examples: Array, seed: int, device: torch.device) -> None:
+    def __init__(self, taken: TextPass, examples: Array, seed: int, device: torch.device) -> None:
         (self._name,), self._pass = taken.weights, taken
         groups = by_length(taken.shapes[examples], batch_tokens(device))
         self._batches = [taken.marked(examples[group], Draw(seed, 0)) for group in groups]
@@ -49,7 +49,11 @@ class Samples(NamedTuple):
 
 
 def draw_samples(
-    dev: Pass, test: Pass | None, positions: tuple[float, float], seed: int, device: torch.device
+    dev: TextPass,
+    test: TextPass | None,
+    positions: tuple[float, float],
+    seed: int,
+    device: torch.device,
 ) -> Samples:
     """Of about so many positions each. Without `test`, the fitness has half of `dev` at most."""
     order = np.random.default_rng(seed).permutation(len(dev.shapes))
@@ -61,7 +65,7 @@ def draw_samples(
         order = np.random.default_rng(seed).permutation(len(test.shapes))
         checking = _first(test, order, positions[1])
 
-    def sample(taken: Pass, examples: Array) -> Sample:
+    def sample(taken: TextPass, examples: Array) -> Sample:
         made = Sample(taken, examples, seed, device) if len(examples) else None
         if made is None or np.count_nonzero(made.targets) < FEWEST_EXAMPLES:
             raise InputError(
@@ -73,6 +77,6 @@ def draw_samples(
     return Samples(sample(dev, choosing), sample(test or dev, checking))
 
 
-def _first(taken: Pass, order: Array, positions: float) -> Array:
+def _first(taken: TextPass, order: Array, positions: float) -> Array:
     count = 1 + int(np.searchsorted(np.cumsum(taken.shapes[order].prod(1)), positions))
     return order[: max(FEWEST_EXAMPLES, count)]

@@ -22,7 +22,7 @@ from regraft.evolving.samples import Sample, draw_samples
 from regraft.models.language import LanguageModel
 from regraft.objectives.text.catalogue import in_passes
 from regraft.objectives.text.frequencies import answer_frequencies
-from regraft.objectives.text.passes import Pass
+from regraft.objectives.text.passes import TextPass
 from regraft.objectives.text.settings import Lesson, Settings
 from regraft.pretraining.plan import Plan
 from regraft.pretraining.write_up import DIVERGED
@@ -44,8 +44,8 @@ class Nursery:
         lesson = Lesson(pattern, corpus.train, recipe, recipe.window)
         (parts,) = in_passes(plan.entries, lesson)
         (self._part,) = parts
-        self.train, self.dev = Pass(parts, corpus.train), Pass(parts, corpus.dev)
-        self.test = Pass(parts, corpus.test) if corpus.test else None
+        self.train, self.dev = TextPass(parts, corpus.train), TextPass(parts, corpus.dev)
+        self.test = TextPass(parts, corpus.test) if corpus.test else None
         self.frequencies: Array = answer_frequencies(self.train)[self._part.name]
         self.device = pattern.encoder.device
         length = float(self.train.shapes.prod(1).mean())

@@ -21,7 +21,7 @@ from regraft.runtime.head import Decision, Head
 from regraft.runtime.lexical import BM25, WordCosine
 from regraft.runtime.manifest import Manifest
 from regraft.runtime.predictor import Predictor
-from regraft.text.tokenizer import Layout
+from regraft.text.layouts import Layout
 
 REQUESTS = 9
 TIMING_SECONDS = 0.3  # For each model. Long documents get fewer requests.

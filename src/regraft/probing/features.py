@@ -35,8 +35,15 @@ from regraft.probing.shelf import (
     new_matrix,
 )
 from regraft.text.batches import Pooling
-from regraft.text.layouts import has_two_sides, parts_in, places_in
-from regraft.text.tokenizer import Layout, Shape, Tokenizer, encoder_inputs
+from regraft.text.layouts import (
+    InputShape,
+    Layout,
+    encoder_inputs,
+    has_two_sides,
+    parts_in,
+    places_in,
+)
+from regraft.text.tokenizer import Tokenizer
 
 RECIPE = 1  # Raise it when tokenising or pooling changes, so that stored vectors are not reused.
 SHARD_BATCHES = 16  # A stopped run loses at most this many batches.
@@ -56,7 +63,7 @@ class _Lengths:
     tokenizing: Tokenizing
 
 
-def measure_lengths(tokenizer: Tokenizer, inputs: Sequence[Input], shape: Shape) -> _Lengths:
+def measure_lengths(tokenizer: Tokenizer, inputs: Sequence[Input], shape: InputShape) -> _Lengths:
     positions: list[int] = []
     pieces = unknown = stand_ins = long = 0
     for start in range(0, len(inputs), _BLOCK):

@@ -16,8 +16,7 @@ from regraft.probing.designs import SAMPLE_ROWS
 from regraft.probing.features import RESIDENT_BYTES, SHARD_BYTES, measure_lengths
 from regraft.probing.fitting import Problem
 from regraft.probing.taps import Tap
-from regraft.text.layouts import encoder_inputs, has_two_sides, places_in
-from regraft.text.tokenizer import Layout
+from regraft.text.layouts import Layout, encoder_inputs, has_two_sides, places_in
 
 ENCODING_SHARE = 0.7
 """Of the machine's rate for large products, what a forward pass reaches."""

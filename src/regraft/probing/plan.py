@@ -10,7 +10,7 @@ from regraft.core.race import Estimator
 from regraft.core.types import Probe
 from regraft.tasks.task import Task
 from regraft.text.batches import Pooling
-from regraft.text.tokenizer import Layout
+from regraft.text.layouts import Layout
 
 LAST_LAYER = -1
 MIX = -2

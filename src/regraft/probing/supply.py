@@ -26,8 +26,7 @@ from regraft.probing.fitting import Problem
 from regraft.probing.pools import Pool
 from regraft.runtime.manifest import Design, HeadKind
 from regraft.text.batches import Pooling
-from regraft.text.layouts import has_two_sides
-from regraft.text.tokenizer import Layout
+from regraft.text.layouts import Layout, has_two_sides
 
 T = TypeVar("T")
 

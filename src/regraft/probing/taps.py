@@ -9,7 +9,7 @@ from regraft.probing.plan import Plan
 from regraft.probing.supply import Supply
 from regraft.tasks.task import Task
 from regraft.text.batches import Pooling
-from regraft.text.tokenizer import Layout
+from regraft.text.layouts import Layout
 
 Number = int | Literal["mix"]
 

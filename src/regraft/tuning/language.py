@@ -20,7 +20,7 @@ from regraft.objectives.base import Batch, Draw, Objective
 from regraft.objectives.text.base import TextObjective
 from regraft.objectives.text.catalogue import OBJECTIVES, Entry, in_passes, usual_objective
 from regraft.objectives.text.frequencies import equip
-from regraft.objectives.text.passes import Pass
+from regraft.objectives.text.passes import TextPass
 from regraft.objectives.text.settings import Lesson, Settings
 from regraft.tasks.splits import Corpus
 from regraft.text.feeds import by_length
@@ -73,7 +73,7 @@ class Tutor:
         if not train.pieces:
             raise InputError(f"{encoder.name} finds no pieces in the training texts to model.")
         self._parts = _parts(syllabus.entry, self.model, train)
-        taken = Pass(self._parts, train)
+        taken = TextPass(self._parts, train)
         equip(self.model, taken)
         self.model.requires_grad_(False)
         self.objective = _Dealt(taken, len(examples))
@@ -83,7 +83,7 @@ class Tutor:
         """The loss on a sample of held-out text, with the same masks every time."""
         random, model = np.random.default_rng(0), self.model
         sample = random.permutation(examples)[: HELD_POSITIONS // 16]
-        held = Pass(self._parts, self._tokenised(self._texts(sample)))
+        held = TextPass(self._parts, self._tokenised(self._texts(sample)))
         order = random.permutation(len(held.shapes))
         order = order[np.cumsum(held.shapes[order, 1]) <= HELD_POSITIONS]
         sums, targets = Counter[str](), Counter[str]()
@@ -115,7 +115,7 @@ class _Dealt(Objective):
     So an epoch of the task's steps reads all of its text, be it in pairs or longer than a window.
     """
 
-    def __init__(self, taken: Pass, examples: int) -> None:
+    def __init__(self, taken: TextPass, examples: int) -> None:
         self._taken = taken
         edges = np.arange(examples + 1) * len(taken.shapes) // examples
         self._firsts, counts = edges[:-1], np.maximum(1, np.diff(edges))

@@ -20,7 +20,7 @@ from regraft.probing.lineup import Lineup
 from regraft.probing.supply import Supply
 from regraft.runtime.manifest import Design
 from regraft.tasks.splits import ENOUGH_FOR_HOLDOUT
-from regraft.text.tokenizer import Layout
+from regraft.text.layouts import Layout
 from regraft.training.loop import Options, seconds_per_step
 from regraft.tuning.arms import Arm
 from regraft.tuning.cutting import Cutter
