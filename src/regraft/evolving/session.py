@@ -60,7 +60,7 @@ class Session(Sitting):
             with running.clock("tokenise"):
                 bench = running.workshop.bench("text", *identity)
                 corpus = stack.enter_context(tokenise(text, pattern.lexicon, bench / "pieces"))
-            identity += [self._plan.recipe.model_dump(), running.options]
+            identity += [self._plan.recipe.model_dump(), *running.options.identity]
             with running.clock("load"), progress.step("laying out the objective"):
                 self._dev, self._nursery = corpus.dev, Nursery(self._plan, pattern, corpus)
                 self._rules = self._request.rules(self._space, self._steps(identity))

@@ -180,8 +180,6 @@ class Request(Asked):
             raise InputError("--tensor-parallel cannot split LoRA or adapters. Use --shard.")
         if any(each.moves == "lora" for each in strategies):
             require_extra("peft", "lora", "--strategy lora")
-        if self.tensorboard:
-            require_extra("tensorboard", "tensorboard", "--tensorboard")
         return TuningPlan(
             strategies=names,
             seeds=range(self.seed, self.seed + self.seeds),

@@ -3,10 +3,11 @@
 from dataclasses import dataclass, replace
 from statistics import mean, stdev
 
-from regraft.core.results import Contest, Interval, Modelling, Results, Row, Training, Verdict
+from regraft.core.results import Contest, Modelling, Results, Row, Training, Verdict
 from regraft.core.timing import duration
 from regraft.core.types import COSINE
 from regraft.reporting.distillation import DistilledOutcome
+from regraft.reporting.intervals import gain_within
 from regraft.reporting.verdict import Outcome, milliseconds
 
 
@@ -41,7 +42,7 @@ class Entry:
 
     @property
     def gain(self) -> str:
-        return signed(self.contest.gain, self.contest.interval) if self.contest else ""
+        return gain_within(self.contest.gain, self.contest.interval) if self.contest else ""
 
     @property
     def finding(self) -> str:
@@ -165,10 +166,6 @@ class TunedOutcome(Outcome):
 def outcomes_of(results: Results) -> list[Outcome]:
     plain = DistilledOutcome if results.command == "distil" else Outcome
     return [(TunedOutcome if task.verdict else plain)(results, task) for task in results.tasks]
-
-
-def signed(gain: float, interval: Interval) -> str:
-    return "{:+.1f} ({:+.1f} to {:+.1f})".format(gain, *interval)
 
 
 def _language_stage(row: Row) -> Training | None:
