@@ -1,7 +1,7 @@
 """Each built-in study, small: up to half an hour of one core. Prints its tables as Markdown.
 
 Every finished run is kept in the folder, so a stopped script carries on. Budgets are wall time:
-give it a core of its own. Each study's plots are written to the folder as NAME*.svg.
+give it a core of its own. `findings.py` draws the manual's plots.
 """
 
 from collections.abc import Iterable, Sequence
@@ -11,7 +11,6 @@ from common import MINILM, parser
 
 import regraft
 from regraft.core.studies import StudyResults
-from regraft.reporting.drawing import COLOURS, INK, Plot, drawing
 from regraft.reporting.study_arms import Arms, cost_summary, cost_table
 from regraft.reporting.study_effects import Effects, failure_line
 from regraft.reporting.study_layers import Layers
@@ -26,7 +25,6 @@ SMALL = {
     "adaptation": {
         "encoder": MINILM,
         "task": ["ner", "sst2", "stsb"],
-        "seeds": 2,
         "limit": 500,
         "settings": {"factors.examples": [64, 500]},
     },
@@ -56,36 +54,7 @@ def table(title: str, headers: Sequence[str], lines: Iterable[Sequence[str]]) ->
         print(f"{title}\n", *(f"| {' | '.join(row)} |" for row in rows), "", sep="\n")
 
 
-def save(plot: Plot, path: Path) -> None:
-    """As a file of its own, with the legend that the report sets in HTML."""
-    keys = "".join(
-        f'<tspan x="392" dy="14" fill="{colour}">{symbol} {name}</tspan>'
-        for symbol, colour, name in plot.legend
-    )
-    width = 500 if keys else 390
-    path.write_text(
-        '<svg xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink" '
-        f'viewBox="0 0 {width} 260" font-size="10" '
-        f'font-family="sans-serif" style="background: #fff"><svg width="389" height="260" '
-        f"{plot.svg.removeprefix('<svg')}<text>{keys}</text></svg>",
-        encoding="utf-8",
-    )
-
-
-def effects_plot(effects: Effects) -> Plot:
-    plot, main = Plot("Effects"), [effect for own in effects.main for effect in own]
-    with drawing(plot, "points ahead, with the 95% interval", "") as axes:
-        for place, effect in enumerate(main):
-            axes.hlines(-place, *effect.interval, color=COLOURS[0])
-            axes.plot(effect.points, -place, "o", color=COLOURS[0], markersize=4)
-        names = [f"{each.level} - {each.reference}, {each.measure}" for each in main]
-        axes.set_yticks(range(0, -len(main), -1), names, fontsize=8)
-        axes.axvline(0, color=INK, linewidth=1)
-        axes.set_position((0.5, 0.135, 0.47, 0.84))
-    return plot
-
-
-def show(results: StudyResults, folder: Path) -> None:
+def show(results: StudyResults) -> None:
     effects, arms = Effects(results), Arms(results)
     layers, name = Layers(effects), results.name
     print(f"## {name}\n\n{results.question} {effects.headline()}\n")
@@ -98,16 +67,12 @@ def show(results: StudyResults, folder: Path) -> None:
     table("Findings", *effects.main_table())
     table("Arms", *arms.table())
     table("Held-out losses", ["arm", "objective", "loss", "trivial"], arms.losses())
-    save(effects_plot(effects), folder / f"{name}.svg")
     for each in layers.tables():
         if each.title in BY_LAYER.get(name, ()):
             table(f"{each.title}, by layer", each.grid().headers, each.grid().plain())
-            save(each.plot(), folder / f"{name}-{each.title}-by-layer.svg")
     for sharing, lines in layers.sharing():
         title = f"Shared pieces in {sharing.task}, {sharing.arm}. {layers.correlation(sharing)}"
         table(title, ["test set", "types, %", "tokens, %", "score"], lines)
-    if results.sharing:
-        save(layers.sharing_plot(), folder / f"{name}-shared-pieces.svg")
     print(
         *(f"- {names}: {warning}" for names, warning in arms.warnings()), "", sep="\n", flush=True
     )
@@ -146,7 +111,7 @@ def main() -> None:
             table(f"## {name}\n\n{cost_summary(found)}", *cost_table(found))
             print(*map(failure_line, found.failures), sep="\n", flush=True)
         else:
-            show(found.results, out.parent)
+            show(found.results)
 
 
 if __name__ == "__main__":
