@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
-from common import kept, parser, ranked_by_peer
+from common import cache_in, kept, parser, print_row, ranked_by_peer, with_interval
 from ground_truth import ENCODERS, TASKS, files_of, truth_of
 from scipy import stats
 
@@ -22,7 +22,7 @@ Scores = Sequence[float]
 
 def estimated(task: str, estimator: str, corpora: Path, folder: Path) -> Scores:
     def measure() -> Scores:
-        with tempfile.TemporaryDirectory() as out:
+        with tempfile.TemporaryDirectory() as out, cache_in(folder / task / "cache"):
             files = files_of(task, corpora, folder)
             run = regraft.probe(**files, encoder=ENCODERS, estimator=estimator, out=out, quiet=True)
         runners = run.results.tasks[0].race.runners
@@ -42,16 +42,6 @@ def by_peer(task: str, python: str, folder: Path) -> Scores:
 def fixed_order(task: str, tuned: Mapping[str, Scores]) -> Scores:
     """Each encoder's mean rank on the other tasks."""
     return np.mean([stats.rankdata(own) for name, own in tuned.items() if name != task], axis=0)
-
-
-def with_interval(values: Sequence[float], digits: int = 1) -> str:
-    """Student's, over the tasks."""
-    mean, margin = np.mean(values), stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)
-    return f"{mean:.{digits}f} ({mean - margin:.{digits}f} to {mean + margin:.{digits}f})"
-
-
-def print_row(*cells: object) -> None:
-    print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 
 def judge(advice: Mapping[str, Mapping[str, Scores]], tuned: Mapping[str, Scores]) -> None:

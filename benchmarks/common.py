@@ -9,8 +9,13 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, NamedTuple
+from unittest import mock
+
+import numpy as np
+from scipy import stats
 
 from regraft.core.files import write_text
 from regraft.tasks.task import Examples
@@ -95,3 +100,17 @@ def usage(command: list[str], **environment: object) -> Usage:
 
 def seconds(command: list[str], **environment: object) -> float:
     return usage(command, **environment).wall
+
+
+def with_interval(values: Sequence[float], digits: int = 1) -> str:
+    """Student's, over the tasks."""
+    mean, margin = np.mean(values), stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)
+    return f"{mean:.{digits}f} ({mean - margin:.{digits}f} to {mean + margin:.{digits}f})"
+
+
+def print_row(*cells: object) -> None:
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def cache_in(folder: Path) -> AbstractContextManager[object]:
+    return mock.patch.dict(os.environ, REGRAFT_CACHE=str(folder))

@@ -1,18 +1,18 @@
 """Four small encoders, each fine-tuned on five real tasks, as the truth to check advice against.
 
 Every task has 1,000 training examples and 500 for dev. Finished runs are kept in the folder, so a
-stopped script carries on. `advice.py` reads them.
+stopped script carries on. `advice.py` and `carrying_on.py` read them.
 """
 
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from common import DISTILBERT, E5, MINILM, kept, parser, shuffled_rows, write_rows
+from common import DISTILBERT, E5, MINILM, cache_in, kept, parser, shuffled_rows, write_rows
 
 import regraft
 from regraft.core.results import Row
-from regraft.core.runs import open_run
 from regraft.tasks.loading import load_task
 from regraft.tasks.reading import Reading
 from regraft.tasks.task import Examples
@@ -73,21 +73,35 @@ def files_of(name: str, corpora: Path, folder: Path) -> dict[str, Any]:
 class Truth(NamedTuple):
     frozen: Row
     tuned: Row
-    seconds: float
-    """Of processor time, probe included."""
+    tuning: float
+    """The processor seconds that went on training and scoring."""
 
 
-def truth_of(name: str, encoder: str, corpora: Path, folder: Path) -> Truth:
-    out = folder / name / encoder.rpartition("/")[2]
+def timed(job: Callable[..., regraft.Run], out: Path, **given: Any) -> tuple[regraft.Run, float]:
+    """A run and its processor seconds. The runs in one task's folder share a cache."""
 
-    def tune() -> float:
+    def measure() -> float:
         start = time.process_time()
-        regraft.tune(**files_of(name, corpora, folder), encoder=encoder, out=out)
+        with cache_in(out.parent / "cache"):
+            job(out=out, **given)
         return time.process_time() - start
 
-    seconds, results = kept(out.with_suffix(".json"), tune), open_run(out).results
-    verdict = results.tasks[0].verdict
-    return Truth(results.rows[verdict.frozen], results.rows[verdict.contests[0].rows[0]], seconds)
+    seconds = kept(out.with_suffix(".json"), measure)
+    return regraft.open_run(out), seconds
+
+
+def cold_probe(task: str, corpora: Path, folder: Path) -> tuple[regraft.Run, float]:
+    files = files_of(task, corpora, folder)
+    return timed(regraft.probe, folder / task / "probe", **files, encoder=ENCODERS)
+
+
+def truth_of(task: str, encoder: str, corpora: Path, folder: Path) -> Truth:
+    cold_probe(task, corpora, folder)  # It must be the first to fill the cache.
+    out = folder / task / encoder.rpartition("/")[2]
+    run, seconds = timed(regraft.tune, out, **files_of(task, corpora, folder), encoder=encoder)
+    verdict, parts = run.results.tasks[0].verdict, run.results.seconds
+    rows = (run.rows[at] for at in (verdict.frozen, verdict.contests[0].rows[0]))
+    return Truth(*rows, seconds * parts["train"] / parts["total"])
 
 
 def main() -> None:
