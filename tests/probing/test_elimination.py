@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from regraft.metrics.bootstrap import Resampled
 from regraft.probing.elimination import FINALISTS, Standings
@@ -6,7 +7,7 @@ from regraft.tasks.scoring import tally
 from regraft.tasks.targets import Gold
 
 
-def standings(accuracies, costs, examples, *, doublings=2, seed=0):
+def standings(accuracies, costs, examples, *, doublings=2, seed=0, passes=None, tolerance=1.0):
     """Runners share most of their mistakes, as layers do."""
     random = np.random.default_rng(seed)
     gold = Gold.of("class", ["right"] * examples, ["right", "wrong"])
@@ -15,7 +16,10 @@ def standings(accuracies, costs, examples, *, doublings=2, seed=0):
         hardness = np.where(random.random(examples) < 0.2, random.random(examples), shared)
         tallies.append(tally(gold, (hardness > accuracy).astype(np.int32), "accuracy", None))
     resampled = Resampled(tallies, np.arange(examples), seed)
-    return Standings(resampled=resampled, costs=costs, doublings=doublings, tolerance=1.0)
+    passes = passes or [0] * len(costs)
+    return Standings(
+        resampled=resampled, costs=costs, passes=passes, doublings=doublings, tolerance=tolerance
+    )
 
 
 def test_only_those_shown_to_be_behind_leave_on_a_small_sample():
@@ -34,13 +38,38 @@ def test_early_in_the_race_a_gap_may_still_be_made_up():
     assert (leavers(6), leavers(1)) == ({}, {1: "behind"})
 
 
-def test_within_the_tolerance_a_dearer_runner_leaves_and_a_cheaper_stays():
-    found = standings([0.987, 0.992, 0.991], [1, 2, 3], 20_000, doublings=1)
-    assert list(found.leavers()) == list(found.beaten_at_the_end()) == [2]
+def test_even_the_leader_leaves_once_a_cheaper_runner_is_shown_to_be_tied():
+    def leavers(tolerance):
+        return standings([0.987, 0.992], [1, 2], 20_000, doublings=1, tolerance=tolerance).leavers()
+
+    assert (leavers(1.0), leavers(0.1)) == ({1: "no better"}, {0: "behind"})
 
 
-def test_the_final_has_the_first_few_and_the_cheapest_that_is_close():
-    found = standings([0.8] * 8, range(8), 300)
-    scores, gone = np.array(found.resampled.scores), found.beaten_at_the_end()
-    cheapest = np.flatnonzero(scores >= scores.max() - 1)[0]
-    assert set(range(8)) - set(gone) == {*np.argsort(-scores, kind="stable")[:FINALISTS], cheapest}
+def test_ties_do_not_add_up_along_a_chain_of_runners():
+    found = standings([0.97, 0.976, 0.982, 0.988], [1, 2, 3, 4], 40_000, doublings=1)
+    assert set(range(4)) - set(found.leavers()) == {2}
+
+
+def with_mistakes(counts, costs, passes):
+    """Each errs on examples of its own, so no test parts them."""
+    gold = Gold.of("class", ["right"] * 1000, ["right", "wrong"])
+    wrong = [np.roll(np.arange(1000) < count, 150 * at) for at, count in enumerate(counts)]
+    tallies = [tally(gold, each.astype(np.int32), "accuracy", None) for each in wrong]
+    resampled = Resampled(tallies, np.arange(1000), 0)
+    found = Standings(resampled=resampled, costs=costs, passes=passes, doublings=1, tolerance=1.0)
+    assert not found.leavers()
+    return set(range(len(counts))) - set(found.beaten_at_the_end())
+
+
+@pytest.mark.parametrize(
+    ("mistakes", "finalists"), [(103, {0}), (97, {0}), (93, {0, 1}), (88, {1})]
+)
+def test_a_dearer_encoder_reaches_the_final_only_by_a_lead_of_half_the_tolerance(
+    mistakes, finalists
+):
+    assert with_mistakes([100, mistakes], [1, 2], "ab") == finalists
+
+
+def test_close_layers_of_the_winners_pass_go_with_it():
+    finalists = with_mistakes([100, 104, 101, 102, 99], [10, 11, 12, 12.5, 20], "aaaaa")
+    assert finalists == {0, 2, 3} and len(finalists) == FINALISTS

@@ -7,7 +7,7 @@ from regraft.core.records import Record
 Estimator = Literal["probe", "logme", "hscore"]
 ESTIMATORS: tuple[Estimator, ...] = ("probe", "logme", "hscore")
 Exit = Literal["behind", "no better", "outranked", "no time", "failed"]
-"""Shown to be behind the leader; shown to be at most a little ahead; not among the first few
+"""Shown to be behind the leader; shown to be at best tied with a cheaper runner; not chosen
 when the race ended; too slow for the budget; or its encoder broke down."""
 
 

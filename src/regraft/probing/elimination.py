@@ -1,6 +1,6 @@
 """Who leaves a race after a round. It sees only paired dev scores, and what each runner costs."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,12 +10,15 @@ from regraft.metrics.bootstrap import Resampled
 FINALISTS = 3
 CATCH_UP = 0.02
 """The share of the leader's errors that another may make up with each doubling of the data."""
+NEARLY_AS_CHEAP = 1.25
 
 
 @dataclass(frozen=True, kw_only=True)
 class Standings:
     resampled: Resampled
     costs: Sequence[float]
+    passes: Sequence[object]
+    """Equal for runners that one forward pass serves."""
     doublings: float
     """From this round's sample to all the training data."""
     tolerance: float
@@ -30,34 +33,43 @@ class Standings:
         return self.resampled.gap(self.order[0], runner)
 
     def leavers(self) -> dict[int, Exit]:
-        """All but those that may yet be the best, or the cheapest of those tied with it."""
-        return self._all_but({*self._may_win, *self._may_tie})
+        return self._all_but(self._staying)
 
     def beaten_at_the_end(self) -> dict[int, Exit]:
-        scores, best = self.resampled.scores, self.resampled.scores[self.order[0]]
-        close = [at for at in self._may_tie if best - scores[at] <= self.tolerance]
-        return self._all_but({*self._may_win[:FINALISTS], close[-1]})
+        """No test has parted those that are left, so their scores and costs decide.
+
+        A lead of under half the tolerance is not worth a dearer pass over all the data.
+        """
+        scores, costs = self.resampled.scores, self.costs
+        best = max(scores[at] for at in self._staying)
+        close = [at for at in self._staying if best - scores[at] <= self.tolerance]
+        winner = next(at for at in close if best - scores[at] <= self.tolerance / 2)
+        mates = [
+            at
+            for at in self.order
+            if at in close
+            and at != winner
+            and self.passes[at] == self.passes[winner]
+            and costs[at] <= NEARLY_AS_CHEAP * costs[winner]
+        ]
+        return self._all_but({winner, close[0], *mates[: FINALISTS - 1]})
 
     @cached_property
-    def _may_win(self) -> list[int]:
-        """A win by under half of the tolerance is not worth the time that it takes to find."""
+    def _staying(self) -> list[int]:
+        """The cheapest first. Each may tie with the leader, and may beat all that are cheaper."""
         errors = 100 - self.resampled.scores[self.order[0]]
-        reach = CATCH_UP * errors * self.doublings - self.tolerance / 2
-        return [at for at in self.order if at == self.order[0] or self.gap(at)[0] <= reach]
+        catching_up, staying = CATCH_UP * errors * self.doublings, list[int]()
+        for at in sorted(self.order, key=self.costs.__getitem__):
+            in_reach = self.gap(at)[0] <= max(self.tolerance, catching_up)
+            leads = (catching_up - self.resampled.gap(cheaper, at)[0] for cheaper in staying)
+            if in_reach and all(lead > self.tolerance for lead in leads):
+                staying.append(at)
+        return staying
 
-    @cached_property
-    def _may_tie(self) -> list[int]:
-        """Each is cheaper than all that are ahead of it."""
-        front = self.order[:1]
-        for at in self.order:
-            if self.costs[at] < self.costs[front[-1]] and self.gap(at)[0] <= self.tolerance:
-                front.append(at)
-        return front
-
-    def _all_but(self, staying: set[int]) -> dict[int, Exit]:
+    def _all_but(self, kept: Collection[int]) -> dict[int, Exit]:
         def why(at: int) -> Exit:
             if self.gap(at)[0] > 0:
                 return "behind"
-            return "outranked" if at in self._may_win else "no better"
+            return "outranked" if at in self._staying else "no better"
 
-        return {at: why(at) for at in self.order if at not in staying}
+        return {at: why(at) for at in self.order if at not in kept}

@@ -17,7 +17,7 @@ from regraft.core.timing import Stopwatch
 from regraft.core.types import Array
 from regraft.core.wording import counted
 from regraft.metrics.bootstrap import Resampled
-from regraft.probing.elimination import FINALISTS, Standings
+from regraft.probing.elimination import Standings
 from regraft.probing.fitting import Problem, dev_answers
 from regraft.probing.forecast import Forecast
 from regraft.probing.heats import Entrant, Team
@@ -31,7 +31,7 @@ from regraft.probing.transferability import ESTIMATES
 
 T = TypeVar("T")
 
-FIRST_EXAMPLES, FIRST_TARGETS, FIRST_OF_A_LABEL = range(64, 257), 1500, 4
+FIRST_EXAMPLES, FIRST_TARGETS, FIRST_OF_A_LABEL = range(48, 193), 1100, 3
 HELD_BYTES = 2_000_000_000
 """While the runners' weights take more, each encoder is loaded again for each round."""
 
@@ -99,7 +99,7 @@ class Race:
         whole = len(problem.splits.train)
         for size in samples.halves(_first_size(problem)) or [whole]:
             sample = Problem(*alone(problem.corpus, samples.of(size, dev=size)), "answers")
-            if self._settled() or not self._has_time_for(sample):
+            if not (self._running[1:] and self._has_time_for(sample)):
                 break
             # Once the encoder is known, exact vectors are no waste: the full fit reads them too.
             rough = len({each.team for each in self._running}) > 1
@@ -115,6 +115,7 @@ class Race:
             standings = Standings(
                 resampled=Resampled([tallies[each] for each in runners], units, self._plan.seed),
                 costs=[each.cost for each in runners],
+                passes=[(each.team, each.tap.layout) for each in runners],
                 doublings=math.log2(whole / size),
                 tolerance=self._plan.tolerance,
             )
@@ -139,11 +140,6 @@ class Race:
                 self._time.drop_late(self._running)
         for each in self._ranked[1:]:
             each.left = "outranked"
-
-    def _settled(self) -> bool:
-        running = self._running
-        few = len(running) <= FINALISTS and len({each.team for each in running}) <= 1
-        return few and (bool(self._rounds) or len(running) <= 1)
 
     def _has_time_for(self, sample: Problem) -> bool:
         return self._time is None or self._time.allows_round(self._ranked, sample)
@@ -187,6 +183,7 @@ class Race:
 
 
 def _first_size(problem: Problem) -> int:
+    """Sizes are halves of the whole, so the first is up to twice this."""
     targets = float(problem.gold.lengths[problem.splits.train].mean())
     usual = np.clip(FIRST_TARGETS / targets, FIRST_EXAMPLES[0], FIRST_EXAMPLES[-1])
     return int(max(usual, FIRST_OF_A_LABEL * problem.gold.known / targets))

@@ -10,14 +10,15 @@ from regraft.core.race import Exit, Growth, Race, Runner
 from regraft.core.results import Row
 from regraft.core.timing import duration
 from regraft.core.wording import conjoined, counted
+from regraft.reporting.intervals import ends
 from regraft.reporting.names import short_names
 from regraft.reporting.verdict import Outcome
 
 ESTIMATOR_TITLES = {"logme": "LogME", "hscore": "H-score"}
 _EXITS: dict[Exit, str] = {
     "behind": "behind",
-    "no better": "no better than the leader",
-    "outranked": "outranked",
+    "no better": "no better than a cheaper one",
+    "outranked": "not chosen",
     "no time": "too slow for the budget",
     "failed": "failed",
 }
@@ -63,7 +64,16 @@ class Commentary:
         return f"{field} raced on {sizes} examples, and {rest}."
 
     def cautions(self) -> list[str]:
-        return list(filter(None, [self._budget(), self._optimism()]))
+        return list(filter(None, [self._ties(), self._budget(), self._optimism()]))
+
+    def _ties(self) -> str | None:
+        close = any(each.left in ("no better", "outranked") for each in self.race.runners)
+        if self.estimator or not close:
+            return None
+        return (
+            f"Of candidates within --tolerance ({self.outcome.task.tolerance:g}) of each other, a "
+            "race keeps the cheaper. --no-race finds the very best."
+        )
 
     def _budget(self) -> str | None:
         budget, taken = self.race.budget, self.outcome.results.seconds["total"]
@@ -108,9 +118,10 @@ class Commentary:
     def _exit(self, runner: Runner, *, with_gap: bool) -> str:
         assert runner.left
         why = _EXITS[runner.left]
-        if with_gap and runner.left == "behind" and runner.gap:
-            why += " by {:.1f} to {:.1f}".format(*runner.gap)
-        return why
+        if not (with_gap and runner.gap and any(runner.gap)) or runner.left == "failed":
+            return why
+        gap = ends(runner.gap)
+        return f"{why} by {gap}" if runner.left == "behind" else f"{why} (behind by {gap})"
 
     def exits(self) -> list[list[str]]:
         """When, who, which layers and why."""
