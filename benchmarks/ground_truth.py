@@ -4,6 +4,7 @@ Every task has 1,000 training examples and 500 for dev. Finished runs are kept i
 stopped script carries on. `advice.py` and `carrying_on.py` read them.
 """
 
+import shutil
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -91,8 +92,10 @@ def timed(job: Callable[..., regraft.Run], out: Path, **given: Any) -> tuple[reg
 
 
 def cold_probe(task: str, corpora: Path, folder: Path) -> tuple[regraft.Run, float]:
-    files = files_of(task, corpora, folder)
-    return timed(regraft.probe, folder / task / "probe", **files, encoder=ENCODERS)
+    files, out = files_of(task, corpora, folder), folder / task / "probe"
+    if not out.exists():  # A stopped one has left vectors.
+        shutil.rmtree(out.parent / "cache", ignore_errors=True)
+    return timed(regraft.probe, out, **files, encoder=ENCODERS)
 
 
 def truth_of(task: str, encoder: str, corpora: Path, folder: Path) -> Truth:

@@ -153,7 +153,17 @@ def test_a_budget_rules_out_what_could_not_be_finished(probe):
     assert all(each.needs > 25 for each in late)
     assert max(layer for _, layer in places(run.rows)) <= 1
     assert run.results.tasks[0].model.fitted_on == 600
-    assert "--budget left no time" in run.report.read_text(encoding="utf-8")
+    page = run.report.read_text(encoding="utf-8")
+    assert "--budget left no time" in page and "that --budget had time for" in page
+    assert f"{sum(bool(each.scores) for each in race_of(run).runners)} candidates from" in page
+    assert "3 not tried" in page
+
+
+def test_a_race_that_the_budget_ends_early_says_so(probe, monkeypatch):
+    monkeypatch.setattr(Timekeeper, "allows_round", lambda _, ranked, *a, **k: not ranked[0].scores)
+    run = probe(**split("class"), budget="1h")
+    assert (len(race_of(run).rounds), race_of(run).cut_short) == (1, True)
+    assert "--budget ended the race" in run.report.read_text(encoding="utf-8")
 
 
 @pytest.mark.usefixtures("ten_seconds_a_layer")

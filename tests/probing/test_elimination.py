@@ -50,6 +50,17 @@ def test_ties_do_not_add_up_along_a_chain_of_runners():
     assert set(range(4)) - set(found.leavers()) == {2}
 
 
+def test_two_positives_cannot_show_a_tie_in_f1():
+    gold = Gold.of("class", ["yes"] * 2 + ["no"] * 348, ["no", "yes"])
+    resampled = Resampled([tally(gold, gold.values, "f1", "yes")] * 3, np.arange(350), 0)
+    found = Standings(resampled=resampled, costs=[1, 2, 3], passes="aaa", doublings=3, tolerance=1)
+    assert not found.leavers()
+
+
+def test_a_runner_that_is_tied_is_not_called_behind():
+    assert standings([0.9, 0.894], [1, 2], 40_000, doublings=1).leavers() == {1: "no better"}
+
+
 def with_mistakes(counts, costs, passes):
     """Each errs on examples of its own, so no test parts them."""
     gold = Gold.of("class", ["right"] * 1000, ["right", "wrong"])

@@ -42,6 +42,8 @@ class Race(Record):
     budget: float | None
     rounds: list[Round]
     runners: list[Runner]
+    cut_short: bool = False
+    """Whether the budget ended it while there were still rounds to run."""
 
 
 class Growth(Record):

@@ -57,18 +57,23 @@ class Standings:
     @cached_property
     def _staying(self) -> list[int]:
         """The cheapest first. Each may tie with the leader, and may beat all that are cheaper."""
-        errors = 100 - self.resampled.scores[self.order[0]]
-        catching_up, staying = CATCH_UP * errors * self.doublings, list[int]()
+        staying: list[int] = []
         for at in sorted(self.order, key=self.costs.__getitem__):
-            in_reach = self.gap(at)[0] <= max(self.tolerance, catching_up)
-            leads = (catching_up - self.resampled.gap(cheaper, at)[0] for cheaper in staying)
-            if in_reach and all(lead > self.tolerance for lead in leads):
+            leads = (self.resampled.gap(at, cheaper)[1] + self._catching_up for cheaper in staying)
+            if self._in_reach(at) and all(lead > self.tolerance for lead in leads):
                 staying.append(at)
         return staying
 
+    @property
+    def _catching_up(self) -> float:
+        return CATCH_UP * (100 - self.resampled.scores[self.order[0]]) * self.doublings
+
+    def _in_reach(self, runner: int) -> bool:
+        return self.gap(runner)[0] <= max(self.tolerance, self._catching_up)
+
     def _all_but(self, kept: Collection[int]) -> dict[int, Exit]:
         def why(at: int) -> Exit:
-            if self.gap(at)[0] > 0:
+            if not self._in_reach(at):
                 return "behind"
             return "outranked" if at in self._staying else "no better"
 

@@ -44,9 +44,10 @@ def outlook(teams: Sequence[tuple[Team, Pool]], forecast: Forecast, plan: Plan) 
         time += ", as the race goes"
         memory += min(HELD_BYTES, sum(team.weight_bytes for team, _ in teams[1:]))
         disk = RACING_SHARE * disk + FINALISTS * max(each.disk for each in finals)
-    if plan.budget:
-        time = f"at most {duration(plan.budget)}"
-    return (
+    said = (
         f"Probing should take {time}, with {size_text(memory)} of memory and {size_text(disk)} "
         "of disk in the cache."
     )
+    if plan.budget:
+        said += f" What cannot be finished in {duration(plan.budget)} will be left out."
+    return said

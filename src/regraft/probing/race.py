@@ -51,6 +51,7 @@ class Race:
         self._time = Timekeeper(plan.budget, problem, clock, forecast) if plan.budget else None
         self.teams: list[Team] = []
         self._rounds: list[Round] = []
+        self._cut_short = False
 
     def enter(self, team: Team) -> None:
         self.teams.append(team)
@@ -82,6 +83,7 @@ class Race:
             estimator=self._plan.estimator,
             budget=self._plan.budget,
             rounds=self._rounds,
+            cut_short=self._cut_short,
             runners=[each.record() for team in self.teams for each in team.entrants],
         )
 
@@ -99,7 +101,10 @@ class Race:
         whole = len(problem.splits.train)
         for size in samples.halves(_first_size(problem)) or [whole]:
             sample = Problem(*alone(problem.corpus, samples.of(size, dev=size)), "answers")
-            if not (self._running[1:] and self._has_time_for(sample)):
+            if not self._running[1:]:
+                break
+            if not self._has_time_for(sample):
+                self._cut_short = bool(self._rounds)
                 break
             # Once the encoder is known, exact vectors are no waste: the full fit reads them too.
             rough = len({each.team for each in self._running}) > 1
@@ -132,7 +137,7 @@ class Race:
         splits = sampled(problem.splits, problem.gold.lengths, plan.sample, plan.seed)
         training = Samples(splits or problem.splits, problem.gold, plan.seed).without_dev()
         sample = Problem(*alone(problem.corpus, training), "answers")
-        if self._has_time_for(sample):
+        if self._has_time_for(sample, exact=True):
             judge = partial(_estimated, ESTIMATES[plan.estimator], sample)
             for each, score in self._round(sample, judge, rough=False).items():
                 each.scores.append(round(score, 4))
@@ -141,8 +146,8 @@ class Race:
         for each in self._ranked[1:]:
             each.left = "outranked"
 
-    def _has_time_for(self, sample: Problem) -> bool:
-        return self._time is None or self._time.allows_round(self._ranked, sample)
+    def _has_time_for(self, sample: Problem, *, exact: bool = False) -> bool:
+        return self._time is None or self._time.allows_round(self._ranked, sample, exact=exact)
 
     def _round(
         self, sample: Problem, judge: Callable[[Layer], T], *, rough: bool

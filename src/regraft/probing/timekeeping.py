@@ -9,7 +9,7 @@ from regraft.probing.forecast import Forecast
 from regraft.probing.heats import Entrant, Team
 
 CAUTION = 1.25
-WRITING_SECONDS = 5.0
+UNTIMED_SECONDS = 8.0  # Python starts before the clock does, and the report is written after.
 SCREENING_SHARE = 0.3  # Of the time that the logistic fit takes.
 
 
@@ -22,15 +22,18 @@ class Timekeeper:
         self._budget, self._problem, self._clock = budget, problem, clock
         self._forecast = forecast
 
-    def allows_round(self, runners: Sequence[Entrant], sample: Problem) -> bool:
-        """The first round always takes place, among as many as there is time for."""
-        spent = self._spent()
+    def allows_round(self, runners: Sequence[Entrant], sample: Problem, *, exact: bool) -> bool:
+        """The first round always takes place, among as many as there is time for.
+
+        The vectors of an `exact` round serve the final too.
+        """
+        spent, reused = self._spent(), len(sample.corpus.inputs) if exact else 0
         if any(each.scores for each in runners):
-            needed = self._round(runners, sample) + self._final(runners[:1])
+            needed = self._round(runners, sample) + self._final(runners[:1], reused)
             return spent + CAUTION * needed <= self._budget
         kept = sorted(runners, key=lambda each: self._final([each]))
         while kept[1:]:
-            needs = spent + CAUTION * (self._round(kept, sample) + self._final(kept[-1:]))
+            needs = spent + CAUTION * (self._round(kept, sample) + self._final(kept[-1:], reused))
             if needs <= self._budget:
                 break
             _send_off(kept.pop(), needs)
@@ -51,16 +54,16 @@ class Timekeeper:
                 kept.append(each)
 
     def _spent(self) -> float:
-        return world.agreed(self._clock.elapsed) + WRITING_SECONDS
+        return world.agreed(self._clock.elapsed) + UNTIMED_SECONDS
 
-    def _final(self, runners: Sequence[Entrant]) -> float:
+    def _final(self, runners: Sequence[Entrant], reused: int = 0) -> float:
         seconds, forecast, problem = 0.0, self._forecast, self._problem
         for team, own in _by_team(runners):
             seconds += forecast.probing(team.efforts, [each.tap for each in own], problem).seconds
             deepest = max(own, key=lambda each: each.cost).tap
             effort = team.efforts[deepest.layout]
             seconds += forecast.fitting(effort, problem)  # For the curve of its growth.
-            seconds -= forecast.encoding(effort, deepest.number, team.exact_examples)
+            seconds -= forecast.encoding(effort, deepest.number, max(team.exact_examples, reused))
         return seconds
 
     def _round(self, runners: Sequence[Entrant], sample: Problem) -> float:

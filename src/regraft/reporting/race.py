@@ -50,8 +50,9 @@ class Commentary:
 
     def summary(self) -> str:
         race, finalists = self.race, sum(each.left is None for each in self.race.runners)
-        field = counted(len({each.encoder for each in race.runners}), "encoder")
-        field = f"{counted(len(race.runners), 'candidate')} from {field}"
+        ran = [each for each in race.runners if each.scores or not race.rounds]
+        field = counted(len({each.encoder for each in ran}), "encoder")
+        field = f"{counted(len(ran), 'candidate')} from {field}"
         rest = f"{finalists} {'was' if finalists == 1 else 'were'} fitted on all the data"
         if not race.rounds:
             return f"Of {field}, {rest} with no race."
@@ -67,8 +68,8 @@ class Commentary:
         return list(filter(None, [self._ties(), self._budget(), self._optimism()]))
 
     def _ties(self) -> str | None:
-        close = any(each.left in ("no better", "outranked") for each in self.race.runners)
-        if self.estimator or not close:
+        close = ("no better",) if self.race.cut_short else ("no better", "outranked")
+        if self.estimator or not any(each.left in close for each in self.race.runners):
             return None
         return (
             f"Of candidates within --tolerance ({self.outcome.task.tolerance:g}) of each other, a "
@@ -80,6 +81,8 @@ class Commentary:
         if budget is None:
             return None
         said = [f"It took {duration(taken)}, which is over the budget."] * (taken > budget)
+        if self.race.cut_short:
+            said.append("--budget ended the race before its runners had been told apart.")
         if needs := [each.needs for each in self.race.runners if each.needs]:
             said.append(
                 f"--budget left no time for {counted(len(needs), 'candidate')}, which may include "
@@ -112,8 +115,12 @@ class Commentary:
 
     def _fate(self, runners: Sequence[Runner]) -> str:
         if finalists := [each.layer for each in runners if each.left is None]:
-            return f"{_layers(finalists)} in the final"
-        return self._exit(runners[0], with_gap=True)
+            fate = f"{_layers(finalists)} in the final"
+        else:
+            fate = self._exit(runners[0], with_gap=True)
+        untried = [each.layer for each in runners if each.left == "no time" and not each.scores]
+        some = 0 < len(untried) < len(runners)
+        return f"{fate}; {_layers(untried)} not tried" if some else fate
 
     def _exit(self, runner: Runner, *, with_gap: bool) -> str:
         assert runner.left

@@ -116,10 +116,13 @@ class Outcome:
         best, lean = self.best, self.lean
         low, high = best.interval
         score = f"{self.metric} {best.test:.1f} (95% interval {low:.1f} to {high:.1f})"
+        race = self.task.race
+        hurried = race and (race.cut_short or any(each.left == "no time" for each in race.runners))
+        among = " that --budget had time for" if hurried else ""
         if best.baseline and self.by_series:
-            sentences = [f"No encoder beat {self.title(best)} on dev data. It has {score}."]
+            sentences = [f"No encoder{among} beat {self.title(best)} on dev data. It has {score}."]
         else:
-            sentences = [f"The best is {self.title(best)}, with {score}."]
+            sentences = [f"The best{among} is {self.title(best)}, with {score}."]
         if lean is not best:
             sentences.append(
                 f"Tied with it is {self.title(lean)}, at {lean.test:.1f}, which takes "
