@@ -11,6 +11,8 @@ from regraft.reporting.distillation import DistilledOutcome
 from regraft.training.stepping import Stepper
 from regraft.tuning.plan import cut_rate
 
+pytestmark = pytest.mark.slow
+
 
 def texts(count, seed=7):
     return [{"text": row["text"]} for row in tiny.rows("class", count, seed)]

@@ -6,7 +6,7 @@ import transformers
 
 from regraft.models.pooling import pooled_layers
 
-pytestmark = pytest.mark.hub
+pytestmark = [pytest.mark.hub, pytest.mark.slow]
 
 MODELS = {  # Depth, width, window, context.
     "google-bert/bert-base-cased": (12, 768, 512, "full"),

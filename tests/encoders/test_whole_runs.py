@@ -11,6 +11,8 @@ from regraft import InputError
 from regraft.encoders.sources import PROJECTION
 from regraft.runtime.manifest import read_manifest
 
+pytestmark = pytest.mark.slow
+
 CASES = {
     "vectors": ("", "vectors", None),
     "elmo": ("", "elmo", None),

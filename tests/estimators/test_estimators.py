@@ -26,7 +26,7 @@ from regraft.estimators.labels import labels_of
 from regraft.estimators.table import dev_rows
 from regraft.probing import features
 
-pytestmark = pytest.mark.filterwarnings("ignore:No layer beat")
+pytestmark = [pytest.mark.filterwarnings("ignore:No layer beat"), pytest.mark.slow]
 
 FRAME = pd.DataFrame(tiny.rows("class", 60))
 TEXTS, TOPICS = FRAME["text"].tolist(), FRAME["label"].tolist()

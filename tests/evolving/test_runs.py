@@ -27,6 +27,8 @@ from regraft.reporting import page
 from regraft.training import loop
 from regraft.training.stepping import Stepper
 
+pytestmark = pytest.mark.slow
+
 TIMES = {"seconds", "finished", "latency_ms"}
 BRIEF = {"children": 1, "steps": 1, "hurdles": 0}
 

@@ -11,6 +11,8 @@ import pytest
 
 import regraft
 
+pytestmark = pytest.mark.slow
+
 KINDS = {
     "choice": (asked_samples.choices, {}),
     "answer": (asked_samples.answers, {}),

@@ -20,6 +20,8 @@ from regraft import InputError
 from regraft.cli.run_table import print_run
 from regraft.tuning import fits
 
+pytestmark = pytest.mark.slow
+
 QUICK = {"layers": "last", "pairing": "joined", "quiet": True}
 
 

@@ -22,6 +22,8 @@ from regraft.models.vectoriser import Vectoriser
 from regraft.runtime.head import Decision
 from regraft.runtime.manifest import Design, Manifest
 
+pytestmark = pytest.mark.slow
+
 PLAIN = ["My parcel is late again", "ok", "the invoice, please"]
 
 

@@ -32,6 +32,8 @@ from regraft.shipping.graph import trace
 from regraft.shipping.quantise import quantise
 from regraft.shipping.trials import Int8Exporter
 
+pytestmark = pytest.mark.slow
+
 SPLITS = {"data": 60, "dev": 20, "test": 20}
 DATA = {name: tiny.rows("class", count, seed=count) for name, count in SPLITS.items()}
 QUICK = {"steps": 2, "quiet": True}

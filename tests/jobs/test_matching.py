@@ -25,6 +25,8 @@ from regraft.tasks.reading import Reading
 from regraft.tasks.splits import Corpus
 from regraft.tuning import tuner
 
+pytestmark = pytest.mark.slow
+
 both_kinds = pytest.mark.parametrize("kind", ["similarity", "retrieval"])
 
 

@@ -17,6 +17,8 @@ import regraft
 from regraft import InputError
 from regraft.probing import comparison
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def fitted(encoder_folder, tmp_path_factory):

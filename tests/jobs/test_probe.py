@@ -15,6 +15,8 @@ import regraft
 from regraft import InputError
 from regraft.probing import probers
 
+pytestmark = pytest.mark.slow
+
 KINDS = ["class", "multilabel", "number", "pair", "tags", "spans"]
 
 

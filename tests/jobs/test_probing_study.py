@@ -14,6 +14,8 @@ from regraft.probing import probers
 from regraft.runtime.manifest import read_manifest
 from regraft.tuning import probes
 
+pytestmark = pytest.mark.slow
+
 NOUNS = ["invoice", "card", "refund", "price", "parcel", "account", "order", "screen"]
 VERBS, ADJECTIVES = ["charged", "sent", "lost", "opened"], ["new", "late", "wrong"]
 

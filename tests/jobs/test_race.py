@@ -13,6 +13,8 @@ from regraft.probing.forecast import Forecast
 from regraft.probing.scan import Scan
 from regraft.probing.timekeeping import Timekeeper
 
+pytestmark = pytest.mark.slow
+
 
 def split(kind, train=600):
     sizes = {"data": train, "dev": 200, "test": 100}

@@ -12,6 +12,8 @@ import regraft
 from regraft import InputError
 from regraft.objectives.sentence_vectors import SentenceVectors
 
+pytestmark = pytest.mark.slow
+
 MINUTE = {"layers": 1, "width": 16, "window": 32, "vocabulary": 300, "batch_size": 16}
 NLI = tiny_text.labelled_pairs(600)
 LIKE = [(row["premise"], row["hypothesis"]) for row in NLI[::2]]

@@ -17,6 +17,8 @@ from regraft.metrics.spans import split_tag
 from regraft.training.stepping import Stepper
 from regraft.tuning import tuner
 
+pytestmark = pytest.mark.slow
+
 
 def noisy(kind, count, seed):
     """One example in five has the label of another, so that no score is a round 100."""

@@ -15,6 +15,8 @@ from regraft.multitasking.pupil import Asked
 from regraft.shipping.measures import folder_size_mb
 from regraft.tasks.questions.loading import load_questions
 
+pytestmark = pytest.mark.slow
+
 CPU = torch.device("cpu")
 KINDS = ["class", "multilabel", "number", "pair", "spans", "tags"]
 

@@ -5,6 +5,8 @@ import question_samples as samples
 
 import regraft
 
+pytestmark = pytest.mark.slow
+
 HOW = {"batch_size": 24, "rate": 4e-3, "quiet": True}
 
 

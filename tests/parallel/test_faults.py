@@ -26,7 +26,10 @@ from regraft.parallel.launching import launch
 from regraft.training import loop
 from regraft.training.checkpoints import Checkpoints
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's signals and limits")
+pytestmark = [
+    pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's signals and limits"),
+    pytest.mark.slow,
+]
 
 
 def one_fails(how):

@@ -20,6 +20,8 @@ import regraft
 from regraft.cli import main
 from regraft.parallel.launching import launch
 
+pytestmark = pytest.mark.slow
+
 TIMES = {"seconds", "finished", "latency_ms", "logs"}
 
 

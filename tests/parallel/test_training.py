@@ -25,6 +25,8 @@ from regraft.training.loop import Options, Validation, train
 from regraft.training.stages import Step, steps_from
 from regraft.training.stepping import Stepper
 
+pytestmark = pytest.mark.slow
+
 DATA, SHARD, TENSOR = Parallelism(), Parallelism(shard=True), Parallelism(tensor_parallel=2)
 BOTH = Parallelism(shard=True, tensor_parallel=2)
 SPLITTABLE = [

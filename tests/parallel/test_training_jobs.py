@@ -17,6 +17,8 @@ from crew import Crew
 import regraft
 from regraft import InputError
 
+pytestmark = pytest.mark.slow
+
 MODES = {"data": {}, "shard": {"shard": True}, "tensor": {"tensor_parallel": 2}}
 SMALL = {"layers": 2, "width": 16, "window": 32, "vocabulary": 300, "batch_size": 8}
 

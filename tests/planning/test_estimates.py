@@ -20,6 +20,8 @@ from regraft.planning import calibration
 from regraft.recipes.classics import SYSTEMS
 from regraft.training.stepping import Stepper
 
+pytestmark = pytest.mark.slow
+
 SMALL = {"layers": 2, "width": 32, "window": 32, "vocabulary": 300, "batch_size": 8, "steps": 2}
 MEGATRON = {"size": "8.3b", "processes": 512, "tensor_parallel": 8, "device": "v100"}
 BODY = """

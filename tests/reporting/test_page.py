@@ -5,7 +5,7 @@ import tiny
 
 import regraft
 
-pytestmark = pytest.mark.browser
+pytestmark = [pytest.mark.browser, pytest.mark.slow]
 
 MARKUP = "<script>document.title='ran'</script><img src=x>$\\frac{$ &amp;"
 

@@ -19,6 +19,8 @@ from regraft.runtime.manifest import read_manifest
 from regraft.shipping import graph, onnx_folder
 from regraft.shipping.quantise import integer_columns
 
+pytestmark = pytest.mark.slow
+
 TEXTS = ["late", "Well,it's fine!", "my parcel was late " * 90, "x" * 50 + "-y" * 200, "card"]
 
 

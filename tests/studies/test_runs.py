@@ -25,6 +25,8 @@ from regraft.studies.design import Design
 from regraft.studies.effects import Scoresheet
 from regraft.studies.study_file import Setup, StudyFile
 
+pytestmark = pytest.mark.slow
+
 TASK = '\n[[tasks]]\nname = "topics"\ndata = "topics.jsonl"\n'
 PRETRAIN = """
 [pretrain]

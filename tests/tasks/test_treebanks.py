@@ -173,7 +173,7 @@ def parser(tmp_path, monkeypatch):
         decision=Decision(kind="tree"),
     )
     write_model(tmp_path / "model", manifest, {})
-    for job in ("load", "evaluate"):
+    for job in ("load", "evaluation.labelled"):
         monkeypatch.setattr(f"regraft.jobs.{job}.load_scorer", lambda *_, **__: scorer)
     return tmp_path / "model"
 

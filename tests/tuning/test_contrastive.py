@@ -14,6 +14,8 @@ from regraft.objectives import alike
 from regraft.objectives.base import Draw
 from regraft.training import loop
 
+pytestmark = pytest.mark.slow
+
 LABELS = np.array([0, 1, 0, 2, 0, 1, 3, 2])
 
 

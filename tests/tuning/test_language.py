@@ -17,6 +17,8 @@ from regraft.tuning.fits import Fit
 from regraft.tuning.language import Syllabus
 from regraft.tuning.learner import Length
 
+pytestmark = pytest.mark.slow
+
 FIT, HELD = np.arange(24), np.arange(24, 32)
 
 

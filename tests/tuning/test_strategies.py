@@ -12,6 +12,8 @@ from regraft.training.loop import Options, train
 from regraft.tuning import strategies
 from regraft.tuning.learner import Length
 
+pytestmark = pytest.mark.slow
+
 ROWS = np.arange(32)
 
 

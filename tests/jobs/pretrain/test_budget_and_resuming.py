@@ -12,6 +12,8 @@ from regraft.core import timing
 from regraft.pretraining.course import Course
 from regraft.training import loop
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def clock(monkeypatch):

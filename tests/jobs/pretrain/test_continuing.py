@@ -10,6 +10,8 @@ from jobs.pretrain.minute import losses, published, weights
 from regraft import InputError
 from regraft.training.stepping import Stepper
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("family", "head", "objective"),

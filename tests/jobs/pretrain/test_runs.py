@@ -16,6 +16,8 @@ from regraft import InputError
 from regraft.core.runs import open_run
 from regraft.recipes.classics import SYSTEMS
 
+pytestmark = pytest.mark.slow
+
 TRANSLATING = ("transformer", "evolved-transformer", "cove")
 
 ON_PAIRS = ("paraphrase", "infersent", "sbert")
