@@ -2,7 +2,7 @@
 
 A rule hands over the one of its encoders that is best on dev data once tuned. Its regret is the
 test points that this is behind the best of all four. Its time is that of a cold probe of all four
-and of its own tunings, as a share of tuning all four with no probe. Last, the commands are run.
+and of its own tunings, as a share of tuning all four with no probe.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -106,6 +106,7 @@ def really(task: str, field: Field, folder: Path) -> Verdict:
 def main() -> None:
     command = parser(__doc__)
     command.add_argument("folder", type=Path, help="that of ground_truth.py")
+    command.add_argument("really", nargs="*", help="tasks on which to run `tune RUN` itself too")
     arguments = command.parse_args()
     fields = {task: field_of(task, arguments.corpora, arguments.folder) for task in TASKS}
     verdicts = {
@@ -119,8 +120,9 @@ def main() -> None:
     held_out = [verdicts[rule][task] for task, rule in chosen.items()]
     print_verdicts("Chosen on the other four tasks", held_out)
     print(*(f"  for {task}: {rule}" for task, rule in chosen.items()), sep="\n", flush=True)
-    real = [really(task, field, arguments.folder) for task, field in fields.items()]
-    print_verdicts("`probe`, then `tune RUN`", real)
+    for task in arguments.really:
+        regret, share = really(task, fields[task], arguments.folder)
+        print(f"`probe`, then `tune RUN`, on {task}: regret {regret:.1f}, in {share:.0%}")
 
 
 if __name__ == "__main__":

@@ -106,7 +106,7 @@ def test_the_report_marks_samples_and_says_whether_labels_would_help(probe):
     run = probe(**split("class"), race=True)
     page = run.report.read_text(encoding="utf-8")
     assert "These scores are from samples." in page
-    assert "Who left when" in page
+    assert "Who left when" in page and "This ranks the encoders frozen." in page
     assert re.search(r"from 300 examples to 600, .* gains", page)
     row = next(row for row in run.rows if row.growth)
     assert row.growth.examples == [37, 75, 150, 300, 600]

@@ -49,6 +49,7 @@ def _print_outcome(outcome: Outcome) -> None:
         "* corrected for having been chosen among many; the other rows are not"
     ] * outcome.best.corrected
     notes = [" ".join(outcome.verdict()), outcome.handover(), outcome.overlap(), outcome.sampling()]
+    notes.append(outcome.frozen_only())
     print_prose([*footnote, "", *filter(None, notes)])
     if commentary := Commentary.of(outcome):
         _print_race(commentary)

@@ -156,6 +156,16 @@ class Outcome:
             return f"{said} It has no vectors to give: --pick encoder saves the best encoder."
         return said
 
+    def frozen_only(self) -> str | None:
+        """The manual's benchmark page has the evidence."""
+        results = self.results
+        if results.command != "probe" or results.suite or not results.encoders[1:]:
+            return None
+        return (
+            "This ranks the encoders frozen. Tuning can close a gap of many points, or reverse a "
+            "small one. To find out, give this run to regraft tune."
+        )
+
     def sampling(self) -> str | None:
         sample = next((row.sampled for row in self.rows if row.sampled), None)
         if sample is None:
