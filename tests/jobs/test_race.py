@@ -199,3 +199,13 @@ def test_a_long_run_first_says_what_it_will_take(probe, capsys, monkeypatch):
 def test_what_cannot_be_raced_is_refused(probe, options, message):
     with pytest.raises(InputError, match=message):
         probe(data=tiny.rows("class", 50), **options)
+
+
+def test_tuning_tries_the_encoder_that_lasted_longest_beside_the_winner(probe, encoder_folder):
+    encoders = [encoder_folder(family) for family in ("bert", "gpt2", "roberta")]
+    raced = probe(**split("class"), encoder=encoders, race=True, tolerance=5)
+    (winner,) = {row.encoder for row in raced.rows if not row.baseline}
+    others = [each for each in race_of(raced).runners if each.encoder != winner]
+    second = max(others, key=lambda each: (len(each.scores), each.scores[-1]))
+    trials = regraft.tune(raced.folder, steps=4, quiet=True).results.tasks[0].verdict.trials
+    assert {each.encoder for each in trials} == {winner, second.encoder}

@@ -322,6 +322,34 @@ def test_carrying_on_from_a_probe_run_needs_only_its_folder(tune, encoder_folder
         regraft.tune(probed.folder, metric="accuracy")
 
 
+@pytest.mark.parametrize(
+    ("rows", "strategy", "in_trial"), [(160, "full", 3), (160, "ulmfit", 3), (40, "full", 5 * 3)]
+)
+def test_a_trial_chooses_the_encoder_which_ends_as_if_tuned_alone(
+    rows, strategy, in_trial, encoder_folder, tmp_path, monkeypatch
+):
+    data, dev, test = (
+        jsonl.write(tmp_path / f"{seed}.jsonl", noisy("class", rows, seed)) for seed in range(3)
+    )
+    encoders = [encoder_folder("bert"), encoder_folder("gpt2")]
+    held = {"test": test} | ({"dev": dev} if rows > 100 else {})
+    probed = regraft.probe(data, **held, encoder=encoders, out=tmp_path / "probed", quiet=True)
+    options = {"strategy": strategy, "steps": 12, "lm_epochs": 0, "pick": "tuned", "quiet": True}
+    take, calls = Stepper.take, []
+    monkeypatch.setattr(Stepper, "take", lambda *_: calls.append(1) or take(*_))
+    run = regraft.tune(probed.folder, out=tmp_path / "chosen", **options)
+    steps, (leader, second) = len(calls), run.results.tasks[0].verdict.trials
+    assert (leader.dev, -leader.dev_loss) >= (second.dev, -second.dev_loss)
+    assert [row.encoder for row in trained(run)] == [leader.encoder]
+    assert (second.step, second.steps) == (3, 12)
+    assert "was tuned only for a trial" in run.report.read_text(encoding="utf-8")
+    alone = regraft.tune(probed.folder, encoder=leader.encoder, out=tmp_path / "alone", **options)
+    assert steps == len(calls) - steps + in_trial
+    assert files(run.model) == files(alone.model)
+    assert not alone.results.tasks[0].verdict.trials
+    assert not list(tmp_path.glob("*.unfinished"))
+
+
 def test_no_examples_leaves_no_text_to_carry_on_from(tune):
     run = tune(examples=False)
     text = jsonl.read(run.folder.parents[1] / "dev.jsonl")[0]["text"].encode()

@@ -31,7 +31,7 @@ def every_step_is_saved(monkeypatch):
     monkeypatch.setattr(loop, "CHECKPOINT_SHARE", math.inf)
 
 
-def three_epochs(folder, on_step=lambda number: None, precision=torch.float32):
+def three_epochs(folder, on_step=lambda number: None, precision=torch.float32, **pause):
     """22 rows in batches of 4, in two stages, with dropout and a choice of the best weights."""
     model, objective = network(), Regression(22, on_step)
     head = {"3.weight": 0.01, "3.bias": 0.01}
@@ -41,7 +41,8 @@ def three_epochs(folder, on_step=lambda number: None, precision=torch.float32):
         loss = float((model(objective.inputs)[:, 0] - objective.inputs.sum(1)).square().mean())
         return -abs(loss - 2.5), loss
 
-    train(model, stages, folder, Options(precision=precision), Validation(measure=measure, every=3))
+    validation = Validation(measure=measure, every=3, **pause)
+    train(model, stages, folder, Options(precision=precision), validation)
     return objective.seen, weights(model), logged(folder)
 
 
@@ -58,6 +59,14 @@ def test_ctrl_c_then_resuming_gives_the_unbroken_run(stop, precision, tmp_path):
     torch.manual_seed(99)
     assert three_epochs(tmp_path / "parts", precision=precision) == (batches[stop:], final, log)
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+@pytest.mark.parametrize(("after", "stop"), [(0, 3), (5, 6), (9, 9), (17, 18)])
+def test_a_pause_at_an_evaluation_then_resuming_gives_the_unbroken_run(after, stop, tmp_path):
+    batches, final, log = three_epochs(tmp_path / "whole")
+    assert three_epochs(tmp_path / "parts", pause_after=after)[0] == batches[:stop]
+    assert three_epochs(tmp_path / "parts", pause_after=after)[0] == []
+    assert three_epochs(tmp_path / "parts") == (batches[stop:], final, log)
 
 
 @pytest.mark.usefixtures("every_step_is_saved")

@@ -1,4 +1,4 @@
-"""What `results.json` says of a race: who left when, and how the score grows with labels."""
+"""What `results.json` says of races, frozen and tuned, and of how a score grows with labels."""
 
 from typing import Literal
 
@@ -44,6 +44,19 @@ class Race(Record):
     runners: list[Runner]
     cut_short: bool = False
     """Whether the budget ended it while there were still rounds to run."""
+
+
+class Trial(Record):
+    """An encoder's first steps of tuning. Under cross-validation, the mean of the folds'."""
+
+    encoder: str
+    strategy: str
+    step: int
+    steps: int
+    """Of the whole training."""
+    dev: float
+    dev_loss: float
+    seconds: float
 
 
 class Growth(Record):

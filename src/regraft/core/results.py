@@ -4,7 +4,7 @@ from typing import Any, Literal, Self
 
 from regraft.core.asking import NOTHING_ASKED, Asking
 from regraft.core.limits import Limiting
-from regraft.core.race import Growth, Race
+from regraft.core.race import Growth, Race, Trial
 from regraft.core.records import Record
 from regraft.core.scoreboard import Scoreboard, Shortfall, Submission
 from regraft.core.types import Kind
@@ -325,6 +325,8 @@ class Verdict(Record):
     """The one that decides comes first."""
     forced: bool
     """Whether `--pick` or `--like`, and not the scores, chose between frozen and tuned."""
+    trials: list[Trial] = []
+    """If they chose the encoder to tune, that one's comes first."""
 
     def shifted(self, first: int) -> Self:
         """For a task whose rows start there."""

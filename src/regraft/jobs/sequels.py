@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from regraft.core.errors import InputError
+from regraft.core.race import Runner
 from regraft.core.results import Row
 from regraft.core.runs import RESULTS, Run, open_labelled_run
 from regraft.core.types import FROZEN, OWN_HEAD, PROBES, StrPath
@@ -41,7 +42,7 @@ def like_winner(like: StrPath, arguments: Mapping[str, Any]) -> tuple[Row, dict[
         )
     is_probe = row.method in PROBES and task.kind != "tree"
     settings = {
-        "encoder": encoder_of(run, row),
+        "encoder": encoder_of(run, row.encoder),
         "layers": row.training.settings.layers if row.training and not is_probe else row.layer,
         "pooling": pooling_of(row),
         "pairing": row.pairing,
@@ -64,23 +65,22 @@ def like_winner(like: StrPath, arguments: Mapping[str, Any]) -> tuple[Row, dict[
     return row, filled(arguments, settings) | {"reading": filled(arguments["reading"], reading)}
 
 
-def pooling_of(row: Row) -> str | None:
+def pooling_of(row: Row | Runner) -> str | None:
     """As `--pooling` would ask for it."""
     return None if row.pooling == OWN_HEAD else row.pooling
 
 
-def encoder_of(run: Run, row: Row) -> str:
+def encoder_of(run: Run, name: str) -> str:
     """Its name as it was given, unless that is a path which leads elsewhere from here."""
-    path = next(each.path for each in run.results.encoders if each.name == row.encoder)
-    return row.encoder if path in (None, absolute(row.encoder)) else str(path)
+    path = next((each.path for each in run.results.encoders if each.name == name), None)
+    return name if path in (None, absolute(name)) else str(path)
 
 
 def encoders_tried(run: Run) -> list[str]:
-    """With those that its limits left out."""
-    rows = {row.encoder: row for row in run.rows if not row.baseline}
+    """With those that a race or its limits left out."""
     reaches = run.results.limits.encoders if run.results.limits else []
-    barred = [each.encoder for each in reaches if each.encoder not in rows]
-    return [*(encoder_of(run, row) for row in rows.values()), *barred]
+    names = [*(each.name for each in run.results.encoders), *(each.encoder for each in reaches)]
+    return [encoder_of(run, name) for name in dict.fromkeys(names)]
 
 
 def filled(given: Mapping[str, Any], others: Mapping[str, Any]) -> dict[str, Any]:
@@ -123,8 +123,29 @@ def data_of(run: Run) -> tuple[Task, Splits]:
     return read_task(run.folder)
 
 
-def leading_probes(rows: list[Row]) -> list[Row]:
-    """The best probe of the best encoder, and of the next if that is not shown to be worse."""
+def best_probes(rows: list[Row]) -> list[Row]:
+    """Each encoder's, the best first."""
     probes = sorted((row for row in rows if row.method in FROZEN), key=lambda row: -row.dev)
-    tops = [row for row in probes if row is next(r for r in probes if r.encoder == row.encoder)]
-    return [*tops[:1], *(row for row in tops[1:MOST_ENCODERS] if row.standing != "worse")]
+    return [row for row in probes if row is next(r for r in probes if r.encoder == row.encoder)]
+
+
+def leading_probes(rows: list[Row], *, tested: bool) -> list[Row]:
+    """Those of the encoders to take forward.
+
+    With no test data there is no trial, so the second costs a whole tuning and must be in reach.
+    """
+    tops = best_probes(rows)[:MOST_ENCODERS]
+    return [row for row in tops if tested or row is tops[0] or row.standing != "worse"]
+
+
+def leaders_of(run: Run, *, tested: bool) -> list[Row | Runner]:
+    """After a race that one encoder won, the second is the one that lasted longest."""
+    leaders = leading_probes(run.rows, tested=tested)
+    race, taken = run.results.tasks[0].race, {row.encoder for row in leaders}
+    others = [
+        each
+        for each in (race.runners if race and leaders else ())
+        if each.scores and each.left != "failed" and each.encoder not in taken
+    ]
+    others.sort(key=lambda each: (-len(each.scores), -each.scores[-1]))
+    return list[Row | Runner]([*leaders, *others])[:MOST_ENCODERS]

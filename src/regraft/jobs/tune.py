@@ -127,7 +127,10 @@ def tune(
             encoders, choices = _worth_tuning(lineup, named=asked.named), []
             tuners = [Tuner(lineup, each, tuning, workshop) for each in lineup.comparisons]
             for tuner, comparison in zip(tuners, lineup.comparisons, strict=True):
-                choices.append(decide(comparison, plan, tuner.run(encoders), asked.pick or "auto"))
+                # Without test data, the score is corrected for the choice, which takes both rows.
+                choosing = not asked.named and bool(comparison.problem.tests)
+                tuned = tuner.run(encoders, choosing=choosing)
+                choices.append(decide(comparison, plan, tuned, tuner.trials, asked.pick or "auto"))
                 if save_models or submit or not workload.is_suite:
                     tuner.complete(choices[-1].row)
             finished = Finished(
@@ -185,7 +188,7 @@ def _worth_tuning(lineup: "Lineup", *, named: bool) -> list[str]:
         return [max(names, key=lambda name: sum(_best_dev(each, name) for each in probed))]
     problem, candidates = probed[0].problem, probed[0].candidates
     rows, _ = rank(problem, candidates, {}, tolerance=plan.tolerance, seed=plan.seed)
-    return [row.encoder for row in sequels.leading_probes(rows)]
+    return [row.encoder for row in sequels.leading_probes(rows, tested=bool(problem.tests))]
 
 
 def _best_dev(comparison: "Comparison", encoder: str) -> float:
@@ -194,7 +197,7 @@ def _best_dev(comparison: "Comparison", encoder: str) -> float:
 
 
 def _mind_the_cut(earlier: Run, comparison: "Comparison") -> None:
-    had = next(iter(sequels.leading_probes(earlier.rows)), None)
+    had = next(iter(sequels.best_probes(earlier.rows)), None)
     now = [comparison.dev_tally(row).score for row in comparison.probes]
     if had and now and had.dev > max(now) + 0.1:
         comparison.warn(

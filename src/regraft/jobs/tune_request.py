@@ -111,17 +111,17 @@ class Request(Asked):
             asked = replace(asked, known=[e for e in limiting.encoders if not e.strategy])
         if asked.encoder is not None:
             return asked
-        leaders = sequels.leading_probes(run.rows)
+        leaders = sequels.leaders_of(run, tested=bool(splits.tests))
         if not (same_limits and leaders):  # Another encoder or layer may lead now.
             return replace(asked, encoder=sequels.encoders_tried(run), shortlisted=True)
         # Without a test split, the losing layers are needed to correct the winner's score.
-        again = (
-            leaders if splits.tests else [row for row in run.rows if row.method in (PROBE, COSINE)]
-        )
+        probes = (row for row in run.rows if row.method in (PROBE, COSINE))
+        again = leaders if splits.tests else list(probes)
         layers = sorted({row.layer for row in again if isinstance(row.layer, int)})
         return replace(
             asked,
-            encoder=[sequels.encoder_of(run, row) for row in leaders],
+            encoder=[sequels.encoder_of(run, each.encoder) for each in leaders],
+            shortlisted=True,
             probed=None if asked.layers else layers,
             pooling=asked.pooling or list(filter(None, map(sequels.pooling_of, again))),
         )

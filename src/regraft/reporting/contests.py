@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from statistics import mean, stdev
 
+from regraft.core.race import Trial
 from regraft.core.results import Contest, Modelling, Results, Row, Training, Verdict
 from regraft.core.timing import duration
 from regraft.core.types import COSINE
@@ -124,9 +125,27 @@ class TunedOutcome(Outcome):
                 f"Of that training, {duration(mean(stages))} went to the language model, which "
                 "--lm-epochs 0 leaves out."
             )
+        sentences += self._trials()
         if len(entry.rows) == 1:
             sentences.append("That is one seed: --seeds 3 would show how much seeds differ.")
         return sentences + self._doubts()
+
+    def _trials(self) -> list[str]:
+        if not self.decided.trials:
+            return []
+        leader, *others = self.decided.trials
+
+        def standing(trial: Trial) -> str:
+            score = f"{trial.dev:.1f}"
+            if all(score == f"{each.dev:.1f}" for each in self.decided.trials):
+                score = f"a loss of {trial.dev_loss:.3f}"
+            return f"{score} after {trial.step:,} of {trial.steps:,} steps"
+
+        return [
+            f"{self.names[each.encoder]} was tuned only for a trial. On dev data it had "
+            f"{standing(each)}, against {standing(leader)}. With -e, each is tuned to the end."
+            for each in others
+        ]
 
     def _doubts(self) -> list[str]:
         doubts = [

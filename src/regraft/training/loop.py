@@ -4,6 +4,7 @@ Order, masks and dropout are functions of the seed and the step. So a checkpoint
 state, and a run that is stopped and resumed takes the very steps of an unbroken one.
 """
 
+import math
 import statistics
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -68,6 +69,8 @@ class Validation:
     """Whether it may stop a stage and pick the weights. If not, it only draws the curve."""
     enough: Callable[[Sequence[CurvePoint]], bool] = lambda curve: False
     """Whether the curve so far is a reason to take no more steps."""
+    pause_after: float = math.inf
+    """From this step on, an evaluation ends the call with a checkpoint, to resume from or not."""
 
 
 class History(BaseModel):
@@ -172,19 +175,26 @@ class _Loop:
                 self._log = stack.enter_context(closing(log))
             advance = stack.enter_context(progress.step(title, left))
             held = stack.enter_context(HeldSignals())
-            while history.stage < len(self._stages):
+            while history.stage < len(self._stages) and not self._pauses:
                 for _ in self._steps(self._stages[history.stage]):
                     advance(1, self._status())
                     self._save_or_stop(held)
+                    if self._pauses:
+                        return history
                 advance(self._stages[history.stage].steps - history.step_in_stage)
                 self._end_stage()
         return history
+
+    @property
+    def _pauses(self) -> bool:
+        curve, validation = self._history.curve, self._validation
+        return bool(validation and curve and curve[-1].step >= validation.pause_after)
 
     def _save_or_stop(self, held: HeldSignals) -> None:
         """A signal to one process, or one clock's being due, holds for all."""
         news = world.from_each((held.caught, time.monotonic() >= self._save_at))
         signals = [caught for caught, _ in news if caught]
-        if signals or any(due for _, due in news):
+        if signals or self._pauses or any(due for _, due in news):
             self._save()
         if signals:
             progress.say(f"Stopping, with step {self._history.step:,} saved.")

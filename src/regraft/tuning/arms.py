@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from regraft.core import progress
+from regraft.core.race import Trial
 from regraft.core.results import CurvePoint, Modelling, Training
 from regraft.core.runs import LOGS
 from regraft.core.types import Array
@@ -62,6 +63,19 @@ class Arm:
             fit=fitted.answers,
             cost=cost,
             build=fitted.build,
+        )
+
+    def trial(self) -> Trial:
+        points = [fit.trial() for fit in self._folds]
+        dev, dev_loss, seconds = np.mean([(p.dev, p.dev_loss, p.seconds) for p in points], axis=0)
+        return Trial(
+            encoder=self.name,
+            strategy=self.learner.settings.strategy,
+            step=points[0].step,
+            steps=self._folds[0].length.task,
+            dev=round(dev, 2),
+            dev_loss=round(dev_loss, 4),
+            seconds=round(seconds, 1),
         )
 
     def fitted(self) -> Fitted:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -13,15 +13,18 @@ from pydantic import BaseModel
 from torch import Tensor
 
 from regraft.core import progress, sharing
+from regraft.core.results import CurvePoint
 from regraft.core.types import Array
 from regraft.models.model import MAIN, Model
 from regraft.training.checkpoints import Checkpoint
 from regraft.training.finished import FINISHED, once
 from regraft.training.loop import History, Options, Validation, train
+from regraft.training.stages import Stage
 from regraft.tuning.contrastive import on_pairs, solve_head
 from regraft.tuning.deciding import Logits, Table, settle
 from regraft.tuning.learner import LANGUAGE, Learner, Length, Session
-from regraft.tuning.plan import STRATEGIES
+from regraft.tuning.plan import STRATEGIES, TRIAL_SHARE
+from regraft.tuning.workshop import kept
 
 LANGUAGE_STAGE = "language-model"
 MOST_EVALUATIONS, FEWEST_EVALUATIONS = 12, 4
@@ -65,6 +68,21 @@ class Fit:
         parts = [finished.parts[f"logits-{index}"] for index in range(len(self._scored))]
         return summary, [Logits(_unpacked(part), summary.table) for part in parts]
 
+    def trial(self) -> CurvePoint:
+        """How it stands after its first steps. `run` goes on from there."""
+
+        def begin() -> str:
+            with self.learner.session(self.options.seed, self.examples) as session:
+                _, stages = self._prepare(session)
+                assert self.dev is not None
+                steps = math.floor(TRIAL_SHARE * self.length.task)
+                validation = replace(self._validation(session, self.dev), pause_after=steps)
+                title = f"{self.title}: trial"
+                history = train(session.model, stages, self.bench, self.options, validation, title)
+            return history.curve[-1].model_dump_json()
+
+        return CurvePoint.model_validate_json(kept(self.bench / "trial.json", begin))
+
     def model(self) -> tuple[Model, Table]:
         """Of a whole fit."""
         finished = self._finished()
@@ -85,20 +103,24 @@ class Fit:
     def _contrastive(self) -> bool:
         return STRATEGIES[self.learner.settings.strategy].contrastive
 
+    def _prepare(self, session: Session) -> tuple[Modelled, list[Stage]]:
+        modelled = self._model_language(session) if self.length.language else Modelled()
+        stages = session.stages(self.examples, self.length)
+        if self._contrastive:
+            stages = on_pairs(stages, self.learner, self.examples)
+        return modelled, stages
+
     def _train(self) -> Checkpoint:
         with self.learner.session(self.options.seed, self.examples) as session:
-            modelled = self._model_language(session) if self.length.language else Modelled()
-            model, stages = session.model, session.stages(self.examples, self.length)
-            if self._contrastive:
-                stages = on_pairs(stages, self.learner, self.examples)
+            model, (modelled, stages) = session.model, self._prepare(session)
             validation = None if self.dev is None else self._validation(session, self.dev)
             history = train(model, stages, self.bench, self.options, validation, self.title)
             if self._contrastive and validation is None:
                 solve_head(model, self.learner, self.examples)
             with nullcontext() if model.design.probe else progress.step(f"{self.title}: scoring"):
                 scored = [_logits(session, examples) for examples in self._scored]
-            kept = (name for name in stages[-1].rates if not name.startswith(f"heads.{LANGUAGE}."))
-            moved = {name: model.get_parameter(name) for name in kept}
+            own = (name for name in stages[-1].rates if not name.startswith(f"heads.{LANGUAGE}."))
+            moved = {name: model.get_parameter(name) for name in own}
             summary = Summary(
                 history=history,
                 modelled=modelled,

@@ -17,6 +17,7 @@ MOST_EPOCHS = 20
 CONTRASTIVE_EPOCHS, FEWEST_CONTRASTIVE_STEPS = 2, 20
 ULMFIT_SPREAD = 2.6**3  # From the top to the embeddings, as over the paper's four layers.
 PATIENCE = 4
+TRIAL_SHARE = 0.25  # Of the steps, for which encoders are tuned before one is chosen.
 MOST_HASTE, HIGHEST_RATE = 6, 1e-3
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from regraft.core import progress
 from regraft.core.cache import Cache
 from regraft.core.errors import InputError
+from regraft.core.race import Trial
 from regraft.core.results import Tuning
 from regraft.core.types import MATCHING_KINDS
 from regraft.encoders.base import Encoder
@@ -28,7 +29,7 @@ from regraft.tuning.fits import FEWEST_EVALUATIONS
 from regraft.tuning.language import HELD_POSITIONS, Syllabus
 from regraft.tuning.learner import Learner
 from regraft.tuning.matching import matching_learners
-from regraft.tuning.plan import PROBE, STRATEGIES, TuningPlan
+from regraft.tuning.plan import PROBE, STRATEGIES, TRIAL_SHARE, TuningPlan
 from regraft.tuning.pricing import Pricing
 from regraft.tuning.strategies import check_freeze
 from regraft.tuning.workshop import Workshop
@@ -54,26 +55,32 @@ class Tuner:
         self._precision = choose_precision(plan.precision, lineup.loading.device)
         self._cutter = Cutter(lineup, self._problem, plan, self._workshop)
         self._arms: dict[int, Arm] = {}
+        self.trials: list[Trial] = []
 
-    def run(self, encoders: Sequence[str]) -> list[list[int]]:
-        """Adds to the comparison's candidates, and gives each contender's: one for each seed."""
+    def run(self, encoders: Sequence[str], *, choosing: bool) -> list[list[int]]:
+        """Adds to the comparison's candidates, and gives each contender's: one for each seed.
+
+        If it is `choosing`, only the encoder that leads after a trial is tuned to the end.
+        """
         comparison, strategies = self._comparison, list(self._plan.strategies)
         if self._problem.task.kind == "tree":
             strategies.insert(0, PROBE)
         # All are laid out first, so that a setting which suits no encoder shows at once.
         with self._lineup.clock("load"), progress.step("preparing to train"):
             laid_out = [each for name in encoders for each in self._lay_out(name, strategies)]
-        pricing = Pricing(comparison)
-        contenders, sharers = [], len(encoders) * len(self._plan.strategies)
+        choosing = choosing and bool(encoders[1:] and self._plan.strategies)
+        pricing, contenders = Pricing(comparison), []
+        fits = self._fits(len(encoders), choosing=choosing)
         if self._plan.strategies and self._problem.splits.scheme == "dev-only":
             comparison.warn(
                 "with no test data, a tuned row is scored on the dev data that stopped its "
                 "training, which flatters it. Give --test for a fair score."
             )
         with self._lineup.clock("train"):
-            for contender in laid_out:
+            for contender in self._after_trials(laid_out, fits) if choosing else laid_out:
                 is_probe = contender.learner.settings.strategy == PROBE
-                steps = None if is_probe else self._affordable(contender, sharers)
+                steps = None if is_probe else self._affordable(contender, fits)
+                self._mind_the_budget(contender.learner, steps)
                 first = len(comparison.candidates)
                 self._train(contender, self._plan.seeds[: 1 if is_probe else None], steps, pricing)
                 contender.learner.inputs.forget()
@@ -89,6 +96,22 @@ class Tuner:
     def keep_logs(self, run: Path) -> None:
         for arm in self._arms.values():
             arm.keep_logs(run)
+
+    def _fits(self, encoders: int, *, choosing: bool) -> float:
+        """How many whole fits the run comes to, for sharing out a budget."""
+        plan, folds = self._plan, len(self._problem.splits.folds)
+        each = len(plan.strategies) * len(plan.seeds) * (folds + (folds > 1))
+        return each + (encoders - 1) * (TRIAL_SHARE * folds if choosing else each)
+
+    def _after_trials(self, contenders: list[_Contender], fits: float) -> list[_Contender]:
+        strategy, seed = self._plan.strategies[0], self._plan.seeds[0]
+        for each in contenders:
+            if each.learner.settings.strategy == strategy:
+                self.trials.append(self._arm(each, seed, self._affordable(each, fits)).trial())
+                each.learner.inputs.forget()
+        self.trials.sort(key=lambda trial: (-trial.dev, trial.dev_loss))
+        progress.say(f"{self.trials[0].encoder} leads after the trial, and is tuned to the end.")
+        return [each for each in contenders if each.name == self.trials[0].encoder]
 
     def _lay_out(self, name: str, strategies: list[str]) -> Iterator[_Contender]:
         problem, lineup = self._problem, self._lineup
@@ -171,23 +194,23 @@ class Tuner:
             }
         )
 
-    def _affordable(self, contender: _Contender, sharers: int) -> int | None:
+    def _affordable(self, contender: _Contender, fits: float) -> int | None:
         """The steps of each fit, if its equal share of the budget ends it early."""
         budget, steps, splits = self._plan.budget, self._plan.steps, self._problem.splits
         if budget is None:
             return steps
-        fits = sharers * len(self._plan.seeds) * (len(splits.folds) + (len(splits.folds) > 1))
         learner = contender.learner
         measure = partial(self._steps_within, budget / fits, learner)
         fitting = self._workshop.once("budget", *contender.identity, budget, fits, count=measure)
-        wanted = sum(learner.length(splits.train, steps))
-        if fitting >= wanted:
-            return steps
-        self._comparison.warn(
-            f"--budget allows {learner.settings.strategy} {fitting:,} steps of the {wanted:,} "
-            "that it would take, so it may fall short of its best."
-        )
-        return fitting
+        return steps if fitting >= sum(learner.length(splits.train, steps)) else fitting
+
+    def _mind_the_budget(self, learner: Learner, steps: int | None) -> None:
+        if steps not in (None, self._plan.steps):
+            wanted = sum(learner.length(self._problem.splits.train, self._plan.steps))
+            self._comparison.warn(
+                f"--budget allows {learner.settings.strategy} {steps:,} steps of the {wanted:,} "
+                "that it would take, so it may fall short of its best."
+            )
 
     def _steps_within(self, seconds: float, learner: Learner) -> int:
         splits, options = self._problem.splits, self._options(0)
@@ -220,24 +243,27 @@ class Tuner:
     def _train(
         self, contender: _Contender, seeds: Sequence[int], steps: int | None, pricing: Pricing
     ) -> None:
-        (name, learner, identity), cost = contender, None
+        cost = None
         for seed in seeds:
-            title = f"{self._task}{name}, {learner.settings.strategy}"
-            title += f", seed {seed}" if len(self._plan.seeds) > 1 else ""
-            arm = Arm(
-                learner=learner,
-                name=name,
-                title=title,
-                identity=identity,
-                options=self._options(seed),
-                steps=steps,
-                workshop=self._workshop,
-                warn=self._comparison.warn,
-            )
+            arm = self._arm(contender, seed, steps)
             fitted = arm.fitted()
-            cost = cost or pricing(learner, fitted.decision)
+            cost = cost or pricing(contender.learner, fitted.decision)
             self._arms[len(self._comparison.candidates)] = arm
-            self._enter(title, arm.candidate(fitted, cost))
+            self._enter(arm.title, arm.candidate(fitted, cost))
+
+    def _arm(self, contender: _Contender, seed: int, steps: int | None) -> Arm:
+        name, learner, identity = contender
+        title = f"{self._task}{name}, {learner.settings.strategy}"
+        return Arm(
+            learner=learner,
+            name=name,
+            title=title + (f", seed {seed}" if len(self._plan.seeds) > 1 else ""),
+            identity=identity,
+            options=self._options(seed),
+            steps=steps,
+            workshop=self._workshop,
+            warn=self._comparison.warn,
+        )
 
     def _enter(self, title: str, candidate: Candidate) -> None:
         self._comparison.candidates.append(candidate)

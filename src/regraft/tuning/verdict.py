@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from regraft.core.race import Trial
 from regraft.core.results import Contest, Interval, Verdict, rounded
 from regraft.core.types import Array
 from regraft.metrics.averages import Alongside
@@ -36,7 +37,9 @@ def favours_tuning(contest: Contest) -> bool:
     return contest.finding == "better" or (contest.finding == "undecided" and contest.gain > 0)
 
 
-def decide(comparison: Comparison, plan: Plan, contenders: list[list[int]], pick: str) -> Choice:
+def decide(
+    comparison: Comparison, plan: Plan, contenders: list[list[int]], trials: list[Trial], pick: str
+) -> Choice:
     """`pick` is `auto`, the side to hand over whatever the scores, or `as before`.
 
     That one keeps to the tuned side, as an earlier run did, unless it has failed this time.
@@ -80,6 +83,7 @@ def decide(comparison: Comparison, plan: Plan, contenders: list[list[int]], pick
         frozen_seconds=trained.seconds if trained else round(comparison.seconds, 2),
         contests=contests,
         forced=pick != "auto",
+        trials=trials,
     )
     rivals = [row for rows in contenders for row in rows] + probes
     return Choice(
