@@ -61,9 +61,13 @@ def choose_precision(name: str, device: torch.device) -> torch.dtype:
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
         return torch.bfloat16 if native else torch.float16
-    capabilities: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
-    native = device.type == "cpu" and any(map(capabilities.get, ("amx_bf16", "avx512_bf16")))
+    native = device.type == "cpu" and any(map(cpu_capabilities().get, ("amx_bf16", "avx512_bf16")))
     return torch.bfloat16 if native else torch.float32
+
+
+def cpu_capabilities() -> dict[str, object]:
+    """Empty with an older torch."""
+    return dict(getattr(torch.cpu, "get_capabilities", dict)())
 
 
 def multiplying_in(

@@ -21,7 +21,7 @@ class Bfloat16Linear:
         self._weight, self._bias = weight.bfloat16(), None if bias is None else bias.bfloat16()
 
     def read(self, rows: Tensor) -> tuple[Tensor, ...]:
-        return (_padded(rows, torch.bfloat16),)
+        return (padded(rows, torch.bfloat16),)
 
     def __call__(self, rows: Tensor) -> Tensor:
         return nn.functional.linear(rows, self._weight, self._bias)
@@ -45,8 +45,8 @@ class Int8Linear:
 
     def read(self, rows: Tensor) -> tuple[Tensor, ...]:
         rows = torch.addcmul(self._shift, rows, self._shrink)
-        steps = _padded(_round_rows(rows, 127), torch.float32)
-        return _padded(rows, torch.int8).view(torch.uint8).bitwise_xor_(_ZERO), steps
+        steps = padded(_round_rows(rows, 127), torch.float32)
+        return padded(rows, torch.int8).view(torch.uint8).bitwise_xor_(_ZERO), steps
 
     def __call__(self, integers: Tensor, steps: Tensor) -> Tensor:
         sums = _integer_product(integers, self._packed, self._steps)
@@ -116,7 +116,7 @@ def _round_rows(matrix: Tensor, levels: int) -> Tensor:
     return steps
 
 
-def _padded(rows: Tensor, dtype: torch.dtype) -> Tensor:
+def padded(rows: Tensor, dtype: torch.dtype) -> Tensor:
     if not (spare := -len(rows) % ROW_STEP):
         return rows.to(dtype).contiguous()
     padded = rows.new_empty(len(rows) + spare, rows.shape[1], dtype=dtype)

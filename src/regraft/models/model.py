@@ -1,6 +1,7 @@
 """The root module that owns every weight: an encoder, a pooling or mix, and named heads."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 import torch
@@ -12,6 +13,8 @@ from regraft.core.types import Array, Input
 from regraft.encoders.base import Encoder
 from regraft.encoders.devices import batch_tokens, choose_dtype
 from regraft.encoders.loading import Loading, load_encoder
+from regraft.encoders.onednn import at_full_speed
+from regraft.encoders.products import ROW_STEP
 from regraft.encoders.sources import locate
 from regraft.models import heads
 from regraft.models.biaffine import Biaffine
@@ -93,7 +96,8 @@ class Model(nn.Module):
         device = self.encoder.device
 
         def run(feed: Feed) -> Array:
-            logits: Array = self(Tensors.of(feed, device)).float().cpu().numpy()
+            with at_full_speed(self) if feed.ids.size >= ROW_STEP else nullcontext():
+                logits: Array = self(Tensors.of(feed, device)).float().cpu().numpy()
             return logits
 
         return self.feeder.logits(inputs, run, batch_tokens(device))

@@ -10,6 +10,7 @@ from torch.nn.functional import embedding_bag
 from regraft.core.progress import Advance
 from regraft.encoders.base import Encoder
 from regraft.encoders.devices import batch_tokens
+from regraft.encoders.onednn import at_full_speed
 from regraft.text.batches import Bags, Pooling, batches
 from regraft.text.tokenizer import Tokenized
 
@@ -58,7 +59,8 @@ def pooled_layers(
     tokens = batch_tokens(encoder.device) * encoder.batch_scale
     while True:
         try:
-            return _pooled(encoder, inputs, wanted, advance, tokens)
+            with at_full_speed(encoder):
+                return _pooled(encoder, inputs, wanted, advance, tokens)
         except torch.OutOfMemoryError:
             if tokens <= min(encoder.tokenizer.settings.window, batch_tokens(encoder.device)):
                 raise

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple, Self
@@ -12,6 +13,7 @@ import torch
 from regraft.core import world
 from regraft.core.types import Input
 from regraft.encoders.base import Encoder
+from regraft.encoders.onednn import at_full_speed
 from regraft.probing.designs import SAMPLE_ROWS
 from regraft.probing.features import RESIDENT_BYTES, SHARD_BYTES, measure_lengths
 from regraft.probing.fitting import Problem
@@ -77,7 +79,8 @@ class Forecast:
     """It takes no vector to be in the cache. Every process has the same."""
 
     def __init__(self, device: torch.device, dtype: torch.dtype) -> None:
-        own = _product_rate(device, dtype), _product_rate(torch.device("cpu"), torch.float32)
+        cpu = torch.device("cpu")
+        own = _product_rate(device, dtype, True), _product_rate(cpu, torch.float32, False)
         encoding, self._fitting = world.agreed(own)
         self._encoding = ENCODING_SHARE * encoding * world.size()
 
@@ -116,12 +119,14 @@ class Forecast:
 
 
 @cache
-def _product_rate(device: torch.device, dtype: torch.dtype) -> float:
+@torch.no_grad()
+def _product_rate(device: torch.device, dtype: torch.dtype, as_encoder: bool) -> float:
     """Multiply-adds a second, by the clock on the wall, so a busy machine counts as a slow one."""
     side = 768 if device.type == "cpu" else 4096
     matrix = torch.ones(side, side, device=device, dtype=dtype)
-    ends = [time.perf_counter()]
-    while len(ends) < 4 or ends[-1] - ends[1] < 0.15:
-        float((matrix @ matrix)[0, 0])
-        ends.append(time.perf_counter())
+    weights, ends = torch.nn.ParameterList([matrix]), [time.perf_counter()]
+    with at_full_speed(weights) if as_encoder else nullcontext():
+        while len(ends) < 4 or ends[-1] - ends[1] < 0.15:
+            float(torch.nn.functional.linear(matrix, weights[0])[0, 0])
+            ends.append(time.perf_counter())
     return side**3 / float(np.diff(ends[1:]).mean())
