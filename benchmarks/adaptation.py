@@ -16,7 +16,7 @@ def main() -> None:
     command = parser(__doc__)
     command.add_argument("folder", type=Path, help="for the runs")
     command.add_argument("--encoder", default=DISTILBERT)
-    command.add_argument("--dtype", default="float32")
+    command.add_argument("--precision", default="float32")
     arguments = command.parse_args()
     adapted, probed = arguments.folder / "adapted", arguments.folder / "probed"
     if not adapted.exists():
@@ -29,7 +29,7 @@ def main() -> None:
             corpora=arguments.corpora,
             task="ner",
             encoder=[arguments.encoder, str(adapted)],
-            dtype=arguments.dtype,
+            precision=arguments.precision,
             out=probed,
             device="cpu",
         )

@@ -97,18 +97,7 @@ def print_verdicts(title: str, verdicts: Sequence[Verdict]) -> None:
     print_row(title, with_interval(regrets), f"{np.mean(shares):.0%}", *each)
 
 
-def really(task: str, field: Field, folder: Path) -> Verdict:
-    """The regret is that of the model that is handed over, which may be a frozen one."""
-    run, seconds = timed(regraft.tune, folder / task / "tune", data=folder / task / "probe")
-    return Verdict(field.regret(run.saved.test), (field.probing + seconds) / field.tuning)
-
-
-def main() -> None:
-    command = parser(__doc__)
-    command.add_argument("folder", type=Path, help="that of ground_truth.py")
-    command.add_argument("really", nargs="*", help="tasks on which to run `tune RUN` itself too")
-    arguments = command.parse_args()
-    fields = {task: field_of(task, arguments.corpora, arguments.folder) for task in TASKS}
+def print_rules(fields: Mapping[str, Field]) -> None:
     verdicts = {
         title: {task: rule(field) for task, field in fields.items()}
         for title, rule in RULES.items()
@@ -120,9 +109,28 @@ def main() -> None:
     held_out = [verdicts[rule][task] for task, rule in chosen.items()]
     print_verdicts("Chosen on the other four tasks", held_out)
     print(*(f"  for {task}: {rule}" for task, rule in chosen.items()), sep="\n", flush=True)
+
+
+def really(task: str, field: Field, folder: Path) -> Verdict:
+    """The regret is that of the model that is handed over, which may be a frozen one."""
+    run, seconds = timed(regraft.tune, folder / task / "tune", data=folder / task / "probe")
+    return Verdict(field.regret(run.saved.test), (field.probing + seconds) / field.tuning)
+
+
+def main() -> None:
+    command = parser(__doc__)
+    command.add_argument("folder", type=Path, help="that of ground_truth.py")
+    command.add_argument("really", nargs="*", help="instead, run `tune RUN` itself on these tasks")
+    arguments = command.parse_args()
+    fields = {
+        task: field_of(task, arguments.corpora, arguments.folder)
+        for task in arguments.really or TASKS
+    }
     for task in arguments.really:
         regret, share = really(task, fields[task], arguments.folder)
         print(f"`probe`, then `tune RUN`, on {task}: regret {regret:.1f}, in {share:.0%}")
+    if not arguments.really:
+        print_rules(fields)
 
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ def relabel(table: Path, *, keep_all: bool) -> None:
 
 def main() -> None:
     command = parser(__doc__)
-    command.add_argument("--dtype", default="float32", help="bfloat16 is quicker on some CPUs")
+    command.add_argument("--precision", default="float32", help="bfloat16 is quicker on some CPUs")
     arguments = command.parse_args()
     for keep_all in (True, False):
         with tempfile.TemporaryDirectory() as scratch:
@@ -50,7 +50,7 @@ def main() -> None:
                 corpora=scratch,
                 task="factuality",
                 encoder=BERT,
-                dtype=arguments.dtype,
+                precision=arguments.precision,
                 out=Path(scratch, "run"),
             ).best
         which = "all judgements" if keep_all else "kept judgements"

@@ -42,6 +42,8 @@ TASKS = {
     "pos": Source("words/ud_ewt", "accuracy", {"task": "pos"}),
     "wnut17": Source("words/wnut17", "span_f1"),
 }
+HELD_OUT = {"trec": Source("sentences/trec", "accuracy")}
+"""No rule was chosen on these."""
 
 
 def as_rows(examples: Examples, source: Source, *, word_level: bool) -> list[dict[str, Any]]:
@@ -53,7 +55,8 @@ def as_rows(examples: Examples, source: Source, *, word_level: bool) -> list[dic
 
 def files_of(name: str, corpora: Path, folder: Path) -> dict[str, Any]:
     """The arguments that give `probe` or `tune` this task."""
-    source, paths = TASKS[name], {split: folder / name / f"{split}.jsonl" for split in SIZES}
+    source = (TASKS | HELD_OUT)[name]
+    paths = {split: folder / name / f"{split}.jsonl" for split in SIZES}
     if not paths["test"].exists():
         task = load_task(corpora / source.folder, reading=Reading.of(**source.reading or {}))
         train, test = (

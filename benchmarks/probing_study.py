@@ -30,11 +30,11 @@ CAPACITY_LAYER = 3  # The middle one, fixed beforehand.
 CAPACITY_SENTENCES = 3400  # As many as WNUT 2017 has, so that the four tasks are of one size.
 
 
-def suite(name: str, corpora: Path, out: Path, dtype: str) -> None:
+def suite(name: str, corpora: Path, out: Path, precision: str) -> None:
     if out.exists():
         return
     run = regraft.probe(
-        "probing", corpora=corpora, out=out, dtype=dtype, device="cpu", **STUDIES[name]
+        "probing", corpora=corpora, out=out, precision=precision, device="cpu", **STUDIES[name]
     )
     seconds = run.results.seconds
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
@@ -50,7 +50,7 @@ def rows(examples: Examples | None) -> list[dict[str, object]]:
     return [{"words": words, "tags": tags} for words, tags in pairs]
 
 
-def capacity(name: str, corpora: Path, out: Path, dtype: str) -> None:
+def capacity(name: str, corpora: Path, out: Path, precision: str) -> None:
     if not out.exists():
         (task,) = load_suite("probing", corpora=corpora, only=[name]).tasks
         train = rows(task.train)
@@ -67,7 +67,7 @@ def capacity(name: str, corpora: Path, out: Path, dtype: str) -> None:
             layers=CAPACITY_LAYER,
             probe=PROBES,
             out=out,
-            dtype=dtype,
+            precision=precision,
             device="cpu",
         )
     (outcome,) = outcomes_of(open_run(out).results)
@@ -80,11 +80,11 @@ def main() -> None:
     command = parser(__doc__)
     command.add_argument("folder", type=Path, help="where the runs are kept")
     command.add_argument("studies", nargs="*", help=f"of {', '.join(every)}; all by default")
-    command.add_argument("--dtype", default="float32", help="bfloat16 is quicker on some CPUs")
+    command.add_argument("--precision", default="float32", help="bfloat16 is quicker on some CPUs")
     arguments = command.parse_args()
     for name in arguments.studies or every:
         study = suite if name in STUDIES else capacity
-        study(name, arguments.corpora, arguments.folder / name, arguments.dtype)
+        study(name, arguments.corpora, arguments.folder / name, arguments.precision)
 
 
 if __name__ == "__main__":

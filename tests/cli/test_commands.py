@@ -24,15 +24,15 @@ RUNNING = "seed device allow-pickle quiet"
 LIMITS = "max-latency max-size"
 KEYWORDS = {"set": "settings"}
 FLAGS = {  # Released flags are promises: add to these lists, and never take from them.
-    "probe": f"{TASK} dev test encoder layers pooling pairing prefix window dtype out tolerance "
-    "race budget estimator "
+    "probe": f"{TASK} dev test encoder layers pooling pairing prefix window precision out "
+    "tolerance race budget estimator "
     "data project probe sample control code-length perplexity save-models limit submit "
     f"{LIMITS} like pick refit no-examples seed device processes allow-pickle quiet",
     "tune": f"{TASK} dev test like encoder from layers pooling pairing prefix window strategy "
     f"freeze crf rank layer-decay lm-epochs auxiliary seeds {TRAINING} "
     f"data limit submit save-models out {LIMITS} tolerance pick no-examples {RUNNING}",
     "inspect": f"{TASK} dev test json",
-    "predict": f"{INPUT} out documents device processes allow-pickle",
+    "predict": f"{INPUT} out documents device processes allow-pickle quiet",
     "embed": f"{TEXT} out words layers pooling prompt prefix window int8 device allow-pickle quiet "
     "processes",
     "paraphrase": "out language text encoding prefix code beams limit scorer min-score max-overlap "

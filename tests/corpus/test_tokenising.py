@@ -1,6 +1,7 @@
 import tracemalloc
 from functools import cache
 from itertools import pairwise
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from regraft.corpus import cutting, tokenising
 from regraft.corpus.opening import open_text
 from regraft.corpus.reading import TextReading
 from regraft.corpus.tokenising import tokenise
-from regraft.text.lexicon import TOKENIZERS, Lexicon
+from regraft.text.lexicon import Lexicon, TokenizerKind
 from regraft.text.new_tokenizers import train_lexicon
 
 SHIP, GULL = "The ship left the quay at dawn.", "A gull followed it out to Ålesund."
@@ -29,7 +30,7 @@ def sentences(stream, lexicon):
     return [lexicon.decode(stream.ids[a:b]).strip() for a, b in pairwise(stream.sentences)]
 
 
-@pytest.mark.parametrize("kind", TOKENIZERS)
+@pytest.mark.parametrize("kind", get_args(TokenizerKind))
 def test_pieces_are_those_of_the_whole_document(kind, tmp_path):
     """The long one is cut into passages and blocks on the way."""
     texts = [f" {SHIP}  {GULL}\n\n{SHIP}\n", " ".join([SHIP, GULL] * 300), GULL]

@@ -193,3 +193,10 @@ def test_a_tuned_model_is_exported(body, tmp_path):
         for folder in (model, tmp_path / "onnx")
     )
     np.testing.assert_allclose(exported, own, atol=1e-4)
+
+
+def test_damaged_adapters_are_named(load, tmp_path):
+    tiny.new_body("bilstm").save(tmp_path)
+    (tmp_path / "adapters.safetensors").write_bytes(b"half a file")
+    with pytest.raises(InputError, match=r"adapters\.safetensors: is damaged"):
+        load(tmp_path)

@@ -138,7 +138,16 @@ def test_a_probe_stops_at_the_deepest_layer_and_says_so(bert, capsys, monkeypatc
         return layers
 
     monkeypatch.setattr(Pretrained, "forward", watched)
-    flags = ["--max-latency", "0.0025s", "--max-size", "1MB", "--dtype", "bfloat16", "--out", "run"]
+    flags = [
+        "--max-latency",
+        "0.0025s",
+        "--max-size",
+        "1MB",
+        "--precision",
+        "bfloat16",
+        "--out",
+        "run",
+    ]
     main(["probe", files[0], "--dev", files[1], "--test", files[2], "-e", bert, *flags])
     results = json.loads(Path("run/results.json").read_text(encoding="utf-8"))
     assert [row["layer"] or row["method"] for row in results["rows"]] == ["linear", 1, "majority"]

@@ -314,7 +314,7 @@ def test_two_runs_at_once_under_a_tight_limit(probe, encoder_folder, tmp_path):
         ({"pooling": "maen"}, "Did you mean 'mean'"),
         ({"pairing": "apart"}, "is for pairs"),
         ({"tolerance": float("nan")}, "--tolerance"),
-        ({"dtype": "int8"}, "--dtype"),
+        ({"precision": "int8"}, "--precision"),
         ({"seed": -1}, "--seed"),
     ],
 )

@@ -150,6 +150,15 @@ def test_a_broken_file_is_named(beir, file, content, message):
 def test_flags_for_tables_are_refused(beir):
     with pytest.raises(regraft.InputError, match="--slice does not apply"):
         regraft.inspect(beir, slice="title")
+    with pytest.raises(regraft.InputError, match="--separator does not apply"):
+        regraft.inspect(beir, separator=";")
+
+
+def test_encoding_holds_for_every_file(beir):
+    before = load_task(beir).train.inputs[0]
+    text = (beir / "queries.jsonl").read_text().replace(before[0], "да")
+    (beir / "queries.jsonl").write_text(text, encoding="koi8-r")
+    assert load_task(beir, reading=Reading.of(encoding="koi8-r")).train.inputs[0] == ("да",)
 
 
 def test_fewer_documents_keep_every_judged_one(tmp_path):

@@ -1,6 +1,7 @@
 import csv
 import random
 from functools import cache
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 
 from regraft import InputError
 from regraft.text.batches import batches
-from regraft.text.lexicon import TOKENIZERS, Lexicon
+from regraft.text.lexicon import Lexicon, TokenizerKind
 from regraft.text.new_tokenizers import train_lexicon
 from regraft.text.normal import normal_form
 from regraft.text.spelling import FILLER
@@ -32,7 +33,7 @@ def trained(kind):
     return train(kind, [*TEXTS, *[LITERAL] * 30], sentinels=2, codes=["news"])
 
 
-@pytest.mark.parametrize("kind", TOKENIZERS)
+@pytest.mark.parametrize("kind", get_args(TokenizerKind))
 def test_special_tokens_come_first_and_count_towards_the_size(kind):
     lexicon = trained(kind)
     assert (lexicon.pad, lexicon.unknown, lexicon.end, lexicon.mask) == (0, 1, 3, 4)
@@ -42,7 +43,7 @@ def test_special_tokens_come_first_and_count_towards_the_size(kind):
     assert lexicon.size <= 400
 
 
-@pytest.mark.parametrize("kind", TOKENIZERS)
+@pytest.mark.parametrize("kind", get_args(TokenizerKind))
 def test_a_special_token_in_a_text_is_plain_text(kind):
     lexicon = trained(kind)
     (ids,) = lexicon.encode([LITERAL])
@@ -50,7 +51,7 @@ def test_a_special_token_in_a_text_is_plain_text(kind):
     assert lexicon.decode(lexicon.frame(ids)[0]).replace(" ", "") == LITERAL.replace(" ", "")
 
 
-@pytest.mark.parametrize("kind", TOKENIZERS)
+@pytest.mark.parametrize("kind", get_args(TokenizerKind))
 def test_pieces_are_those_that_the_encoder_will_be_given(kind):
     lexicon = trained(kind)
     text = "My order isn't here, Zürich!"
@@ -59,7 +60,7 @@ def test_pieces_are_those_that_the_encoder_will_be_given(kind):
     assert np.array_equal(lexicon.inputs(ours), batch.ids)
 
 
-@pytest.mark.parametrize("kind", TOKENIZERS)
+@pytest.mark.parametrize("kind", get_args(TokenizerKind))
 def test_ties_are_broken_alike_each_time(kind):
     """The library seeds its hash tables anew for each one that it makes."""
     draw = random.Random(0)
@@ -69,7 +70,7 @@ def test_ties_are_broken_alike_each_time(kind):
     assert len({train(kind, texts, size=300).fingerprint for _ in range(3)}) == 1
 
 
-@pytest.mark.parametrize("kind", TOKENIZERS)
+@pytest.mark.parametrize("kind", get_args(TokenizerKind))
 def test_japanese(kind):
     lexicon = train(kind, JAPANESE * 3)
     (ids,) = lexicon.encode(["京都は日本の首都である。"])
@@ -125,13 +126,13 @@ def test_a_rare_word_is_spelled_as_input_and_unknown_as_target():
     assert not later.adopt(["Bergen"])
 
 
-@pytest.mark.parametrize("kind", [kind for kind in TOKENIZERS if kind != "spelled"])
+@pytest.mark.parametrize("kind", [kind for kind in get_args(TokenizerKind) if kind != "spelled"])
 def test_lowercase(kind):
     upper, lower = train(kind, TEXTS[:20], lowercase=True).encode(["MY Order", "my order"])
     assert upper == lower
 
 
-@pytest.mark.parametrize("kind", TOKENIZERS)
+@pytest.mark.parametrize("kind", get_args(TokenizerKind))
 def test_marks_fall_between_the_pieces_of_running_text(kind):
     lexicon, text = trained(kind), "My order is late.\n\nThe app is slow. My order"
     ((ids, before),) = lexicon.encode_marked([text], [[0, 19, 36]])

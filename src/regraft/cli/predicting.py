@@ -6,7 +6,6 @@ from typing import Annotated, Any
 import regraft
 from regraft.cli import flags, output
 from regraft.cli.flags import flag, keywords
-from regraft.core import progress
 
 
 def predict(
@@ -23,6 +22,7 @@ def predict(
     device: flags.Device = None,
     processes: flags.Processes = None,
     allow_pickle: flags.AllowPickle = False,
+    quiet: flags.Quiet = False,
     reading: flags.InputFlags | None = None,
 ) -> None:
     """Label new data: one line of JSON for each example, in order.
@@ -42,10 +42,8 @@ def predict(
 
 
 def _print_predictions(model: str, file: str, out: str | None, given: dict[str, Any]) -> None:
-    with progress.showing():
-        if out is None:
-            for prediction in regraft.predict(model, file, **given):
-                output.print_json(prediction.to_dict())
-        else:
-            table = regraft.predict(model, file, out=out, **given)
-            output.print_lines([str(table)])
+    if out is None:
+        for prediction in regraft.predict(model, file, **given):
+            output.print_json(prediction.to_dict())
+    else:
+        output.print_lines([str(regraft.predict(model, file, out=out, **given))])

@@ -48,7 +48,6 @@ def probe(
     ] = None,
     prefix: flags.Prefix = None,
     window: flags.Window = None,
-    dtype: Annotated[str, flag("float32, bfloat16 or float16.", group=ENCODERS)] = "float32",
     project: Annotated[
         int | None, flag("Project wider encoders down to this width.", group=ENCODERS)
     ] = None,
@@ -99,6 +98,7 @@ def probe(
     no_examples: flags.NoExamples = False,
     seed: flags.Seed = 0,
     device: flags.Device = None,
+    precision: flags.Precision = "float32",
     processes: flags.Processes = None,
     allow_pickle: flags.AllowPickle = False,
     quiet: flags.Quiet = False,

@@ -1,9 +1,13 @@
 """Where a run's time goes."""
 
+import statistics
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 class Stopwatch:
@@ -33,6 +37,27 @@ class Stopwatch:
     def seconds(self) -> dict[str, float]:
         parts = {"total": self.elapsed, **self._seconds}
         return {part: round(seconds, 2) for part, seconds in parts.items()}
+
+
+def seconds_of(serve: Callable[[T], object], request: T) -> float:
+    start = time.perf_counter()
+    serve(request)
+    return time.perf_counter() - start
+
+
+def median_latencies(
+    servers: Sequence[Callable[[T], object]], requests: Iterable[T], within: float, fewest: int = 1
+) -> list[float]:
+    """Each one's milliseconds a request, from as many as there is time for `within` those seconds.
+
+    They take turns, so a busy moment slows them alike.
+    """
+    turns: list[list[float]] = []
+    for request in requests:
+        turns.append([seconds_of(serve, request) for serve in servers])
+        if len(turns) >= fewest and sum(map(sum, turns)) > within:
+            break
+    return [round(1000 * statistics.median(own), 3) for own in zip(*turns, strict=True)]
 
 
 def duration(seconds: float) -> str:

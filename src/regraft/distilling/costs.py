@@ -1,6 +1,5 @@
 """What each model of a finished distillation costs to run."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -9,6 +8,7 @@ import numpy as np
 import torch
 
 from regraft.core.results import EncoderRecord
+from regraft.core.timing import median_latencies
 from regraft.core.types import Array, Input
 from regraft.distilling.school import STUDENT, School
 from regraft.distilling.teachers import Labeller, Teacher, Vectors
@@ -75,21 +75,12 @@ def _served(teacher: Teacher, problem: Problem, row: Candidate) -> _Served:
     return _Served(predictor, head_weights, matcher.design.pooling)
 
 
-def _latencies(predictors: Sequence[Predictor], requests: Sequence[Input]) -> list[float]:
-    """Median milliseconds a request. The models take turns, so a busy moment slows them alike."""
-    order = np.random.default_rng(0).permutation(len(requests))[:REQUESTS]
-    for predictor in predictors:
-        predictor.predict([requests[order[0]]])
-    turns: list[list[float]] = []
-    for index in order:
-        turns.append([])
-        for predictor in predictors:
-            start = time.perf_counter()
-            predictor.predict([requests[index]])
-            turns[-1].append(time.perf_counter() - start)
-        if len(turns) >= FEWEST_REQUESTS and np.sum(turns) > TIMING_SECONDS:
-            break
-    return [round(1000 * float(median), 3) for median in np.median(turns, axis=0)]
+def _latencies(predictors: Sequence[Predictor], inputs: Sequence[Input]) -> list[float]:
+    requests = [[inputs[at]] for at in np.random.default_rng(0).permutation(len(inputs))[:REQUESTS]]
+    servers = [each.predict for each in predictors]
+    for serve in servers:
+        serve(requests[0])
+    return median_latencies(servers, requests, TIMING_SECONDS, FEWEST_REQUESTS)
 
 
 def _described(

@@ -6,6 +6,8 @@ from pathlib import Path
 import safetensors.torch
 from torch import Tensor, nn
 
+from regraft.core.errors import InputError
+
 ADAPTERS = "adapters.safetensors"
 
 
@@ -39,8 +41,10 @@ class Adapters(nn.ModuleDict):
             (folder / ADAPTERS).write_bytes(safetensors.torch.save(self.state_dict()))
 
     def load(self, root: nn.Module, folder: Path) -> None:
-        if (folder / ADAPTERS).is_file():
-            weights = safetensors.torch.load((folder / ADAPTERS).read_bytes())
+        if not (path := folder / ADAPTERS).is_file():
+            return
+        try:
+            weights = safetensors.torch.load(path.read_bytes())
             shapes = {
                 name.removesuffix(".up.weight"): weight.shape
                 for name, weight in weights.items()
@@ -48,3 +52,7 @@ class Adapters(nn.ModuleDict):
             }
             self.attach(root, {name: Adapter(*shape) for name, shape in shapes.items()})
             self.load_state_dict(weights)
+        except (safetensors.SafetensorError, AttributeError, KeyError, RuntimeError) as error:
+            raise InputError(
+                "is damaged, or belongs to another encoder. Copy the folder again.", file=path
+            ) from error

@@ -50,12 +50,12 @@ def _of_this_process(name: str | None) -> torch.device:
 
 
 def choose_dtype(name: str) -> torch.dtype:
-    require_choice("--dtype", name, DTYPES)
+    require_choice("--precision", name, DTYPES)
     return DTYPES[name]
 
 
 def choose_precision(name: str, device: torch.device) -> torch.dtype:
-    """What training multiplies in. By default half precision, where the hardware has it."""
+    """`auto` is half precision, where the hardware has it."""
     if name != "auto":
         return DTYPES[name]
     if device.type == "cuda":

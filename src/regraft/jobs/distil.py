@@ -179,7 +179,7 @@ def _ranking(given: Mapping[str, Any]) -> probing.Plan:
         pairing=None,
         prefix=None,
         window=None,
-        dtype="float32",
+        precision="float32",
         refit=False,
         with_text=given["examples"],
         **{name: given[name] for name in ("device", "allow_pickle", "tolerance", "seed")},

@@ -52,10 +52,7 @@ def find_model(model: StrPath, *, allow_pickle: bool = False) -> tuple[Path, Man
             config = outside_config(model)
         except InputError as error:
             if not path.exists():
-                raise InputError(
-                    f"is not a folder that regraft wrote, nor a Hugging Face model: {error}",
-                    file=model,
-                ) from error
+                raise InputError(str(error), file=model) from error
         else:
             if is_classifier(config):
                 return config.parent, describe(model, config, allow_pickle=allow_pickle)

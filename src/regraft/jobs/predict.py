@@ -2,7 +2,8 @@
 
 import json
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
+from contextvars import Context, copy_context
 from functools import partial
 from itertools import chain, tee
 from pathlib import Path
@@ -35,6 +36,7 @@ def predict(
     device: str | None = None,
     processes: int | None = None,
     allow_pickle: bool = False,
+    quiet: bool = False,
     **reading: Unpack[ReadingOptions],
 ) -> Iterator[Prediction]: ...
 
@@ -49,6 +51,7 @@ def predict(
     device: str | None = None,
     processes: int | None = None,
     allow_pickle: bool = False,
+    quiet: bool = False,
     **reading: Unpack[ReadingOptions],
 ) -> Path: ...
 
@@ -62,6 +65,7 @@ def predict(
     device: str | None = None,
     processes: int | None = None,
     allow_pickle: bool = False,
+    quiet: bool = False,
     **reading: Unpack[ReadingOptions],
 ) -> Iterator[Prediction] | Path:
     """One prediction for each example of `data`, in order, read and made as they are asked for.
@@ -75,12 +79,24 @@ def predict(
     call = _Call(model, data, Reading.of(**reading), documents, device, allow_pickle)
     if out is not None:
         table = Path(out).expanduser()
-        run_across(processes, partial(call.write, table, progress.is_showing()))
+        run_across(processes, partial(call.write, table, not quiet))
         return table
-    if is_shared(processes):
-        return stream_across(processes, call.rounds)
-    opened = run_across(processes, partial(call.open))
-    return chain.from_iterable(map(opened.predictor.stream, opened.bursts))
+    with progress.showing(not quiet):
+        if is_shared(processes):
+            return _within(copy_context(), stream_across(processes, call.rounds))
+        opened = run_across(processes, partial(call.open))
+        made = chain.from_iterable(map(opened.predictor.stream, opened.bursts))
+        return _within(copy_context(), made)
+
+
+def _within(context: Context, predictions: Iterator[Prediction]) -> Iterator[Prediction]:
+    """They are made after the call has returned, and still warn as it asked."""
+    try:
+        while (each := context.run(next, predictions, None)) is not None:
+            yield each
+    finally:
+        if isinstance(predictions, Generator):  # That ends the processes behind it.
+            context.run(predictions.close)
 
 
 class _Opened(NamedTuple):

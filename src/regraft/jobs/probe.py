@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 _NOT_CODED = ("number", "wordnumber", "multilabel", "choice", "answer", "similarity", "retrieval")
 _AS_GIVEN = (
-    *("prefix", "window", "device", "dtype", "allow_pickle", "tolerance", "seed", "refit"),
+    *("prefix", "window", "device", "precision", "allow_pickle", "tolerance", "seed", "refit"),
     *("control", "code_length", "perplexity"),
 )
 
@@ -71,7 +71,7 @@ def probe(
     seed: int = 0,
     device: str | None = None,
     processes: int | None = None,
-    dtype: str = "float32",
+    precision: str = "float32",
     allow_pickle: bool = False,
     quiet: bool = False,
     **reading: Unpack[ReadingOptions],

@@ -137,7 +137,7 @@ class Request(Asked):
             width=self.project,
             window=self.window,
             device=self.device,
-            dtype="float32",
+            precision="float32",
             allow_pickle=self.allow_pickle,
             tolerance=self.tolerance,
             seed=self.seed,

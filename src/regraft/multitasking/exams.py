@@ -1,12 +1,11 @@
 """A pupil's answers to the held-out questions of its tasks."""
 
-import statistics
-import time
 from collections.abc import Sequence
 
 from regraft.core import progress
 from regraft.core.questions import Answer
 from regraft.core.records import Record
+from regraft.core.timing import median_latencies
 from regraft.multitasking.pupil import Pupil
 from regraft.tasks.questions.task import Questions, QuestionTask
 
@@ -59,11 +58,6 @@ def latency_ms(pupil: Pupil, task: QuestionTask) -> float:
     """The median time to answer one question of middling length on the CPU, where it leaves it."""
     pupil.model.cpu()
     rows = sorted(splits_of(task)[reported(task)].rows, key=lambda each: len(each.context))
-    seconds: list[float] = []
-    for row in rows[len(rows) // 2 :][:_REQUESTS]:
-        start = time.perf_counter()
-        pupil.ask([row._replace(choices=())], pupil.asked_for(task))
-        seconds.append(time.perf_counter() - start)
-        if sum(seconds) > _SECONDS_TO_TIME:
-            break
-    return round(1000 * statistics.median(seconds), 2)
+    requests = ([row._replace(choices=())] for row in rows[len(rows) // 2 :][:_REQUESTS])
+    asked_for = pupil.asked_for(task)
+    return median_latencies([lambda one: pupil.ask(one, asked_for)], requests, _SECONDS_TO_TIME)[0]

@@ -1,7 +1,7 @@
 """A finished course as rows of results, and the losses of each held-out example."""
 
 import json
-import time
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +13,7 @@ from regraft.core.pretraining import Course as CourseRecord
 from regraft.core.pretraining import TermRecord
 from regraft.core.results import Interval, Picks, Scored
 from regraft.core.runs import PREDICTIONS, folder_names
+from regraft.core.timing import median_latencies
 from regraft.core.types import Array
 from regraft.corpus.streams import Texts
 from regraft.metrics.bootstrap import ratio_interval
@@ -131,13 +132,12 @@ def course_record(course: Course, history: History) -> CourseRecord:
 def latency_ms(model: LanguageModel, texts: Texts) -> float:
     """The median time to encode one held-out sentence on the CPU, where it leaves the model."""
     encoder, stream = model.cpu().encoder, texts.streams[0]
-    seconds = []
-    for number in np.linspace(0, len(stream.sentences) - 2, _REQUESTS, dtype=int):
-        first, end = stream.sentences[number : number + 2]
-        text = model.lexicon.decode(stream.ids[first:end][: model.window].tolist())
-        start = time.perf_counter()
-        pooled_layers(
-            encoder, encoder.tokenizer([(text,)], "text"), [("mean", encoder.traits.depth)]
-        )
-        seconds.append(time.perf_counter() - start)
-    return round(1000 * float(np.median(seconds)), 3)
+    numbers = np.linspace(0, len(stream.sentences) - 2, _REQUESTS, dtype=int)
+    pieces = (stream.ids[stream.sentences[at] : stream.sentences[at + 1]] for at in numbers)
+    requests = (model.lexicon.decode(each[: model.window].tolist()) for each in pieces)
+
+    def encode(text: str) -> None:
+        tokenized = encoder.tokenizer([(text,)], "text")
+        pooled_layers(encoder, tokenized, [("mean", encoder.traits.depth)])
+
+    return median_latencies([encode], requests, math.inf)[0]

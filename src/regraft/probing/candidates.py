@@ -1,6 +1,5 @@
 """A fitted candidate, what it costs to run, and the model that it stands for."""
 
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -10,6 +9,7 @@ import numpy as np
 from regraft.core import world
 from regraft.core.race import Growth
 from regraft.core.results import Code, Control, Sampled, Training
+from regraft.core.timing import median_latencies
 from regraft.core.types import MATCHING_KINDS, Input
 from regraft.core.version import __version__
 from regraft.models.model import Model
@@ -137,21 +137,9 @@ def latencies(problem: Problem, models: Sequence[Built]) -> list[float]:
 
 
 def _timed(problem: Problem, models: Sequence[Built]) -> list[float]:
-    """The models take turns, so a busy moment slows them alike."""
     predictors = [Predictor(manifest_of(problem, each, ""), each.model.logits) for each in models]
-    turns: list[list[float]] = []
-    requests = typical_requests(problem)
+    servers, requests = [each.predict for each in predictors], typical_requests(problem)
     if problem.task.kind in MATCHING_KINDS:  # These set up their tokenizers or index on first use.
-        for predictor in predictors:
-            predictor.predict(requests[:1])
-    for request in requests:
-        turns.append([_seconds(predictor, request) for predictor in predictors])
-        if np.sum(turns) > TIMING_SECONDS * len(models):
-            break
-    return [round(1000 * float(median), 3) for median in np.median(turns, axis=0)]
-
-
-def _seconds(predictor: Predictor, request: Input) -> float:
-    start = time.perf_counter()
-    predictor.predict([request])
-    return time.perf_counter() - start
+        for serve in servers:
+            serve(requests[:1])
+    return median_latencies(servers, ([each] for each in requests), TIMING_SECONDS * len(models))

@@ -283,10 +283,8 @@ class Features:
         pooled = pooled_layers(encoder, tokenized, views, advance)
         self.encoded += len(which)
         if not all(vectors.sum().isfinite() for vectors in pooled.values()):
-            raise InputError(
-                f"it gives NaN or infinite vectors in {encoder.precision}."
-                + (" Use --dtype bfloat16 or float32." if encoder.precision == "float16" else "")
-            )
+            advice = " Use --precision bfloat16 or float32." * (encoder.precision == "float16")
+            raise InputError(f"it gives NaN or infinite vectors in {encoder.precision}.{advice}")
         return {view: self._stored(pooled.pop(view)) for view in views}
 
     def _exchange(self, turn: list[Array], made: dict[View, Array], depots: Depots) -> None:

@@ -15,7 +15,7 @@ from regraft.core.results import EncoderRecord, Failure, Tokenizing
 from regraft.core.sharing import failing_together, in_runs, require_same
 from regraft.core.timing import Stopwatch
 from regraft.core.types import FROZEN, MATCHING_KINDS
-from regraft.encoders.devices import choose_device, choose_dtype
+from regraft.encoders.devices import choose_device, choose_precision
 from regraft.encoders.loading import Loading
 from regraft.encoders.sources import Source, encoders_in, locate
 from regraft.probing.baselines import Solved
@@ -54,8 +54,8 @@ class Lineup:
         self.plan, self.clock, self.gate = plan, clock, gate
         self.comparisons = list(map(Comparison, problems))
         self.loading = Loading(
-            device=choose_device(plan.device),
-            dtype=choose_dtype(plan.dtype),
+            device=(device := choose_device(plan.device)),
+            dtype=choose_precision(plan.precision, device),
             prefix=plan.prefix,
             window=plan.window,
             width=plan.width,

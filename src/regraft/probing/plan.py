@@ -28,7 +28,7 @@ class Plan:
     prefix: str | None
     window: int | None
     device: str | None
-    dtype: str
+    precision: str
     allow_pickle: bool
     tolerance: float
     seed: int

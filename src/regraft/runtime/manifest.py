@@ -155,7 +155,8 @@ def model_folder(path: StrPath) -> Path:
             )
     if (path / RESULTS).is_file():
         raise InputError(
-            "is a suite's run. Give one of the folders in its models/, which --save-models writes.",
+            "is the run of a suite or a study, which has no one model. Give a folder inside it, "
+            "such as those in models/ that --save-models writes.",
             file=path,
         )
     cause = f"holds no {MANIFEST}" if path.is_dir() else "is not a folder"

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from regraft.core import progress
+from regraft.core.timing import seconds_of
 from regraft.core.types import Array, Input
 from regraft.encoders.devices import on_threads
 from regraft.runtime.head import Decision
@@ -67,13 +68,7 @@ def latencies(predictors: Sequence[Predictor], inputs: Sequence[Input], threads:
             turn = requests[start : start + REQUESTS_A_TURN]
             for predictor, times in zip(predictors, seconds, strict=True):
                 predictor.predict(turn[-1:])
-                times += [_seconds(predictor, request) for request in turn]
+                times += [seconds_of(predictor.predict, [request]) for request in turn]
             if len(seconds[0]) >= FEWEST_REQUESTS and time.monotonic() > deadline:
                 break
     return np.asarray((1000 * np.percentile(seconds, [50, 95], axis=1).T).round(3))
-
-
-def _seconds(predictor: Predictor, request: Input) -> float:
-    start = time.perf_counter()
-    predictor.predict([request])
-    return time.perf_counter() - start

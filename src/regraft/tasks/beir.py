@@ -21,6 +21,7 @@ from regraft.tasks.task import Examples, Task
 _COLUMNS = ("query-id", "corpus-id", "score")
 _FOR_TABLES = {"text": "text", "label": "label", "slice": "slices", "group": "group"}
 _FOR_TABLES |= {"time": "time", "task": "task", "positive": "positive", "mark": "marks"}
+_FOR_TABLES |= {"option": "options", "format": "format", "separator": "separator", "sheet": "sheet"}
 
 
 def load_beir(beir: Beir, dev: Data | None, tests: Mapping[str, Data], reading: Reading) -> Task:
@@ -56,10 +57,11 @@ class _Reader:
                 file=beir.name,
             )
         self._name, self._metric = beir.name, chosen_metric(reading.metric, "retrieval")
+        self._hints = Hints(names=_COLUMNS, words=False, encoding=reading.encoding)
         self.notes: list[Notes] = []
-        queries = read_records(beir.queries, self.notes)
+        queries = read_records(beir.queries, self.notes, reading.encoding)
         self._queries = dict(zip(queries.ids, queries.texts, strict=True))
-        self._documents = in_order(read_records(beir.corpus, self.notes))
+        self._documents = in_order(read_records(beir.corpus, self.notes, reading.encoding))
         self._texts = dict(zip(self._documents.ids, self._documents.texts, strict=True))
         self._seen: set[str] = set()
 
@@ -78,7 +80,7 @@ class _Reader:
         )
 
     def examples(self, judgements: Data) -> Examples:
-        table = open_table(judgements, Hints(names=_COLUMNS, words=False))
+        table = open_table(judgements, self._hints)
         self.notes.append(notes := table.notes)
         grades: dict[str, dict[str, int]] = {}
         lines: dict[str, int] = {}

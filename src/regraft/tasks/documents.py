@@ -11,9 +11,9 @@ from regraft.tasks.cells import spelling, text_of
 _IDS = tuple(map(name_key, ("_id", "id")))
 
 
-def read_records(data: Data, notes: list[Notes]) -> Documents:
+def read_records(data: Data, notes: list[Notes], encoding: str | None) -> Documents:
     """Each has an `_id`, a `text` and perhaps a `title`."""
-    table = open_table(data, Hints(verbatim=True, names=("text",)))
+    table = open_table(data, Hints(verbatim=True, names=("text",), encoding=encoding))
     notes.append(table.notes)
     return _collected(table, _records(table, ["text"]))
 

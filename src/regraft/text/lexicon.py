@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from itertools import accumulate, chain, pairwise
 from operator import itemgetter
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
 import tokenizers
@@ -20,7 +20,6 @@ from regraft.text.vocabulary import look_up_text
 from regraft.text.words import words_in
 
 TokenizerKind = Literal["bpe", "byte-bpe", "wordpiece", "unigram", "words", "characters", "spelled"]
-TOKENIZERS: tuple[TokenizerKind, ...] = get_args(TokenizerKind)
 Frame = Literal["both", "end", "none"]
 """The special tokens around a text: `<s> A </s> B </s>`, `A </s> B </s>`, or none."""
 
