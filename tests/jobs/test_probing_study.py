@@ -6,6 +6,7 @@ import random
 import numpy as np
 import pytest
 import torch
+from tree_samples import ADJECTIVES, NOUNS, VERBS, sentence, write_treebank
 
 import regraft
 from regraft import InputError
@@ -16,39 +17,10 @@ from regraft.tuning import probes
 
 pytestmark = pytest.mark.slow
 
-NOUNS = ["invoice", "card", "refund", "price", "parcel", "account", "order", "screen"]
-VERBS, ADJECTIVES = ["charged", "sent", "lost", "opened"], ["new", "late", "wrong"]
-
-
-def sentence(chance):
-    """Words with their tag, head and relation."""
-
-    def phrase(first, head, relation):
-        modifiers = [("the", "DET", "det")]
-        modifiers += [
-            (word, "ADJ", "amod") for word in chance.sample(ADJECTIVES, chance.randrange(3))
-        ]
-        noun = first + len(modifiers)
-        words = [(word, tag, noun, name) for word, tag, name in modifiers]
-        return [*words, (chance.choice(NOUNS), "NOUN", head or noun + 1, relation)]
-
-    subject = phrase(1, None, "nsubj")
-    verb = len(subject) + 1
-    return [*subject, (chance.choice(VERBS), "VERB", 0, "root"), *phrase(verb + 1, verb, "obj")]
-
 
 @pytest.fixture(scope="module")
 def treebank(tmp_path_factory):
-    folder, chance = tmp_path_factory.mktemp("corpora") / "bank", random.Random(0)
-    folder.mkdir()
-    for split, count in (("train", 120), ("dev", 30), ("test", 30)):
-        lines = []
-        for _ in range(count):
-            for number, (word, tag, head, name) in enumerate(sentence(chance), 1):
-                lines.append(f"{number}\t{word}\t_\t{tag}\t_\t_\t{head}\t{name}\t{head}:{name}\t_")
-            lines.append("")
-        (folder / f"{split}.conllu").write_text("\n".join(lines) + "\n")
-    return folder
+    return write_treebank(tmp_path_factory.mktemp("corpora") / "bank")
 
 
 @pytest.fixture
