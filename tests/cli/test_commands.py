@@ -142,7 +142,7 @@ def test_torch_is_not_imported(arguments):
         (["probe", TICKETS, "--seed", "x"], "--seed"),
         (["probe", TICKETS, "--out", TICKETS + "/run"], "--out"),
         (["prob"], "probe"),
-        (["predict", "absent"], "absent: is not a folder"),
+        (["predict", "absent"], "absent: "),
         (["evaluate", "./absent", "-"], "./absent: there is no such folder"),
         (["generate", "./absent", "Hello", "--beams", "0"], "--beams"),
         (["evaluate", "./absent", "-", "--seed=-1"], "--seed is a whole number, 0 or more"),

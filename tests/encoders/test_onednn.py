@@ -38,10 +38,10 @@ def test_the_vectors_are_those_of_plain_torch(family, encoder_folder, load, rero
 @torch.no_grad()
 def test_what_it_cannot_do_is_left_to_torch(reroute):
     layer, rows, calls = nn.Linear(8, 8), torch.randn(100, 8), reroute()
-    with onednn.at_full_speed(layer):
+    with onednn.at_full_speed(layer, 100):
         summed = torch.addmm(rows, rows, layer.weight)
         layer(rows[:3])
-    with torch.autocast("cpu", torch.bfloat16), onednn.at_full_speed(layer):
+    with torch.autocast("cpu", torch.bfloat16), onednn.at_full_speed(layer, 100):
         assert layer(rows).dtype == torch.bfloat16
     torch.testing.assert_close(summed, rows + rows @ layer.weight)
     assert not calls

@@ -69,7 +69,7 @@ def test_scikit_learns_checks(estimator, check):
 def test_a_fitted_estimator_needs_no_folder(bert, tmp_path):
     folder = shutil.copytree(bert, tmp_path / "encoder")
     classifier = Classifier(folder, layers=[0, 1]).fit(FRAME[["text"]], FRAME["label"])
-    embedder = Embedder(folder, 1, cache=False).fit(TEXTS)
+    embedder = Embedder(folder, layer=1, cache=False).fit(TEXTS)
     shutil.rmtree(folder)
     joblib.dump(classifier, tmp_path / "dump")
     probabilities = joblib.load(tmp_path / "dump").predict_proba(TEXTS)
@@ -163,7 +163,9 @@ def test_cross_validation_encodes_each_text_once(bert, empty_cache, monkeypatch)
     monkeypatch.setattr(
         features, "pooled_layers", lambda *given: encoded.extend(given[1]) or pool(*given)
     )
-    columns = make_column_transformer((Embedder(bert, 1), "text"), ("passthrough", ["number"]))
+    columns = make_column_transformer(
+        (Embedder(bert, layer=1), "text"), ("passthrough", ["number"])
+    )
     pipeline, frame = make_pipeline(columns, LogisticRegression()), FRAME.assign(number=1)
     cross_val_score(pipeline, frame, TOPICS, cv=3, error_score="raise")
     assert len(encoded) == len(set(TEXTS))
@@ -198,7 +200,7 @@ def test_mistakes(bert, X, y, message):
 
 def test_a_layer_that_is_not_there(bert):
     with pytest.raises(InputError, match="layer is 0 to 3"):
-        Embedder(bert, 4).fit(TEXTS)
+        Embedder(bert, layer=4).fit(TEXTS)
 
 
 def test_without_the_extra():

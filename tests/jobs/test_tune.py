@@ -14,6 +14,7 @@ import regraft
 from regraft import InputError
 from regraft.cli import main
 from regraft.metrics.spans import split_tag
+from regraft.probing import lineup
 from regraft.training.stepping import Stepper
 from regraft.tuning import tuner
 
@@ -316,14 +317,15 @@ def test_carrying_on_from_a_probe_run_needs_only_its_folder(tune, encoder_folder
     assert jsonl.read(run.folder / examples) == jsonl.read(probed.folder / examples)
     best = max((row for row in probed.rows if not row.baseline), key=lambda row: row.dev)
     assert run.rows[run.results.tasks[0].verdict.frozen].dev == best.dev
-    assert best.encoder in {row.encoder for row in trained(run)}
+    assert {each.encoder for each in run.results.tasks[0].verdict.trials} == set(map(str, encoders))
     assert {(each.window, each.encoded) for each in run.results.encoders} == {(32, 0)}
     with pytest.raises(InputError, match="--metric does not apply"):
         regraft.tune(probed.folder, metric="accuracy")
 
 
 @pytest.mark.parametrize(
-    ("rows", "strategy", "in_trial"), [(160, "full", 3), (160, "ulmfit", 3), (40, "full", 5 * 3)]
+    ("rows", "strategy", "in_trial"),
+    [(160, "full", 3), (160, "ulmfit", 4 + 2), (40, "full", 2 * 3)],
 )
 def test_a_trial_chooses_the_encoder_which_ends_as_if_tuned_alone(
     rows, strategy, in_trial, encoder_folder, tmp_path, monkeypatch
@@ -334,20 +336,41 @@ def test_a_trial_chooses_the_encoder_which_ends_as_if_tuned_alone(
     encoders = [encoder_folder("bert"), encoder_folder("gpt2")]
     held = {"test": test} | ({"dev": dev} if rows > 100 else {})
     probed = regraft.probe(data, **held, encoder=encoders, out=tmp_path / "probed", quiet=True)
-    options = {"strategy": strategy, "steps": 12, "lm_epochs": 0, "pick": "tuned", "quiet": True}
+    options = {"strategy": strategy, "steps": 12, "pick": "tuned", "quiet": True}
+    options |= {"lm_epochs": 0.4} if strategy == "ulmfit" else {}
     take, calls = Stepper.take, []
-    monkeypatch.setattr(Stepper, "take", lambda *_: calls.append(1) or take(*_))
+
+    def counted(*arguments):
+        calls.append(1)
+        if len(calls) == in_trial + 1:
+            signal.raise_signal(signal.SIGINT)
+        return take(*arguments)
+
+    monkeypatch.setattr(Stepper, "take", counted)
+    with pytest.raises(KeyboardInterrupt):
+        regraft.tune(probed.folder, out=tmp_path / "chosen", **options)
     run = regraft.tune(probed.folder, out=tmp_path / "chosen", **options)
     steps, (leader, second) = len(calls), run.results.tasks[0].verdict.trials
     assert (leader.dev, -leader.dev_loss) >= (second.dev, -second.dev_loss)
     assert [row.encoder for row in trained(run)] == [leader.encoder]
-    assert (second.step, second.steps) == (3, 12)
+    assert 4 * second.step == second.steps
     assert "was tuned only for a trial" in run.report.read_text(encoding="utf-8")
     alone = regraft.tune(probed.folder, encoder=leader.encoder, out=tmp_path / "alone", **options)
     assert steps == len(calls) - steps + in_trial
     assert files(run.model) == files(alone.model)
     assert not alone.results.tasks[0].verdict.trials
     assert not list(tmp_path.glob("*.unfinished"))
+
+
+def test_a_second_choice_that_the_settings_do_not_suit_is_passed_over(
+    tune, encoder_folder, monkeypatch
+):
+    encoders = [str(encoder_folder(family)) for family in ("bert", "albert")]
+    monkeypatch.setattr(lineup, "default_encoders", lambda *_, **__: encoders)
+    monkeypatch.setattr("regraft.jobs.tune._worth_tuning", lambda *_, **__: encoders)
+    run = tune(encoder=None, freeze=1, steps=2)
+    assert [row.encoder for row in trained(run)] == encoders[:1]
+    assert any("share their weights" in each for each in run.results.tasks[0].warnings)
 
 
 def test_no_examples_leaves_no_text_to_carry_on_from(tune):

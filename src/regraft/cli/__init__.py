@@ -14,6 +14,7 @@ from regraft.cli.commands import RESUMING, SHARED_OUT, app
 from regraft.core import world
 from regraft.core.errors import InputError, ProcessLost
 from regraft.core.progress import printable
+from regraft.jobs.processes import follows_under_torchrun
 
 FAILURE = 1
 MISTAKE = 2
@@ -49,7 +50,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
 def _run(arguments: Sequence[str]) -> None:
     """Under torchrun the first process prints, and runs alone what cannot be shared out."""
     shared_out = any(command in SHARED_OUT for command in arguments[:1])
-    follows = "LOCAL_RANK" in os.environ and os.environ.get("RANK", "0") != "0"
+    follows = follows_under_torchrun()
     with ExitStack() as stack:
         if follows:
             nowhere = stack.enter_context(Path(os.devnull).open("w", encoding="utf-8"))

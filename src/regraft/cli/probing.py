@@ -6,7 +6,7 @@ from cyclopts import Group
 
 import regraft
 from regraft.cli import flags
-from regraft.cli.flags import ENCODERS, RESULT, flag, keywords
+from regraft.cli.flags import ENCODERS, RESULT, RUNNING, flag, keywords
 
 RACE = Group("Saving time", sort_key=1.5)
 PROBES = Group("Probes and controls", sort_key=3.5)
@@ -98,7 +98,13 @@ def probe(
     no_examples: flags.NoExamples = False,
     seed: flags.Seed = 0,
     device: flags.Device = None,
-    precision: flags.Precision = "float32",
+    precision: Annotated[
+        str,
+        flag(
+            "Of the saved model too: float32, bfloat16, float16 or auto.",
+            group=RUNNING,
+        ),
+    ] = "float32",
     processes: flags.Processes = None,
     allow_pickle: flags.AllowPickle = False,
     quiet: flags.Quiet = False,

@@ -47,7 +47,7 @@ class Race(Record):
 
 
 class Trial(Record):
-    """An encoder's first steps of tuning. Under cross-validation, the mean of the folds'."""
+    """An encoder's first steps of tuning. Under cross-validation, the mean of two folds'."""
 
     encoder: str
     strategy: str
@@ -56,7 +56,6 @@ class Trial(Record):
     """Of the whole training."""
     dev: float
     dev_loss: float
-    seconds: float
 
 
 class Growth(Record):

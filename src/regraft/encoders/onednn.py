@@ -15,9 +15,9 @@ from regraft.encoders.products import ROW_STEP, padded
 SMALLEST_MATRIX = 256 * 256
 
 
-def at_full_speed(module: nn.Module) -> AbstractContextManager[object]:
+def at_full_speed(module: nn.Module, positions: int) -> AbstractContextManager[object]:
     """For running `module` without gradients. On any other hardware it does nothing."""
-    if not mkl_is_slow() or torch.is_autocast_enabled("cpu"):
+    if positions < ROW_STEP or not mkl_is_slow() or torch.is_autocast_enabled("cpu"):
         return nullcontext()
     weights = list(module.parameters())
     plain = all(type(w) is nn.Parameter and w.is_cpu and w.dtype == torch.float32 for w in weights)

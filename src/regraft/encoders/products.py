@@ -119,9 +119,9 @@ def _round_rows(matrix: Tensor, levels: int) -> Tensor:
 def padded(rows: Tensor, dtype: torch.dtype) -> Tensor:
     if not (spare := -len(rows) % ROW_STEP):
         return rows.to(dtype).contiguous()
-    padded = rows.new_empty(len(rows) + spare, rows.shape[1], dtype=dtype)
-    padded[:-spare], padded[-spare:] = rows, 0
-    return padded
+    longer = rows.new_empty(len(rows) + spare, rows.shape[1], dtype=dtype)
+    longer[:-spare], longer[-spare:] = rows, 0
+    return longer
 
 
 def _packed(integers: Tensor) -> Tensor:

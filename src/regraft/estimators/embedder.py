@@ -36,9 +36,9 @@ class Embedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TextEstimator)
     def __init__(
         self,
         encoder: StrPath = FOR_TEXTS[0],
+        *,
         layer: int | str = "last",
         pooling: str | None = None,
-        *,
         pairing: str = "apart",
         prefix: str | None = None,
         window: int | None = None,

@@ -15,7 +15,7 @@ from regraft.data.conllu import Parse
 from regraft.data.sources import Data
 from regraft.jobs.load import find_model, load_predictor, schema_of
 from regraft.jobs.outside import Outside
-from regraft.jobs.processes import run_across
+from regraft.jobs.processes import follows_under_torchrun, run_across
 from regraft.jobs.streaming import is_shared, stream_across
 from regraft.jobs.text_columns import with_text_columns
 from regraft.runtime.manifest import Manifest
@@ -81,7 +81,7 @@ def predict(
         table = Path(out).expanduser()
         run_across(processes, partial(call.write, table, not quiet))
         return table
-    with progress.showing(not quiet):
+    with progress.showing(not (quiet or follows_under_torchrun())):
         if is_shared(processes):
             return _within(copy_context(), stream_across(processes, call.rounds))
         opened = run_across(processes, partial(call.open))

@@ -18,6 +18,11 @@ def started_by_torchrun() -> int:
     return int(os.environ.get("WORLD_SIZE", "1")) if "LOCAL_RANK" in os.environ else 1
 
 
+def follows_under_torchrun() -> bool:
+    """Whether it started this process, and not as the first."""
+    return "LOCAL_RANK" in os.environ and os.environ.get("RANK", "0") != "0"
+
+
 def across_processes(job: Callable[P, T]) -> Callable[P, T]:
     """For a public function with a `processes` argument. Every process runs all of it."""
 

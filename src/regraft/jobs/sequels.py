@@ -141,11 +141,9 @@ def leading_probes(rows: list[Row], *, tested: bool) -> list[Row]:
 def leaders_of(run: Run, *, tested: bool) -> list[Row | Runner]:
     """After a race that one encoder won, the second is the one that lasted longest."""
     leaders = leading_probes(run.rows, tested=tested)
-    race, taken = run.results.tasks[0].race, {row.encoder for row in leaders}
-    others = [
-        each
-        for each in (race.runners if race and leaders else ())
-        if each.scores and each.left != "failed" and each.encoder not in taken
-    ]
+    judged = {row.encoder for row in run.rows} | {each.encoder for each in run.results.failures}
+    race = run.results.tasks[0].race
+    runners = race.runners if race and leaders and tested else []
+    others = [each for each in runners if each.scores and each.encoder not in judged]
     others.sort(key=lambda each: (-len(each.scores), -each.scores[-1]))
     return list[Row | Runner]([*leaders, *others])[:MOST_ENCODERS]

@@ -130,7 +130,7 @@ def tune(
                 # Without test data, the score is corrected for the choice, which takes both rows.
                 choosing = not asked.named and bool(comparison.problem.tests)
                 tuned = tuner.run(encoders, choosing=choosing)
-                choices.append(decide(comparison, plan, tuned, tuner.trials, asked.pick or "auto"))
+                choices.append(decide(comparison, plan, tuned, asked.pick or "auto"))
                 if save_models or submit or not workload.is_suite:
                     tuner.complete(choices[-1].row)
             finished = Finished(

@@ -1,7 +1,6 @@
 """The root module that owns every weight: an encoder, a pooling or mix, and named heads."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 from pathlib import Path
 
 import torch
@@ -14,7 +13,6 @@ from regraft.encoders.base import Encoder
 from regraft.encoders.devices import batch_tokens, choose_dtype
 from regraft.encoders.loading import Loading, load_encoder
 from regraft.encoders.onednn import at_full_speed
-from regraft.encoders.products import ROW_STEP
 from regraft.encoders.sources import locate
 from regraft.models import heads
 from regraft.models.biaffine import Biaffine
@@ -96,7 +94,7 @@ class Model(nn.Module):
         device = self.encoder.device
 
         def run(feed: Feed) -> Array:
-            with at_full_speed(self) if feed.ids.size >= ROW_STEP else nullcontext():
+            with at_full_speed(self, feed.ids.size):
                 logits: Array = self(Tensors.of(feed, device)).float().cpu().numpy()
             return logits
 

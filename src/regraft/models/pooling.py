@@ -59,8 +59,7 @@ def pooled_layers(
     tokens = batch_tokens(encoder.device) * encoder.batch_scale
     while True:
         try:
-            with at_full_speed(encoder):
-                return _pooled(encoder, inputs, wanted, advance, tokens)
+            return _pooled(encoder, inputs, wanted, advance, tokens)
         except torch.OutOfMemoryError:
             if tokens <= min(encoder.tokenizer.settings.window, batch_tokens(encoder.device)):
                 raise
@@ -79,7 +78,8 @@ def _pooled(
     pools: dict[tuple[Pooling, int], _Pool] = {}
     for batch in batches(inputs, tokens=tokens, pad_id=pad_id):
         arrays = (batch.ids, batch.mask, batch.segments)
-        layers = encoder(*(torch.from_numpy(array).to(device) for array in arrays))
+        with at_full_speed(encoder, batch.ids.size):
+            layers = encoder(*(torch.from_numpy(array).to(device) for array in arrays))
         bags = {pooling: batch.bags(pooling) for pooling in {pooling for pooling, _ in wanted}}
         for pooling, layer in wanted:
             if (pooling, layer) not in pools:

@@ -13,6 +13,7 @@ from regraft.core import progress
 from regraft.core.sites import Marked, padded_sites
 from regraft.core.types import Array, Input
 from regraft.encoders.devices import batch_tokens
+from regraft.encoders.onednn import at_full_speed
 from regraft.models.grid import Tensors
 from regraft.models.model import Model
 from regraft.text.feeds import Feed, Feeder, by_length, shapes
@@ -59,7 +60,8 @@ class Inputs(ABC):
         device = model.encoder.device
         for group in by_length(self.shapes[examples], batch_tokens(device)):
             chosen = examples[group]
-            grid = self.vectors(model, chosen, frozen=frozen)
+            with at_full_speed(model, int(self.shapes[chosen].prod(1).sum())):
+                grid = self.vectors(model, chosen, frozen=frozen)
             logits = model.read(*grid, self.sites(chosen, device))
             asked = [self._inputs[index] for index in chosen]
             each = unpadded(logits.cpu().numpy(), asked, [rows_in(a, self._layout) for a in asked])

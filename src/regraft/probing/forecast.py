@@ -125,7 +125,7 @@ def _product_rate(device: torch.device, dtype: torch.dtype, as_encoder: bool) ->
     side = 768 if device.type == "cpu" else 4096
     matrix = torch.ones(side, side, device=device, dtype=dtype)
     weights, ends = torch.nn.ParameterList([matrix]), [time.perf_counter()]
-    with at_full_speed(weights) if as_encoder else nullcontext():
+    with at_full_speed(weights, side) if as_encoder else nullcontext():
         while len(ends) < 4 or ends[-1] - ends[1] < 0.15:
             float(torch.nn.functional.linear(matrix, weights[0])[0, 0])
             ends.append(time.perf_counter())

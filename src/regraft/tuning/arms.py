@@ -16,11 +16,13 @@ from regraft.core.types import Array
 from regraft.probing.candidates import Built, Candidate, Cost
 from regraft.probing.fitting import Answered
 from regraft.probing.probers import Fitted
+from regraft.training.checkpoints import Checkpoints
 from regraft.training.log import keep_log
 from regraft.training.loop import History, Options
 from regraft.tuning.deciding import Rule, has_collapsed, settle, with_temperature
 from regraft.tuning.fits import LANGUAGE_STAGE, Fit, Modelled, Summary
 from regraft.tuning.learner import Learner
+from regraft.tuning.plan import TRIAL_FOLDS
 from regraft.tuning.workshop import Workshop
 
 CHECKED = 200
@@ -66,8 +68,8 @@ class Arm:
         )
 
     def trial(self) -> Trial:
-        points = [fit.trial() for fit in self._folds]
-        dev, dev_loss, seconds = np.mean([(p.dev, p.dev_loss, p.seconds) for p in points], axis=0)
+        points = [fit.trial() for fit in self._folds[:TRIAL_FOLDS]]
+        dev, dev_loss = np.mean([(each.dev, each.dev_loss) for each in points], axis=0)
         return Trial(
             encoder=self.name,
             strategy=self.learner.settings.strategy,
@@ -75,8 +77,13 @@ class Arm:
             steps=self._folds[0].length.task,
             dev=round(dev, 2),
             dev_loss=round(dev_loss, 4),
-            seconds=round(seconds, 1),
         )
+
+    def give_up(self) -> None:
+        """Free what its trial left for carrying on."""
+        self.learner.inputs.forget()
+        for fit in self._folds:
+            Checkpoints(fit.bench).clear()
 
     def fitted(self) -> Fitted:
         learner, problem = self.learner, self.learner.problem

@@ -79,7 +79,8 @@ class Fit:
                 validation = replace(self._validation(session, self.dev), pause_after=steps)
                 title = f"{self.title}: trial"
                 history = train(session.model, stages, self.bench, self.options, validation, title)
-            return history.curve[-1].model_dump_json()
+            reached = (each for each in history.curve if each.step >= steps)
+            return next(reached, history.curve[-1]).model_dump_json()
 
         return CurvePoint.model_validate_json(kept(self.bench / "trial.json", begin))
 

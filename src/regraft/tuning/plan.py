@@ -18,6 +18,7 @@ CONTRASTIVE_EPOCHS, FEWEST_CONTRASTIVE_STEPS = 2, 20
 ULMFIT_SPREAD = 2.6**3  # From the top to the embeddings, as over the paper's four layers.
 PATIENCE = 4
 TRIAL_SHARE = 0.25  # Of the steps, for which encoders are tuned before one is chosen.
+TRIAL_FOLDS = 2  # Each leaves a checkpoint on disk.
 MOST_HASTE, HIGHEST_RATE = 6, 1e-3
 
 

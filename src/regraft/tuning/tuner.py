@@ -6,11 +6,12 @@ from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from regraft.core import progress
+from regraft.core import progress, world
 from regraft.core.cache import Cache
 from regraft.core.errors import InputError
 from regraft.core.race import Trial
 from regraft.core.results import Tuning
+from regraft.core.sharing import failing_together
 from regraft.core.types import MATCHING_KINDS
 from regraft.encoders.base import Encoder
 from regraft.encoders.devices import choose_precision
@@ -29,9 +30,10 @@ from regraft.tuning.fits import FEWEST_EVALUATIONS
 from regraft.tuning.language import HELD_POSITIONS, Syllabus
 from regraft.tuning.learner import Learner
 from regraft.tuning.matching import matching_learners
-from regraft.tuning.plan import PROBE, STRATEGIES, TRIAL_SHARE, TuningPlan
+from regraft.tuning.plan import PROBE, STRATEGIES, TRIAL_FOLDS, TRIAL_SHARE, TuningPlan
 from regraft.tuning.pricing import Pricing
 from regraft.tuning.strategies import check_freeze
+from regraft.tuning.verdict import Tuned
 from regraft.tuning.workshop import Workshop
 
 SCORING_COST = 1 / 3  # Of an example, beside training on it.
@@ -55,29 +57,30 @@ class Tuner:
         self._precision = choose_precision(plan.precision, lineup.loading.device)
         self._cutter = Cutter(lineup, self._problem, plan, self._workshop)
         self._arms: dict[int, Arm] = {}
-        self.trials: list[Trial] = []
 
-    def run(self, encoders: Sequence[str], *, choosing: bool) -> list[list[int]]:
-        """Adds to the comparison's candidates, and gives each contender's: one for each seed.
+    def run(self, encoders: Sequence[str], *, choosing: bool) -> Tuned:
+        """Adds to the comparison's candidates.
 
         If it is `choosing`, only the encoder that leads after a trial is tuned to the end.
         """
         comparison, strategies = self._comparison, list(self._plan.strategies)
         if self._problem.task.kind == "tree":
             strategies.insert(0, PROBE)
+        rivals = encoders[1:] if choosing and self._plan.strategies else []
+        sure = [name for name in encoders if name not in rivals]
         # All are laid out first, so that a setting which suits no encoder shows at once.
         with self._lineup.clock("load"), progress.step("preparing to train"):
-            laid_out = [each for name in encoders for each in self._lay_out(name, strategies)]
-        choosing = choosing and bool(encoders[1:] and self._plan.strategies)
-        pricing, contenders = Pricing(comparison), []
-        fits = self._fits(len(encoders), choosing=choosing)
+            laid_out = [each for name in sure for each in self._lay_out(name, strategies)]
+        fits, contenders = self._fits(len(sure), len(rivals)), []
         if self._plan.strategies and self._problem.splits.scheme == "dev-only":
             comparison.warn(
                 "with no test data, a tuned row is scored on the dev data that stopped its "
                 "training, which flatters it. Give --test for a fair score."
             )
+        pricing = Pricing(comparison)
         with self._lineup.clock("train"):
-            for contender in self._after_trials(laid_out, fits) if choosing else laid_out:
+            laid_out, trials = self._after_trials(laid_out, rivals, fits)
+            for contender in laid_out:
                 is_probe = contender.learner.settings.strategy == PROBE
                 steps = None if is_probe else self._affordable(contender, fits)
                 self._mind_the_budget(contender.learner, steps)
@@ -86,7 +89,7 @@ class Tuner:
                 contender.learner.inputs.forget()
                 if not is_probe:
                     contenders.append(list(range(first, len(comparison.candidates))))
-        return contenders
+        return Tuned(contenders, trials)
 
     def complete(self, candidate: int | None) -> None:
         if candidate is not None and candidate in self._arms:
@@ -97,23 +100,40 @@ class Tuner:
         for arm in self._arms.values():
             arm.keep_logs(run)
 
-    def _fits(self, encoders: int, *, choosing: bool) -> float:
+    def _fits(self, encoders: int, dropped: int) -> float:
         """How many whole fits the run comes to, for sharing out a budget."""
         plan, folds = self._plan, len(self._problem.splits.folds)
-        each = len(plan.strategies) * len(plan.seeds) * (folds + (folds > 1))
-        return each + (encoders - 1) * (TRIAL_SHARE * folds if choosing else each)
+        whole = len(plan.strategies) * len(plan.seeds) * (folds + (folds > 1))
+        return encoders * whole + dropped * TRIAL_SHARE * min(folds, TRIAL_FOLDS)
 
-    def _after_trials(self, contenders: list[_Contender], fits: float) -> list[_Contender]:
-        strategy, seed = self._plan.strategies[0], self._plan.seeds[0]
-        for each in contenders:
-            if each.learner.settings.strategy == strategy:
-                self.trials.append(self._arm(each, seed, self._affordable(each, fits)).trial())
-                each.learner.inputs.forget()
-        self.trials.sort(key=lambda trial: (-trial.dev, trial.dev_loss))
-        progress.say(f"{self.trials[0].encoder} leads after the trial, and is tuned to the end.")
-        return [each for each in contenders if each.name == self.trials[0].encoder]
+    def _after_trials(
+        self, favourite: list[_Contender], rivals: Sequence[str], fits: float
+    ) -> tuple[list[_Contender], list[Trial]]:
+        """The leader's contenders, and every trial. A rival that fails is passed over."""
 
-    def _lay_out(self, name: str, strategies: list[str]) -> Iterator[_Contender]:
+        def tried(own: list[_Contender]) -> tuple[Trial, Arm, list[_Contender]]:
+            arm = self._arm(own[0], self._plan.seeds[0], self._affordable(own[0], fits))
+            return arm.trial(), arm, own
+
+        def leave_out(name: str, reason: str) -> None:
+            self._comparison.warn(f"{name}, the probe's second choice, is not tuned: {reason}")
+
+        field = []
+        for name in rivals:
+            with failing_together(partial(leave_out, name)):
+                found = tried(list(self._lay_out(name, self._plan.strategies)))
+                world.meet()  # It counts only if every process has got this far.
+                field.append(found)
+        if not field:
+            return favourite, []
+        field = sorted([tried(favourite), *field], key=lambda e: (-e[0].dev, e[0].dev_loss))
+        for _, arm, _ in field[1:]:
+            arm.give_up()
+        trials = [trial for trial, _, _ in field]
+        progress.say(f"{trials[0].encoder} leads after the trial, and is tuned to the end.")
+        return field[0][2], trials
+
+    def _lay_out(self, name: str, strategies: Sequence[str]) -> Iterator[_Contender]:
         problem, lineup = self._problem, self._lineup
         if problem.task.kind in MATCHING_KINDS:
             for each in matching_learners(lineup, self._comparison, self._plan, name, self._cutter):

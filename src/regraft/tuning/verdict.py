@@ -1,6 +1,7 @@
 """Did tuning beat the frozen probe? Decided on dev data, over examples and over seeds."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,12 @@ from regraft.metrics.scores import Tally
 from regraft.probing.comparison import Comparison
 from regraft.probing.plan import Plan
 from regraft.probing.write_up import Choice
+
+
+class Tuned(NamedTuple):
+    contenders: list[list[int]]
+    """The candidates of each strategy on each encoder: one for each seed."""
+    trials: list[Trial]
 
 
 def gain(frozen: Tally, seeds: Sequence[Tally], units: Array, seed: int) -> tuple[float, Interval]:
@@ -37,16 +44,14 @@ def favours_tuning(contest: Contest) -> bool:
     return contest.finding == "better" or (contest.finding == "undecided" and contest.gain > 0)
 
 
-def decide(
-    comparison: Comparison, plan: Plan, contenders: list[list[int]], trials: list[Trial], pick: str
-) -> Choice:
+def decide(comparison: Comparison, plan: Plan, trained: Tuned, pick: str) -> Choice:
     """`pick` is `auto`, the side to hand over whatever the scores, or `as before`.
 
     That one keeps to the tuned side, as an earlier run did, unless it has failed this time.
     """
     problem, candidates = comparison.problem, comparison.candidates
     dev, best, probes = comparison.dev_tally, comparison.best, comparison.probes
-    frozen = best(probes)
+    frozen, (contenders, trials) = best(probes), trained
 
     def contest(rows: list[int]) -> Contest:
         units = problem.corpus.units(problem.splits.dev)
@@ -77,10 +82,10 @@ def decide(
             comparison.warn("the settings of --like did badly on this data, so the probe is saved.")
     tuned = bool(contests) and (pick == "tuned" or (pick == "auto" and favours_tuning(contests[0])))
     row = best(contests[0].rows) if tuned else frozen
-    trained = candidates[frozen].training
+    fitting = candidates[frozen].training
     verdict = Verdict(
         frozen=frozen,
-        frozen_seconds=trained.seconds if trained else round(comparison.seconds, 2),
+        frozen_seconds=fitting.seconds if fitting else round(comparison.seconds, 2),
         contests=contests,
         forced=pick != "auto",
         trials=trials,
