@@ -27,7 +27,8 @@ def tune(
     encoder: Annotated[
         list[str] | None,
         flag(
-            "A Hugging Face name or a folder. Repeatable. The probe's best by default.",
+            "A Hugging Face name or a folder. Repeatable. By default, the better in a short trial "
+            "of the probe's two best.",
             "--encoder",
             "-e",
             group=ENCODERS,

@@ -8,6 +8,8 @@ from regraft.core.race import Exit
 from regraft.metrics.bootstrap import Resampled
 
 FINALISTS = 3
+FEW_RUNNERS = 4
+"""So few get the probe's own fit. The closed form can misplace close ones by a point."""
 CATCH_UP = 0.02
 """The share of the leader's errors that another may make up with each doubling of the data."""
 NEARLY_AS_CHEAP = 1.25

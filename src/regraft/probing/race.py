@@ -17,10 +17,11 @@ from regraft.core.timing import Stopwatch
 from regraft.core.types import Array
 from regraft.core.wording import counted
 from regraft.metrics.bootstrap import Resampled
-from regraft.probing.elimination import Standings
+from regraft.probing.elimination import FEW_RUNNERS, Standings
 from regraft.probing.fitting import Problem, dev_answers
 from regraft.probing.forecast import Forecast
 from regraft.probing.heats import Entrant, Team
+from regraft.probing.learners import Learner, linear
 from regraft.probing.moments import Moments
 from regraft.probing.plan import Plan
 from regraft.probing.sampling import Samples, alone, sampled
@@ -108,7 +109,8 @@ class Race:
                 break
             # Once the encoder is known, exact vectors are no waste: the full fit reads them too.
             rough = len({each.team for each in self._running}) > 1
-            answers = self._round(sample, partial(_screened, sample), rough=rough)
+            learner = linear if len(self._running) <= FEW_RUNNERS else Discriminant
+            answers = self._round(sample, partial(_answered, sample, learner), rough=rough)
             tallies = {each: sample.tally(sample.dev, own) for each, own in answers.items()}
             for each, tally in tallies.items():
                 each.scores.append(round(tally.score, 2))
@@ -194,9 +196,9 @@ def _first_size(problem: Problem) -> int:
     return int(max(usual, FIRST_OF_A_LABEL * problem.gold.known / targets))
 
 
-def _screened(sample: Problem, layer: Layer) -> Array:
-    learner = partial(Discriminant, ends_in_cosine=layer.two_sided)
-    return dev_answers(sample, layer.matrix(sample), learner)
+def _answered(sample: Problem, learner: Callable[..., Learner], layer: Layer) -> Array:
+    make = partial(learner, ends_in_cosine=layer.two_sided)
+    return dev_answers(sample, layer.matrix(sample), make)
 
 
 def _estimated(estimate: Callable[[Moments], float], sample: Problem, layer: Layer) -> float:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from regraft.core import world
 from regraft.core.timing import Stopwatch
+from regraft.probing.elimination import FEW_RUNNERS
 from regraft.probing.fitting import Problem
 from regraft.probing.forecast import Forecast
 from regraft.probing.heats import Entrant, Team
@@ -68,11 +69,12 @@ class Timekeeper:
 
     def _round(self, runners: Sequence[Entrant], sample: Problem) -> float:
         seconds, forecast = 0.0, self._forecast
+        share = SCREENING_SHARE if len(runners) > FEW_RUNNERS else 1
         for team, own in _by_team(runners):
             for layout, effort in team.efforts.items():
                 if layers := [int(each.tap.number) for each in own if each.tap.layout == layout]:
                     seconds += forecast.encoding(effort, max(layers), len(sample.corpus.inputs))
-                    seconds += len(layers) * SCREENING_SHARE * forecast.fitting(effort, sample)
+                    seconds += len(layers) * share * forecast.fitting(effort, sample)
         return seconds
 
 
