@@ -28,6 +28,8 @@ class Source(NamedTuple):
     reading: dict[str, Any] | None = None
     relabel: dict[str, str] | None = None
     """Examples with any other label are left out."""
+    test: str | None = None
+    """A file in the folder, if its name does not show its role."""
 
 
 TASKS = {
@@ -42,7 +44,7 @@ TASKS = {
     "pos": Source("words/ud_ewt", "accuracy", {"task": "pos"}),
     "wnut17": Source("words/wnut17", "span_f1"),
 }
-HELD_OUT = {"trec": Source("sentences/trec", "accuracy")}
+HELD_OUT = {"trec": Source("sentences/trec", "accuracy", test="TREC_10.label.gz")}
 """No rule was chosen on these."""
 
 
@@ -58,7 +60,8 @@ def files_of(name: str, corpora: Path, folder: Path) -> dict[str, Any]:
     source = (TASKS | HELD_OUT)[name]
     paths = {split: folder / name / f"{split}.jsonl" for split in SIZES}
     if not paths["test"].exists():
-        task = load_task(corpora / source.folder, reading=Reading.of(**source.reading or {}))
+        data, reading = corpora / source.folder, Reading.of(**source.reading or {})
+        task = load_task(data, test=[data / source.test] if source.test else (), reading=reading)
         train, test = (
             as_rows(part, source, word_level=task.word_level)
             for part in (task.train, *task.tests.values())
