@@ -25,6 +25,7 @@ def made(encoder_folder, tmp_path):
         model = getattr(transformers, f"AutoModelFor{head}Classification").from_pretrained(
             folder, id2label=dict(enumerate(labels)), initializer_range=1.0, **settings
         )
+        (folder / "model.safetensors").unlink()  # Its weights may still be mapped from there.
         model.save_pretrained(folder)
         return folder, model.eval(), transformers.AutoTokenizer.from_pretrained(folder)
 
@@ -51,6 +52,15 @@ def test_classes_of_texts_and_pairs(made, family):
         assert blank.blank
         assert_allclose(scores(found), expected, atol=2e-5)
         assert [each.label for each in found] == ["abc"[at] for at in expected.argmax(1)]
+
+
+def test_a_model_that_gives_nan_is_named(made):
+    folder, model, _ = made(["a", "b"])
+    model.classifier.bias.data.fill_(torch.nan)
+    (folder / "model.safetensors").unlink()
+    model.save_pretrained(folder)
+    with pytest.raises(InputError, match="gives NaN"):
+        regraft.load(folder).predict(TEXTS)
 
 
 def test_segments_are_given_if_the_tokenizer_gives_them(made):

@@ -87,6 +87,8 @@ class Classifier:
             }
             parts.append(self._model(**tensors).logits.cpu().numpy())
         logits = np.concatenate(parts)
+        if np.isnan(logits).any():
+            raise InputError(f"{self._name} gives NaN for scores. Its weights may be damaged.")
         if not self._words:
             return logits[:, None]
         grid, counted = np.zeros((feed.present.size, logits.shape[2]), "f4"), feed.slots != NO_ROW
