@@ -18,6 +18,8 @@ ASKING = {
         ("regraft pr", {"probe", "predict", "pretrain"}),
         ("regraft probe data.csv --no-ra", {"--no-race"}),
         ("regraft tune --stra", {"--strategy"}),
+        ("regraft tune --no-", {"--no-crf", "--no-examples", "--no-header", "--no-quoting"}),
+        ("regraft tune --em", set()),
         ("regraft cache --c", {"--clear"}),
     ],
 )

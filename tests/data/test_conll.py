@@ -27,6 +27,15 @@ def test_hash_words_and_document_marks(tmp_path):
     assert task.train.targets == [("O", "O", "B-LOC")]
 
 
+def test_documents_can_be_kept_together_and_it_is_said_when_they_are_not(tmp_path):
+    text = "".join(f"-DOCSTART- O\n\nAda B-PER\n{n} O\n\nBo{n} B-PER\n\n" for n in range(3))
+    path = save(tmp_path / "t.txt", text)
+    assert any("--group 'newdoc id'" in each for each in load(path).warnings)
+    task = load(path, group="newdoc id")
+    assert task.train.groups == [f"line {line}" for line in (1, 1, 8, 8, 15, 15)]
+    assert not any("--group" in each for each in task.warnings)
+
+
 @pytest.mark.parametrize("name", ["t.conllu", "t.txt"])
 def test_comments_ranges_and_empty_nodes_are_not_words(tmp_path, name):
     task = load(save(tmp_path / name, CONLLU))

@@ -3,6 +3,7 @@ import shutil
 import pytest
 
 import regraft
+from regraft import InputError
 from regraft.encoders.sources import locate
 
 
@@ -49,3 +50,16 @@ def test_adapters_are_among_the_files(folder):
 def test_a_mistyped_variant_is_offered_its_spelling():
     with pytest.raises(regraft.InputError, match="Did you mean 'embeddings:'"):
         locate("embedding:some/model")
+
+
+@pytest.mark.parametrize("typed", ["e5-small-v2", "intfloat/e5-small-v3"])
+def test_a_mistyped_model_gets_the_nearest_on_this_machine(typed, tmp_path, monkeypatch):
+    def absent(*_):
+        raise InputError("there is no such model.")
+
+    for name in ("intfloat--e5-small-v2", "gpt2"):
+        (tmp_path / f"models--{name}" / "snapshots").mkdir(parents=True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("regraft.encoders.hub.fetch", absent)
+    with pytest.raises(InputError, match="Did you mean 'intfloat/e5-small-v2'"):
+        locate(typed)

@@ -23,7 +23,6 @@ from regraft.objectives.matching import AnsweredQueries
 from regraft.tasks.loading import load_task
 from regraft.tasks.reading import Reading
 from regraft.tasks.splits import Corpus
-from regraft.tuning import tuner
 
 pytestmark = pytest.mark.slow
 
@@ -300,7 +299,7 @@ def test_evaluate_encodes_no_document_that_the_model_holds(run_of, folder, monke
 
 
 def test_a_budget_pays_for_encoding_the_documents(folder, encoders, tmp_path, monkeypatch):
-    monkeypatch.setattr(tuner, "seconds_per_step", lambda *_: 1.0)
+    monkeypatch.setattr("regraft.tuning.budget.seconds_per_step", lambda *_: 1.0)
     task = load_task(folder / "retrieval")
     # Each is encoded at four evaluations and at the end, for a third of what training costs.
     scoring = (5 * (len(task.dev) + len(task.documents)) + len(task.tests["test"])) / 3 / 16

@@ -16,7 +16,6 @@ from regraft.cli import main
 from regraft.metrics.spans import split_tag
 from regraft.probing import lineup
 from regraft.training.stepping import Stepper
-from regraft.tuning import tuner
 
 pytestmark = pytest.mark.slow
 
@@ -241,21 +240,22 @@ def test_after_ctrl_c_the_same_call_ends_with_the_same_weights(
 
 def test_a_budget_becomes_a_step_count_once(tune, monkeypatch):
     speeds, take = iter([1.0, 0.01]), Stepper.take
-    monkeypatch.setattr(tuner, "seconds_per_step", lambda *_: next(speeds))
+    monkeypatch.setattr("regraft.tuning.budget.seconds_per_step", lambda *_: next(speeds))
     monkeypatch.setattr(Stepper, "take", lambda *_: signal.raise_signal(signal.SIGINT) or take(*_))
     with pytest.raises(KeyboardInterrupt):
         tune(steps=None, budget="20s")
     monkeypatch.setattr(Stepper, "take", take)
     run = tune(steps=None, budget="20s")
     assert trained(run)[0].training.steps == 12  # The other 7.5 seconds are for scoring.
-    assert any("--budget allows full 12 steps" in each for each in run.results.tasks[0].warnings)
+    assert any("--budget allows 12 of the" in each for each in run.results.tasks[0].warnings)
+    assert "--budget cut its training to 12 steps" in run.report.read_text(encoding="utf-8")
 
 
 def test_a_budget_pays_for_the_language_model_too(tune, monkeypatch):
     def speed(model, stage, options):
         return 3.0 if stage.name == "language model" else 1.0
 
-    monkeypatch.setattr(tuner, "seconds_per_step", speed)
+    monkeypatch.setattr("regraft.tuning.budget.seconds_per_step", speed)
     run = tune(family="gpt2", steps=None, epochs=2, lm_epochs=2, budget="47s")
     (row,) = trained(run)
     # Scoring takes 7.5 seconds for the task, and 18.75 for the language model.

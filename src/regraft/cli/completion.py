@@ -19,7 +19,9 @@ def script(app: App, shell: str) -> str:
         command: [
             *(
                 name
-                for argument in app[command].assemble_argument_collection()
+                for argument in app[command].assemble_argument_collection(
+                    default_parameter=app.default_parameter
+                )
                 for name in argument.names
                 if argument.show and name.startswith("--")
             ),

@@ -43,9 +43,9 @@ def about(subject: object) -> Iterator[None]:
         raise
 
 
-def suggestion(name: str, known: Iterable[str]) -> str:
+def suggestion(name: str, known: Iterable[str], closeness: float = 0.6) -> str:
     """A sentence offering the nearest known name, with a leading space, or nothing."""
-    nearest = difflib.get_close_matches(name, list(known), n=1)
+    nearest = difflib.get_close_matches(name, list(known), n=1, cutoff=closeness)
     return f" Did you mean {nearest[0]!r}?" if nearest else ""
 
 

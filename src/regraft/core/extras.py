@@ -36,8 +36,10 @@ def _requirement(extra: str) -> str:
     except metadata.PackageNotFoundError:
         origin = {}
     url = urlsplit(origin.get("url", ""))
+    if source := origin.get("vcs_info"):
+        return f"regraft[{extra}] @ {source['vcs']}+{url.geturl()}@{source['commit_id']}"
     if url.scheme != "file":
-        return f"path/to/regraft[{extra}]"
+        return f"regraft[{extra}] @ {url.geturl()}" if url.scheme else f"path/to/regraft[{extra}]"
     from urllib.request import url2pathname
 
     return f"{url2pathname(url.path)}[{extra}]"

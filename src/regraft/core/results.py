@@ -88,6 +88,8 @@ class Training(Record):
     """Each layer's share of a scalar mix."""
     collapsed: bool
     """Whether it gives one answer to every dev example."""
+    shortened: bool = False
+    """Whether `--budget` allowed fewer steps than it would have taken."""
     logs: list[str]
     """Each fit's folder of metrics, relative to the run folder."""
     modelling: Modelling | None = None

@@ -172,6 +172,8 @@ def _sentences(
                 cells = _by_column(words, numbers, shape, notes)
                 yield numbers[0], [*cells, *map(comments.get, keys)]
                 words, numbers, comments = [], [], dict(lasting)
+            if line:
+                comments[DOCUMENT_ID] = lasting[DOCUMENT_ID] = f"line {number}"
         elif line[0] == "#" and (shape.numbered or not words) and shape.is_comment(line):
             if line == "# newdoc":
                 line = f"# {DOCUMENT_ID} = line {number}"

@@ -6,9 +6,9 @@ import numpy as np
 
 from regraft.core import progress
 from regraft.training.loop import Options, seconds_per_step
+from regraft.tuning.budget import SCORING_COST
 from regraft.tuning.fits import FEWEST_EVALUATIONS
 from regraft.tuning.learner import Learner
-from regraft.tuning.tuner import SCORING_COST
 
 TRAINING_SHARE = 0.9  # Of a budget. The rest is for scoring.
 

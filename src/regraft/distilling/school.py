@@ -28,7 +28,8 @@ from regraft.probing.comparison import Comparison
 from regraft.probing.lineup import Lineup
 from regraft.training.log import keep_log
 from regraft.training.loop import Options
-from regraft.tuning.arms import Arm
+from regraft.tuning.arms import LONGER_BUDGET, Arm
+from regraft.tuning.budget import shortfall
 from regraft.tuning.workshop import Workshop
 
 STUDENT = 1  # Its row, after the teacher's.
@@ -235,7 +236,8 @@ class School:
                 title=title,
                 identity=entrant.identity,
                 options=self.options,
-                steps=self._steps(entrant, title, seconds),
+                steps=(steps := self._steps(entrant, title, seconds)),
+                shortened=steps != self.plan.steps,
                 workshop=self.workshop,
                 warn=self.comparison.warn,
             )
@@ -248,8 +250,8 @@ class School:
         progress.say(f"{title}: dev {self.comparison.dev_tally(-1).score:.1f}")
         if row.training and row.training.collapsed:
             self.comparison.warn(
-                f"{title} collapsed: it gives one answer to every dev example. Try another --rate, "
-                "or a longer training."
+                f"{title} collapsed: it gives one answer to every dev example. "
+                + (LONGER_BUDGET if row.training.shortened else "Try another --rate or --steps.")
             )
 
     def _steps(self, entrant: Entrant, title: str, seconds: float | None) -> int | None:
@@ -261,8 +263,5 @@ class School:
         wanted = entrant.learner.length(self.comparison.problem.splits.train, self.plan.steps).task
         if fitting >= wanted:
             return self.plan.steps
-        self.comparison.warn(
-            f"{title}: --budget allows {fitting:,} steps of the {wanted:,} that it would take, so "
-            "it may fall short of its best."
-        )
+        self.comparison.warn(f"{title}: {shortfall(entrant.learner, fitting, self.plan.steps)}")
         return fitting

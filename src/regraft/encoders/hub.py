@@ -22,6 +22,14 @@ def fetch(name: str, wanted: list[str]) -> Path:
             raise InputError(_why_unavailable(error)) from error
 
 
+def downloaded() -> list[str]:
+    """The names of the models that are on this machine."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    folders = Path(HF_HUB_CACHE).glob("models--*/snapshots")
+    return sorted(each.parent.name.removeprefix("models--").replace("--", "/") for each in folders)
+
+
 def _snapshot(repository: str, revision: str | None, patterns: dict[str, Any]) -> Path:
     import huggingface_hub as hub
 

@@ -231,7 +231,7 @@ def _download(name: str, weights: list[str]) -> Path:
     try:
         return hub.fetch(name, _COMPANIONS + weights)
     except InputError as error:
-        raise InputError(f"{error}{_near(Path(name))}") from error
+        raise InputError(f"{error}{_near(Path(name)) or _near_model(name)}") from error
 
 
 def _step_weights(allow_pickle: bool) -> list[str]:
@@ -270,6 +270,13 @@ def _kind(folder: Path, file: str | None) -> str:
 def _near(path: Path) -> str:
     siblings = [each for each in path.parent.glob("*") if (each / "config.json").is_file()]
     return suggestion(str(path), map(str, siblings))
+
+
+def _near_model(name: str) -> str:
+    """Tables show a model without its owner."""
+    known = [each for each in hub.downloaded() if each != name.partition("@")[0]]
+    owned = [each for each in known if each.endswith(f"/{name}")]
+    return suggestion(owned[0] if owned else name, known, closeness=0.85)
 
 
 def _near_variant(name: str) -> str:

@@ -17,7 +17,7 @@ from regraft.jobs.arguments import parse_duration, several
 from regraft.jobs.checks import check_shared, check_whole_numbers, flag
 from regraft.jobs.limits import limits_in
 from regraft.jobs.workload import Workload
-from regraft.probing.plan import Plan
+from regraft.probing.plan import PAST_ANY_LAYER, Plan
 from regraft.runtime.manifest import model_folder, read_manifest
 from regraft.tasks.reading import ReadingOptions
 from regraft.tasks.splits import Splits
@@ -118,6 +118,7 @@ class Request(Asked):
         probes = (row for row in run.rows if row.method in (PROBE, COSINE))
         again = leaders if splits.tests else list(probes)
         layers = sorted({row.layer for row in again if isinstance(row.layer, int)})
+        layers += [PAST_ANY_LAYER] * bool(layers)  # So one that lacks another's says nothing.
         return replace(
             asked,
             encoder=[sequels.encoder_of(run, each.encoder) for each in leaders],

@@ -95,8 +95,9 @@ def _doubts(name: str, rows: list[Scored], steady: bool) -> list[str]:
     if trained.dev > DIVERGED * trivial.dev:
         return [f"at {name}, the model is far worse than a trivial predictor. Try a lower --rate."]
     if trivial.tied or trivial.dev < trained.dev:
+        how = "worse" if trivial.dev < trained.dev and not trained.tied else "not clearly better"
         return [
-            f"at {name}, the model is not clearly better than a trivial predictor. "
+            f"at {name}, the model is {how} than a trivial predictor. "
             "It needs more steps or more text."
         ]
     if before and steady and (before[0].tied or before[0].dev < trained.dev):

@@ -163,7 +163,7 @@ def _handover(problem: Problem, part: Part, index: int, row: Row, anew: bool) ->
     elif anew:
         whose = f"Its score belongs to the earlier fit on {trained_on:,}"
     else:
-        whose = "Its score is its own"
+        whose = "That very fit was scored"
     scored = f"on {len(splits.judged):,} {splits.judged_name} examples"
     correction = ", corrected for its being the best of many" if row.corrected else ""
     share = "all " if fitted_on == everything else "a sample of " if on_sample else ""

@@ -104,6 +104,7 @@ class TunedOutcome(Outcome):
         choosing = "Out of fold" if self.task.folds > 1 else "On dev data"
         sentences = [
             f"{opening}.",
+            *self.shortening(entry.best),
             f"{choosing}, {entry.name} is {_lead(contest.gain)} {probe.name} in {self.metric}"
             + "{} (95% interval {:+.1f} to {:+.1f}).".format(seeds, *contest.interval),
         ]

@@ -84,10 +84,13 @@ class DistilledOutcome(Outcome):
             low, high = record.kept_interval
             sentences = [
                 f"The student keeps {record.kept:.1f}% of its teacher's {self.metric} ({score:.1f} "
-                f"against {theirs:.1f}; 95% interval {low:.0f}% to {high:.0f}%), and is {speed}, "
+                f"against {theirs:.1f}; 95% interval {low:z.0f}% to {high:z.0f}%), and is {speed}, "
                 f"at {size}."
             ]
-        return sentences + self._rivals() + self._doubts()
+        if student.training and student.training.collapsed:
+            dead = "The student collapsed: it gives one answer to everything, so do not use it."
+            return [dead, *self.shortening(student)]
+        return sentences + self.shortening(student) + self._rivals() + self._doubts()
 
     def _rivals(self) -> list[str]:
         sentences, undecided = [], []

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from regraft.core.results import Results, Row, TaskRecord
 from regraft.core.types import COSINE, MATCHING_KINDS, OWN_HEAD
+from regraft.core.wording import counted
 from regraft.metrics.names import TITLES
 from regraft.reporting.names import PROBE_TITLES, short_names
 from regraft.reporting.scores import is_probe, is_tuned, only_sampled
@@ -141,9 +142,16 @@ class Outcome:
         if close and not self.best.baseline and close[0] is not self.lean:
             return [f"It is not shown to beat {self.title(close[0])}, at {close[0].test:.1f}."]
         if undecided and self.lean is self.best:
-            others = "1 other candidate" if len(undecided) == 1 else f"{len(undecided)} others"
+            own = all(row.encoder == self.best.encoder for row in undecided)
+            others = counted(len(undecided), "other candidate") + " from the same encoder" * own
             return [f"There is too little data to tell it from {others}."]
         return []
+
+    def shortening(self, row: Row) -> list[str]:
+        if not (row.training and row.training.shortened):
+            return []
+        steps = counted(row.training.steps, "step")
+        return [f"--budget cut its training to {steps}, so this says little of a full one."]
 
     def guessing(self) -> str:
         return f"its own answers, dealt out at random, score {self.task.chance:.1f}"

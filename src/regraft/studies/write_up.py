@@ -87,7 +87,7 @@ class _WriteUp:
 
     def doubts(self) -> Iterator[str]:
         """Of runs that learned nothing, whose effects are then not those of their levels."""
-        idle, collapsed = list[str](), list[str]()
+        idle, collapsed, beaten = list[str](), list[str](), list[str]()
         for arm, done in self._done.items():
             runs = [x.pretraining for x in done if x.pretraining and not arm.setup.untrained]
             terms = [term for run in runs for term in _unlearned(run)]
@@ -97,6 +97,9 @@ class _WriteUp:
                 for task, marked in each.marks.items()
                 if marked.chosen.training and marked.chosen.training.collapsed
             ]
+            lost = [task for x in done for task, own in x.marks.items() if own.run.best.baseline]
+            if lost:
+                beaten.append(f"{arm.name} at {listed(dict.fromkeys(lost))}")
             if terms:
                 idle.append(f"{arm.name} at {listed(dict.fromkeys(terms))}")
             if tasks:
@@ -104,6 +107,7 @@ class _WriteUp:
         for found, what in (
             (idle, "pretraining was not clearly better than a trivial predictor"),
             (collapsed, "training collapsed to one answer"),
+            (beaten, "a baseline with no encoder did better on dev data"),
         ):
             if found:
                 yield f"Under one seed or more, {what}: {'; '.join(found)}."

@@ -11,6 +11,7 @@ from regraft.core.errors import InputError, suggestion
 from regraft.core.types import WORD_KINDS, Kind, WordRule
 from regraft.core.wording import listed
 from regraft.data.beir import find_beir
+from regraft.data.conll import DOCUMENT_ID
 from regraft.data.naming import named_sets
 from regraft.data.sources import Data, open_table, splits_of, stem_of
 from regraft.data.splits import ROLES, Role
@@ -43,6 +44,8 @@ class _Read:
     """With the names of the slice, group and time columns in place of any positions."""
     held: dict[Role, Examples] = field(default_factory=dict)
     """The dev and test rows, where a column sets them apart."""
+    loose_documents: bool = False
+    """Whether it marks documents, which nothing keeps together."""
 
 
 @contextmanager
@@ -82,6 +85,11 @@ def load_task(
     if given or len(tests) == 1:
         tests = dict(zip(given or ["test"], tests.values(), strict=True))
 
+    if train.loose_documents and not (devs and tests):
+        train.notes.say(
+            "sentences of one document will fall in different splits, which can flatter a score. "
+            f"--group '{DOCUMENT_ID}' keeps them together."
+        )
     _check_splits(train, list(devs.values()), list(tests.values()))
     every = [train, *devs.values(), *tests.values()]
     for part in every:  # A metric that suits the training data may not suit the others.
@@ -232,7 +240,9 @@ def _read_training(data: Data, reading: Reading, spellings: Spellings, opener: O
         group=extras.group.name if extras.group else None,
         time=None,
     )
-    return _Read(examples, notes, schema, by_name, held)
+    documents, ungrouped = survey.named(DOCUMENT_ID), not (examples.groups or examples.times)
+    loose = ungrouped and documents is not None and len(documents.counts) > 1
+    return _Read(examples, notes, schema, by_name, held, loose)
 
 
 def _read_like(

@@ -7,6 +7,7 @@ from itertools import zip_longest
 from os import PathLike
 from pathlib import Path
 
+from regraft.core import progress
 from regraft.core.errors import InputError
 from regraft.core.files import atomic_file
 from regraft.core.types import LabelValue
@@ -77,6 +78,8 @@ def write_trees(
 
 @contextmanager
 def _replacing(out: Path) -> Iterator[Path]:
+    if out.is_file():
+        progress.warn(f"{out} exists, and is replaced.")
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         with atomic_file(out) as partial:

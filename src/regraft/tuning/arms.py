@@ -26,6 +26,7 @@ from regraft.tuning.plan import TRIAL_FOLDS
 from regraft.tuning.workshop import Workshop
 
 CHECKED = 200
+LONGER_BUDGET = "Give it a longer --budget."
 
 
 @dataclass(kw_only=True)
@@ -38,6 +39,8 @@ class Arm:
     options: Options
     steps: int | None
     """For each fit, in place of the settings' epochs of both stages."""
+    shortened: bool = False
+    """Whether `steps` are all that a budget allows."""
     workshop: Workshop
     warn: Callable[[str], None] = progress.warn
 
@@ -160,7 +163,8 @@ class Arm:
         if has_collapsed(problem.gold.take(examples), built.decision.values(logits)):
             self.warn(
                 f"{self.title} collapsed in the fit on every fold: the saved model gives one "
-                "answer to its own training examples. Try another --seed, or a lower --rate."
+                "answer to its own training examples. "
+                + (LONGER_BUDGET if self.shortened else "Try another --seed, or a lower --rate.")
             )
 
     def _training(self, summaries: list[Summary], collapsed: bool) -> Training:
@@ -187,6 +191,7 @@ class Arm:
             curve=curve,
             mix=np.mean([summary.mix for summary in summaries], axis=0).round(4).tolist(),
             collapsed=collapsed,
+            shortened=self.shortened,
             logs=[self._log(each) for each in self._folds],
             modelling=modelling,
         )

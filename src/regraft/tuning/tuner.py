@@ -1,6 +1,5 @@
 """Train every strategy, on each encoder and under each seed, beside a comparison's probes."""
 
-import math
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from pathlib import Path
@@ -23,11 +22,11 @@ from regraft.probing.supply import Supply
 from regraft.runtime.manifest import Design
 from regraft.tasks.splits import ENOUGH_FOR_HOLDOUT
 from regraft.text.layouts import Layout
-from regraft.training.loop import Options, seconds_per_step
-from regraft.tuning.arms import Arm
+from regraft.training.loop import Options
+from regraft.tuning.arms import LONGER_BUDGET, Arm
+from regraft.tuning.budget import shortfall, steps_within
 from regraft.tuning.cutting import Cutter
-from regraft.tuning.fits import FEWEST_EVALUATIONS
-from regraft.tuning.language import HELD_POSITIONS, Syllabus
+from regraft.tuning.language import Syllabus
 from regraft.tuning.learner import Learner
 from regraft.tuning.matching import matching_learners
 from regraft.tuning.plan import PROBE, STRATEGIES, TRIAL_FOLDS, TRIAL_SHARE, TuningPlan
@@ -35,8 +34,6 @@ from regraft.tuning.pricing import Pricing
 from regraft.tuning.strategies import check_freeze
 from regraft.tuning.verdict import Tuned
 from regraft.tuning.workshop import Workshop
-
-SCORING_COST = 1 / 3  # Of an example, beside training on it.
 
 
 class _Contender(NamedTuple):
@@ -83,7 +80,6 @@ class Tuner:
             for contender in laid_out:
                 is_probe = contender.learner.settings.strategy == PROBE
                 steps = None if is_probe else self._affordable(contender, fits)
-                self._mind_the_budget(contender.learner, steps)
                 first = len(comparison.candidates)
                 self._train(contender, self._plan.seeds[: 1 if is_probe else None], steps, pricing)
                 contender.learner.inputs.forget()
@@ -220,37 +216,9 @@ class Tuner:
         if budget is None:
             return steps
         learner = contender.learner
-        measure = partial(self._steps_within, budget / fits, learner)
+        measure = partial(steps_within, budget / fits, learner, self._options(0))
         fitting = self._workshop.once("budget", *contender.identity, budget, fits, count=measure)
         return steps if fitting >= sum(learner.length(splits.train, steps)) else fitting
-
-    def _mind_the_budget(self, learner: Learner, steps: int | None) -> None:
-        if steps not in (None, self._plan.steps):
-            wanted = sum(learner.length(self._problem.splits.train, self._plan.steps))
-            self._comparison.warn(
-                f"--budget allows {learner.settings.strategy} {steps:,} steps of the {wanted:,} "
-                "that it would take, so it may fall short of its best."
-            )
-
-    def _steps_within(self, seconds: float, learner: Learner) -> int:
-        splits, options = self._problem.splits, self._options(0)
-        length, held = learner.length(splits.train, None), len(splits.folds[0].held)
-        scoring = SCORING_COST / learner.settings.batch_size
-        with learner.session(0, splits.train) as session, progress.step("timing a few steps"):
-            on_task = seconds_per_step(
-                session.model, session.stages(splits.train, length)[-1], options
-            )
-            scored = (FEWEST_EVALUATIONS + 1) * held + sum(map(len, splits.tests.values()))
-            scored += FEWEST_EVALUATIONS * learner.searched.watched + learner.searched.final
-            seconds -= on_task * scoring * scored
-            on_text = 0.0
-            if length.language:
-                stage = session.language_stages(length.language)[-1]
-                on_text = seconds_per_step(session.model, stage, options)
-                sample = min(held, HELD_POSITIONS / learner.inputs.shapes.prod(1).mean())
-                seconds -= on_text * scoring * (FEWEST_EVALUATIONS + 1) * sample
-        whole = length.language * on_text + length.task * on_task
-        return max(1, math.floor(sum(length) * seconds / whole))
 
     def _options(self, seed: int) -> Options:
         return Options(
@@ -266,6 +234,9 @@ class Tuner:
         cost = None
         for seed in seeds:
             arm = self._arm(contender, seed, steps)
+            if arm.shortened and steps and seed == seeds[0]:
+                said = shortfall(contender.learner, steps, self._plan.steps)
+                self._comparison.warn(f"{arm.title}: {said}")
             fitted = arm.fitted()
             cost = cost or pricing(contender.learner, fitted.decision)
             self._arms[len(self._comparison.candidates)] = arm
@@ -281,6 +252,7 @@ class Tuner:
             identity=identity,
             options=self._options(seed),
             steps=steps,
+            shortened=steps not in (None, self._plan.steps),
             workshop=self._workshop,
             warn=self._comparison.warn,
         )
@@ -289,9 +261,10 @@ class Tuner:
         self._comparison.candidates.append(candidate)
         progress.say(f"{title}: dev {self._comparison.dev_tally(-1).score:.1f}")
         if candidate.training and candidate.training.collapsed:
+            advice = "Try another --rate (most often a lower one), more --epochs or other --seeds."
             self._comparison.warn(
-                f"{title} collapsed: it gives one answer to every dev example. Try another --rate "
-                "(most often a lower one), more --epochs or other --seeds."
+                f"{title} collapsed: it gives one answer to every dev example. "
+                + (LONGER_BUDGET if candidate.training.shortened else advice)
             )
 
 
