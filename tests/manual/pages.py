@@ -15,7 +15,7 @@ _STUDIED = "--seeds 1 --limit 60 --set pretrain.layers=1 --set pretrain.batch_si
 _FEWER_ARMS = {
     "objective": "--only objective=masked --only objective=translation",
     "transfer": "--only source=biLM --only source=pos",
-    "masking.toml": "--only pretrain.width=128",
+    "masking.toml": "--only width=128",
 }
 _SIZE_FLAGS = {"--size", "--processes", "--tensor-parallel"}
 _SMALL_VALUES = {"9-12": "0-1", "512": "16", "256": "16", "/shared/corpus": "corpus"}

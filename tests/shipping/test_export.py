@@ -49,6 +49,7 @@ def front_matter(folder):
 def test_a_plain_export_scores_what_the_run_reported(run, plain):
     assert plain.original.score == plain.exported.score == run.best.test
     assert (plain.examples, plain.change, plain.warnings) == (80, None, [])
+    assert "<p>The score is macro F1, on 80 " in plain._repr_html_()
     assert 0 < plain.exported.median_ms <= plain.exported.p95_ms
     assert read_manifest(plain.folder).score == read_manifest(run.model).score
 

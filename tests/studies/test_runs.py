@@ -136,7 +136,9 @@ def test_pretraining_on_the_file_that_is_tested_on_is_warned_of(written, folder,
     path = written(f'seeds = 1\nequal = "steps"\n{inputs}{PRETRAIN}{levels}{TASK}')
     main(["study", str(path), "--limit", "20", "--out", str(tmp_path), "--quiet"])
     study, printed = open_run(tmp_path), " ".join(capsys.readouterr().out.split())
-    warning, idle = study.results.warnings
+    warning, idle, beaten = study.results.warnings
+    assert "a baseline with no encoder did better on dev data: " in beaten
+    assert "a baseline with no encoder" in study._repr_html_()
     assert idle.endswith("than a trivial predictor: elsewhere at next-word; own at next-word.")
     assert f"from {folder / 'topics.jsonl'}, which is pretrained on by own. " in warning
     assert "which is pretrained on by own." in printed

@@ -168,6 +168,9 @@ class Study(_Finished):
         columns = ["measure", "factor", "level", "reference", "points", "low", "high", "finding"]
         return _only(sorted(self.records(), key=lambda row: row["measure"] != MEAN), columns)
 
+    def _remarks(self) -> list[str]:
+        return self.results.warnings
+
 
 def _records(rows: Sequence[Scored]) -> list[Cells]:
     return [flat({name: value for name, value in row if name not in _NESTED}) for row in rows]

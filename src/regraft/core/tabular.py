@@ -26,6 +26,10 @@ class Tabular(ABC):
         """What a notebook shows, with what matters most at the top."""
         return self.records()
 
+    def _remarks(self) -> list[str]:
+        """What a notebook shows under the table."""
+        return []
+
     def _repr_html_(self) -> str:
         rows = self._shown()
         shown, hidden = rows[:SHOWN_ROWS], len(rows) - SHOWN_ROWS
@@ -33,9 +37,11 @@ class Tabular(ABC):
         head = _line("th", (name.replace("_", " ") for name in names))
         body = "".join(_line("td", map(row.get, names)) for row in shown)
         more = f"<p>And {hidden:,} more, in <code>to_pandas()</code>.</p>" * (hidden > 0)
+        remarks = "".join(f"<p>{_text(each)}</p>" for each in self._remarks())
         # Without these classes, a notebook would set what lies between two $ signs as a formula.
-        opening = '<table class="dataframe tex2jax_ignore mathjax_ignore">'
-        return f"{opening}<thead>{head}</thead><tbody>{body}</tbody></table>{more}"
+        literal = "tex2jax_ignore mathjax_ignore"
+        table = f'<table class="dataframe {literal}"><thead>{head}</thead><tbody>{body}</tbody>'
+        return f"{table}</table>{more}" + f'<div class="{literal}">{remarks}</div>' * bool(remarks)
 
 
 def flat(fields: Mapping[str, Any]) -> Cells:

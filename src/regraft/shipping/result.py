@@ -51,6 +51,9 @@ class Export(Tabular):
         """The original, and the export."""
         return [{"model": title} | flat(vars(each)) for title, each in self._models.items()]
 
+    def _remarks(self) -> list[str]:
+        return [*self.describe(), *self.warnings]
+
     @property
     def _models(self) -> dict[str, Measured]:
         name = f"{self.format}, int8" if self.int8 else self.format
