@@ -134,17 +134,16 @@ class TunedOutcome(Outcome):
     def _trials(self) -> list[str]:
         if not self.decided.trials:
             return []
-        leader, *others = self.decided.trials
+        leader, *others = trials = self.decided.trials
+        level = len({f"{each.dev:.1f}" for each in trials}) == 1
 
         def standing(trial: Trial) -> str:
-            score = f"{trial.dev:.1f}"
-            if all(score == f"{each.dev:.1f}" for each in self.decided.trials):
-                score = f"a loss of {trial.dev_loss:.3f}"
-            return f"{score} after {trial.step:,} of {trial.steps:,} steps"
+            return f"a loss of {trial.dev_loss:.3f}" if level else f"{trial.dev:.1f}"
 
         return [
-            f"{self.names[each.encoder]} was tuned only for a trial. On dev data it had "
-            f"{standing(each)}, against {standing(leader)}. With -e, each is tuned to the end."
+            f"{self.names[each.encoder]} was tuned only for a trial of {each.step:,} of its "
+            f"{each.steps:,} steps. It then had {standing(each)} on dev data, and "
+            f"{self.names[leader.encoder]} {standing(leader)}. With -e, each is tuned to the end."
             for each in others
         ]
 
