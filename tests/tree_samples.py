@@ -25,8 +25,7 @@ def sentence(chance):
 
 def conllu(count, seed=0):
     chance, lines = random.Random(seed), []
-    for at in range(count):
-        lines += ["# newdoc", "# global.Entity = eid-etype"] * (at % 5 == 0)
+    for _ in range(count):
         for number, (word, tag, head, name) in enumerate(sentence(chance), 1):
             mention = f"Entity=(e{NOUNS.index(word) % 3}-thing)" if tag == "NOUN" else "_"
             cells = [number, word, "_", tag, tag[0], "_", head, name, f"{head}:{name}", mention]

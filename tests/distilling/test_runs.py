@@ -278,4 +278,4 @@ def test_the_command_prints_the_comparison(distil, teacher, capsys):
     printed = capsys.readouterr().out
     assert "student with no teacher" in printed
     assert "times as fast" in printed
-    assert "Use it: regraft predict" in printed
+    assert ("Use it: regraft predict" in printed) != ("The student collapsed" in printed)

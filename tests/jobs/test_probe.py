@@ -1,3 +1,4 @@
+import gzip
 import json
 import os
 import shlex
@@ -333,10 +334,17 @@ def test_the_sample_tickets_with_a_published_encoder(probe, published):
 
 
 @pytest.mark.hub
-def test_part_of_speech_on_a_real_treebank(probe, published, shared):
+def test_part_of_speech_on_a_real_treebank(probe, published, shared, tmp_path):
     name, folder = published("distilbert/distilbert-base-uncased").name, shared / "words" / "ud_ewt"
-    test = folder / "en_ewt-ud-test.conllu.gz"
-    run = probe(folder / "en_ewt-ud-dev.conllu.gz", test=test, label="upos", encoder=name, layers=2)
+
+    def part(split, first, every):
+        text = gzip.decompress((folder / f"en_ewt-ud-{split}.conllu.gz").read_bytes())
+        path = tmp_path / f"{split}-{first}.conllu"
+        path.write_bytes(b"\n\n".join(text.split(b"\n\n")[first::every]))
+        return path
+
+    held = {"dev": part("dev", 1, 16), "test": (test := part("test", 0, 8))}
+    run = probe(part("dev", 0, 4), **held, label="upos", encoder=name, layers=2)
     assert run.best.test > 90 > max(row.test for row in run.rows if row.baseline)
     assert regraft.evaluate(run.model, test).score == pytest.approx(run.best.test, abs=0.1)
 

@@ -134,7 +134,8 @@ def _corpora(desk):
     for folder in (corpora / "ud_ewt", corpora / "gum_dep", desk / "ud_ewt"):
         for file in tree_samples.write_treebank(folder, (40, 15, 15)).iterdir():
             conjoined = file.read_text(encoding="utf-8").replace("obj", "conj", 10)
-            file.write_text(conjoined, encoding="utf-8")
+            opening = "# newdoc\n# global.Entity = eid-etype\n"
+            file.write_text(opening + conjoined, encoding="utf-8")
     for name in ("banking77", "goemotions"):
         _table(desk / "DATA" / "sentences" / name / "train.csv", tiny.rows("class", 60))
     _table(desk / "DATA" / "sentences" / "stsb" / "train.csv", matching_samples.pairs(60))

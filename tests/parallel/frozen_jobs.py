@@ -59,8 +59,12 @@ class Jobs:
     def probe(self, name, data, **how):
         """Its results, and how many linear probes this process fitted."""
         how = {"encoder": self.given["bert"], "pick": "encoder", "quiet": True} | how
-        with mock.patch.object(probers, "fit_candidate", wraps=probers.fit_candidate) as fits:
-            return regraft.probe(data, out=self.out / name, **how).results, fits.call_count
+        with (
+            mock.patch.object(probers, "fit_candidate", wraps=probers.fit_candidate) as fits,
+            mock.patch.object(race, "dev_answers", wraps=race.dev_answers) as in_rounds,
+        ):
+            results = regraft.probe(data, out=self.out / name, **how).results
+        return results, fits.call_count + in_rounds.call_count
 
     def job_classes(self):
         return self.probe("classes", tiny.rows("class", 90), refit=True)

@@ -88,8 +88,7 @@ class DistilledOutcome(Outcome):
                 f"at {size}."
             ]
         if student.training and student.training.collapsed:
-            dead = "The student collapsed: it gives one answer to everything, so do not use it."
-            return [dead, *self.shortening(student)]
+            sentences.insert(0, "The student collapsed to one answer, so do not use it.")
         return sentences + self.shortening(student) + self._rivals() + self._doubts()
 
     def _rivals(self) -> list[str]:
