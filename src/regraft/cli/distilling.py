@@ -92,4 +92,6 @@ def distil(
     print_limits(run)
     model = shlex.quote(str(run.model))
     use = f"embed {model} FILE --out X.npy" if outcome.gives_vectors else f"predict {model} FILE"
-    output.print_lines(["", f"Report: {run.report}", f"Use it: regraft {use}"])
+    output.print_lines(["", f"Report: {run.report}"])
+    if not run.saved.collapsed:
+        output.print_lines([f"Use it: regraft {use}"])

@@ -25,8 +25,7 @@ def print_run(run: Run) -> None:
     print_prose(f"{each.encoder} is left out: {each.reason}" for each in run.results.failures)
     print_limits(run)
     print_lines(["", f"Report: {run.report}"])
-    training = run.saved.training
-    if run.results.tasks[0].model.folder and not (training and training.collapsed):
+    if run.results.tasks[0].model.folder and not run.saved.collapsed:
         others = "Each task's model is in a folder beside that one."
         use = f"Use it: regraft predict {shlex.quote(str(run.model))} FILE"
         print_lines([use, others] if run.results.tasks[1:] else [use])

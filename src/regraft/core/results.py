@@ -170,6 +170,10 @@ class Row(Scored):
     code: Code | None = None
     growth: Growth | None = None
 
+    @property
+    def collapsed(self) -> bool:
+        return bool(self.training and self.training.collapsed)
+
 
 class Picks(Record):
     """Indices into `rows`."""

@@ -87,7 +87,7 @@ class DistilledOutcome(Outcome):
                 f"against {theirs:.1f}; 95% interval {low:z.0f}% to {high:z.0f}%), and is {speed}, "
                 f"at {size}."
             ]
-        if student.training and student.training.collapsed:
+        if student.collapsed:
             sentences.insert(0, "The student collapsed to one answer, so do not use it.")
         return sentences + self.shortening(student) + self._rivals() + self._doubts()
 
