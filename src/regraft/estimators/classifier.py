@@ -145,7 +145,7 @@ class Classifier(ClassifierMixin, TextEstimator):  # type: ignore[misc]
             **{name: getattr(self, name) for name in _FOR_TUNING},
             **self._shared(table),
         )
-        if run.saved.training and run.saved.training.collapsed:
+        if run.saved.collapsed:
             warnings.warn(
                 "Tuning collapsed: every held-out row gets one answer. Try a lower rate.",
                 stacklevel=3,

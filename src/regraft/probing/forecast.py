@@ -13,7 +13,7 @@ import torch
 from regraft.core import world
 from regraft.core.types import Input
 from regraft.encoders.base import Encoder
-from regraft.encoders.onednn import at_full_speed
+from regraft.encoders.onednn import at_full_speed, mkl_is_slow
 from regraft.probing.designs import SAMPLE_ROWS
 from regraft.probing.features import RESIDENT_BYTES, SHARD_BYTES, measure_lengths
 from regraft.probing.fitting import Problem
@@ -80,7 +80,7 @@ class Forecast:
 
     def __init__(self, device: torch.device, dtype: torch.dtype) -> None:
         cpu = torch.device("cpu")
-        own = _product_rate(device, dtype, True), _product_rate(cpu, torch.float32, False)
+        own = _product_rate(device, dtype, mkl_is_slow()), _product_rate(cpu, torch.float32, False)
         encoding, self._fitting = world.agreed(own)
         self._encoding = ENCODING_SHARE * encoding * world.size()
 
@@ -120,12 +120,12 @@ class Forecast:
 
 @cache
 @torch.no_grad()
-def _product_rate(device: torch.device, dtype: torch.dtype, as_encoder: bool) -> float:
+def _product_rate(device: torch.device, dtype: torch.dtype, rerouted: bool) -> float:
     """Multiply-adds a second, by the clock on the wall, so a busy machine counts as a slow one."""
     side = 768 if device.type == "cpu" else 4096
     matrix = torch.ones(side, side, device=device, dtype=dtype)
     weights, ends = torch.nn.ParameterList([matrix]), [time.perf_counter()]
-    with at_full_speed(weights, side) if as_encoder else nullcontext():
+    with at_full_speed(weights, side) if rerouted else nullcontext():
         while len(ends) < 4 or ends[-1] - ends[1] < 0.15:
             float(torch.nn.functional.linear(matrix, weights[0])[0, 0])
             ends.append(time.perf_counter())

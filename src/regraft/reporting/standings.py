@@ -56,7 +56,7 @@ class Entrant:
         mark = self.mark(event)
         rows = [self.results.rows[row] for row in mark.rows] if mark else []
         if not rows or self.system.method not in (PROBED, BASELINE):
-            return "collapsed" * any(row.training and row.training.collapsed for row in rows)
+            return "collapsed" * any(row.collapsed for row in rows)
         row = rows[0]
         return row.encoder if row.baseline else "mix" if row.layer == "mix" else f"L{row.layer}"
 

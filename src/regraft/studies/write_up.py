@@ -95,7 +95,7 @@ class _WriteUp:
                 task
                 for each in done
                 for task, marked in each.marks.items()
-                if marked.chosen.training and marked.chosen.training.collapsed
+                if marked.chosen.collapsed
             ]
             lost = [task for x in done for task, own in x.marks.items() if own.run.best.baseline]
             if lost:
